@@ -1,0 +1,136 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+)
+
+// stopGrace is how long a tier has to clear up before it is killed.
+const stopGrace = 2 * time.Second
+
+// Command says how to launch a tier binary.
+type Command struct {
+	Path      string
+	Env       []string  // All that the tier gets of an environment.
+	SocketDir string    // A private folder with a short path.
+	Output    io.Writer // Takes what the tier prints, possibly from several goroutines.
+}
+
+// A Process is a running tier binary, and the [Tier] that it serves.
+type Process struct {
+	Tier
+	child    *child
+	client   *goplugin.Client
+	protocol goplugin.ClientProtocol
+}
+
+// Launch starts a tier binary in a process group of its own and connects to
+// it. The context bounds the handshake only. On failure nothing is left running.
+func Launch(ctx context.Context, command Command) (*Process, error) {
+	p := &Process{child: newChild(command)}
+	p.client = goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig:  handshake,
+		Plugins:          goplugin.PluginSet{pluginName: tierPlugin{}},
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolNetRPC},
+		SkipHostEnv:      true,
+		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: command.SocketDir},
+		SyncStdout:       command.Output,
+		SyncStderr:       command.Output,
+		Logger:           hclog.NewNullLogger(),
+		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, _ string) (runner.Runner, error) {
+			return p.child, p.child.start(ctx, spec.Env)
+		},
+	})
+
+	err := p.dispense(ctx)
+	if err == nil {
+		return p, nil
+	}
+	p.Kill()
+	p.client.Kill()
+	return nil, p.explain(ctx, err)
+}
+
+func (p *Process) dispense(ctx context.Context) (err error) {
+	if p.protocol, err = p.client.Client(); err != nil {
+		return err
+	}
+	tier, err := p.protocol.Dispense(pluginName)
+	if err != nil {
+		return err
+	}
+	if !p.child.keep() {
+		return context.Cause(ctx)
+	}
+	p.Tier = tier.(Tier)
+	return nil
+}
+
+// explain turns go-plugin's account of a failed launch into the cause.
+func (p *Process) explain(ctx context.Context, err error) error {
+	line := strings.TrimSpace(p.child.greeting)
+	fields := strings.Split(line, "|")
+	switch {
+	case p.child.cmd.Process == nil:
+		return err
+	case len(fields) >= 4 && fields[1] != strconv.Itoa(ProtocolVersion):
+		return fmt.Errorf("it speaks tier protocol version %.20s and this host speaks version %d; use a tier built for this host", fields[1], ProtocolVersion)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return errors.New("it did not finish the plugin handshake in time")
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(fields) >= 4:
+		return fmt.Errorf("its plugin handshake failed: %w", err)
+	case line != "":
+		return fmt.Errorf("it printed %.80q where a tier prints its plugin handshake", line)
+	}
+	return fmt.Errorf("it ended before the plugin handshake (%s)", p.ExitStatus())
+}
+
+// PID is the tier's process id, and that of its process group.
+func (p *Process) PID() int { return p.child.cmd.Process.Pid }
+
+// Exited is closed once the tier has ended and what it started has been killed.
+func (p *Process) Exited() <-chan struct{} { return p.child.exited }
+
+// ExitStatus waits for the tier to end, and says how it did.
+func (p *Process) ExitStatus() string {
+	<-p.child.exited
+	return p.child.cmd.ProcessState.String()
+}
+
+// Ping checks that the tier still answers.
+func (p *Process) Ping(ctx context.Context) error {
+	done := make(chan error, 1)
+	go func() { done <- p.protocol.Ping() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Kill ends the tier and all that it started, at once. Close must still be called.
+func (p *Process) Kill() { p.child.kill() }
+
+// Close asks the tier to stop, kills it if it does not, and waits until it is
+// gone. It does not wait for running calls.
+func (p *Process) Close() {
+	timer := time.AfterFunc(stopGrace, p.Kill)
+	defer timer.Stop()
+	// Asking first keeps go-plugin from killing a tier that hangs up before it replies.
+	_ = p.protocol.Close()
+	<-p.child.exited
+	p.client.Kill()
+}

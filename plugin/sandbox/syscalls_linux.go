@@ -1,0 +1,104 @@
+package sandbox
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// harmless calls touch only the process itself, or paths that Landlock judges.
+const harmless = `
+	read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range
+	dup dup2 dup3 pipe pipe2 sendfile splice copy_file_range fsync fdatasync ftruncate fadvise64 flock
+	stat lstat fstat newfstatat fstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
+	getdents getdents64 getcwd chdir fchdir umask creat mkdir mkdirat rmdir unlink unlinkat
+	rename renameat renameat2 link linkat symlink symlinkat
+	mmap munmap mremap mprotect madvise msync mincore brk membarrier pkey_alloc pkey_free pkey_mprotect
+	mbind get_mempolicy
+	futex futex_waitv set_robust_list set_tid_address rseq arch_prctl restart_syscall exit exit_group
+	rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait sigaltstack pause
+	poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2
+	eventfd eventfd2 timerfd_create timerfd_settime timerfd_gettime
+	alarm getitimer setitimer timer_create timer_settime timer_gettime timer_delete
+	nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times
+	getpid getppid gettid getpgrp getuid geteuid getgid getegid getresuid getresgid getgroups capget
+	getrlimit setrlimit getrusage getpriority getrandom getcpu uname sysinfo wait4 waitid
+	sched_yield sched_getaffinity sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max
+	sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt setsockopt`
+
+// refused calls get EPERM, which reads better in an op's error than the ENOSYS
+// of all that is not listed. Landlock does not judge changes to a file's attributes.
+const refused = `
+	socket socketpair connect bind listen accept accept4
+	fork vfork clone execve execveat kill tkill tgkill ptrace setsid setpgid prctl prlimit64 fcntl
+	chmod fchmodat fchmodat2 chown lchown fchownat utime utimes futimesat utimensat
+	setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr mknod mknodat truncate open openat`
+
+const (
+	actionAllow  = unix.SECCOMP_RET_ALLOW
+	actionIgnore = unix.SECCOMP_RET_ERRNO // Succeeds and does nothing.
+	actionRefuse = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+	actionAbsent = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS) // Makes the C library fall back, as from clone3 to clone.
+	actionNoTTY  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOTTY)
+)
+
+const socketTypeMask = 0xf
+
+// rules lists what process pid may ask of the kernel. The first match decides.
+// If execKey is not 0, it is the secret that opens execve.
+func rules(pid uint32, execKey uint64, forkServer bool, abi int) []rule {
+	var list []rule
+	add := func(action uint32, names string, conditions ...condition) {
+		for name := range strings.FieldsSeq(names) {
+			list = append(list, rule{name, conditions, action})
+		}
+	}
+	allowValues := func(name string, arg int, values ...uint32) {
+		for _, value := range values {
+			add(actionAllow, name, is(arg, value))
+		}
+	}
+
+	add(actionAllow, harmless)
+	if abi >= abiTruncate {
+		add(actionAllow, "open openat truncate")
+	} else {
+		// Here Landlock would let a file that is opened for reading be emptied.
+		for name, flags := range map[string]int{"open": 1, "openat": 2} {
+			add(actionAllow, name, masked(flags, unix.O_TRUNC, 0))
+			add(actionAllow, name, masked(flags, unix.O_ACCMODE, unix.O_WRONLY))
+			add(actionAllow, name, masked(flags, unix.O_ACCMODE, unix.O_RDWR))
+		}
+	}
+	if execKey != 0 {
+		add(actionAllow, "execve", is(3, uint32(execKey)), highIs(3, uint32(execKey>>32)))
+	}
+	if forkServer {
+		add(actionAllow, "fork clone prctl seccomp landlock_restrict_self kill tgkill")
+	}
+	add(actionAllow, "clone", masked(0, unix.CLONE_THREAD, unix.CLONE_THREAD))
+	add(actionAllow, "kill tgkill", is(0, pid))
+	add(actionAllow, "prlimit64 sched_setaffinity", is(0, 0))
+	// Event loops wake themselves through a pair. A datagram pair could be aimed elsewhere.
+	add(actionAllow, "socketpair", is(0, unix.AF_UNIX), masked(1, socketTypeMask, unix.SOCK_STREAM))
+	allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA)
+	// F_SETOWN and its kin are left out: they have the kernel signal another process.
+	allowValues("fcntl", 1, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL,
+		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_OFD_SETLKW)
+	allowValues("ioctl", 1, ioctlNonBlocking, unix.TIOCINQ, ioctlCloseOnExec, ioctlKeepOnExec)
+	add(actionNoTTY, "ioctl")
+
+	// Copying a file sets the copy's attributes through its descriptor, and fails
+	// if that does. The filter cannot tell whose file it is, so nothing changes.
+	add(actionIgnore, "fchmod fchown")
+	add(actionIgnore, "utimensat", is(1, 0), highIs(1, 0))
+	add(actionRefuse, refused)
+	return list
+}
+
+// FIONBIO, FIOCLEX and FIONCLEX, which are the same on amd64 and arm64.
+const (
+	ioctlNonBlocking = 0x5421
+	ioctlCloseOnExec = 0x5451
+	ioctlKeepOnExec  = 0x5450
+)

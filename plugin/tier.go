@@ -1,0 +1,126 @@
+// Package plugin is the contract between a host and a tier: a binary that runs
+// the ops of one language. A tier implements [Tier] and calls [Serve]; a host
+// starts it with [Launch]. The two talk over go-plugin's net/rpc.
+//
+// The host owns every rule and all state. A tier only knows how to run a
+// program. Most tiers are built on the worker package and never implement
+// [Tier] themselves.
+package plugin
+
+import "context"
+
+// A Tier runs programs of one language. Its methods may be called at once from
+// several goroutines, and return soon after their context ends. An error keeps
+// its code across the wire if it is an [*Error].
+type Tier interface {
+	// Start is called once, first. It finds the runtime and tries the sandbox.
+	Start(ctx context.Context, config Config) (Info, error)
+
+	// Load makes a program ready to run, without running any of it. A program
+	// that cannot run is a [CodeUpstreamFailed] error that lists its problems.
+	// Loaded.Watch is valid even then.
+	Load(ctx context.Context, program Program) (Loaded, error)
+
+	// Unload frees a program that has no call left.
+	Unload(ctx context.Context, programID string) error
+
+	// Run makes one call, in a process that has never run app code.
+	Run(ctx context.Context, call Call, host Host) (Result, error)
+}
+
+// A Host is a call's only way out. It is valid until Run returns.
+type Host interface {
+	// Call makes a host call. The arguments and the answer are JSON.
+	Call(ctx context.Context, name string, args []byte) ([]byte, error)
+
+	// Log takes the next piece of what the op printed. It does not keep text.
+	Log(text []byte)
+
+	// Waiting(true) says that no process is free for the call, and
+	// Waiting(false) that it now has one. The op's time limit starts then.
+	Waiting(waiting bool)
+}
+
+// Config is a tier's settings, fixed for the life of its process. All paths
+// are absolute.
+type Config struct {
+	AppDir     string   // The app's folder, where its packages are found.
+	ScratchDir string   // An empty private folder, which the host removes.
+	Hidden     []string // Folders that no op may read, whatever else it is given.
+
+	Runtime   string            // A name or a path; empty means the tier's default.
+	Pool      int               // Processes to keep ready for each program.
+	MemoryMB  int               // Memory for one call.
+	Confine   bool              // Whether to use the kernel's sandbox, as far as there is one.
+	ReadPaths []string          // More places that ops may read.
+	Env       map[string]string // More variables that ops see.
+}
+
+// Info describes a started tier.
+type Info struct {
+	Runtime        string // The runtime's real path.
+	RuntimeVersion string
+
+	// Sandboxed is true if the tier tried its sandbox and the kernel enforced
+	// all of it. Otherwise SandboxGaps says what an op could do.
+	Sandboxed   bool
+	SandboxGaps []string
+
+	// Watch lists paths whose change calls for a new tier process.
+	Watch []string
+}
+
+// A Program is one whole snapshot of an app's server/ folder.
+type Program struct {
+	ID     string // Chosen by the host, and never used twice in a tier process.
+	Entry  string // The entrypoint's File.Path. Empty in a program with no files.
+	Files  []File
+	Parity bool // Allow only what the hosted platform runs.
+}
+
+// A File is one file of a [Program].
+type File struct {
+	Path string // Relative to server/, with forward slashes.
+	Data []byte
+}
+
+// Loaded describes the outcome of loading a program.
+type Loaded struct {
+	// Problems are faults that do not stop the program from loading.
+	Problems []Problem
+
+	// Watch lists paths outside the program, such as its packages, whose change
+	// calls for loading it again. They need not exist.
+	Watch []string
+}
+
+// CallKind says what a [Call] asks for.
+type CallKind string
+
+const (
+	// KindOp evaluates the program and calls one op.
+	KindOp CallKind = "op"
+	// KindProbe answers with its input and runs no app code.
+	KindProbe CallKind = "probe"
+	// KindExports evaluates the program. Its input is a list of op names, and
+	// its result is the list of those that the program does not export.
+	KindExports CallKind = "exports"
+)
+
+// A Call is one execution of a loaded program.
+type Call struct {
+	ProgramID string
+	Kind      CallKind
+	Op        string
+	Input     []byte // Compact JSON.
+	Context   []byte // A compact JSON object, whose members become fields of ctx.
+
+	// MaxMessageBytes bounds what the tier holds of a result or of a host
+	// call's arguments. A longer one is [CodePayloadTooLarge].
+	MaxMessageBytes int
+}
+
+// Result is what a [Call] returned.
+type Result struct {
+	Value []byte // JSON, which the host checks.
+}

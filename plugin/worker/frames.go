@@ -1,0 +1,104 @@
+package worker
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+)
+
+// A frame is one line: a verb, a space and a payload. The tier never parses an
+// op's values, so it cannot change them.
+const (
+	verbReady  = "ready"  // Worker: it waits for its call.
+	verbRun    = "run"    // Tier: the call.
+	verbCall   = "call"   // Worker: a host call; the payload is a name, a space and the arguments.
+	verbResult = "result" // Either side: the answer to run or to call.
+	verbError  = "error"  // Either side: a failure in place of ready or of result.
+
+	maxVerbBytes    = 16
+	maxControlBytes = 1 << 20 // Of a frame that holds no value of the op's.
+)
+
+var (
+	errGarbage     = errors.New("not a frame")
+	errTooLong     = errors.New("frame too long")
+	errUndelivered = errors.New("the worker is gone")
+)
+
+// channel is the tier's end of a worker's descriptor 3.
+type channel struct {
+	*net.UnixConn
+	reader *bufio.Reader
+}
+
+func newChannel() (channel, *os.File, error) {
+	syscall.ForkLock.RLock() // No other worker may inherit these.
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return channel{}, nil, fmt.Errorf("socketpair: %w", err)
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "worker's channel")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return channel{}, nil, errors.Join(err, theirs.Close())
+	}
+	return channel{conn.(*net.UnixConn), bufio.NewReaderSize(conn, 16<<10)}, theirs, nil
+}
+
+func (c channel) send(verb string, payload ...[]byte) error {
+	frame := append(append(net.Buffers{[]byte(verb + " ")}, payload...), []byte("\n"))
+	n, err := frame.WriteTo(c.UnixConn)
+	if n == 0 && err != nil {
+		return errUndelivered
+	}
+	return err
+}
+
+// receive reads the next frame. With errTooLong it returns the start of the
+// payload, and has skipped the rest.
+func (c channel) receive(limit int) (verb string, payload []byte, err error) {
+	if verb, err = c.receiveVerb(); err != nil {
+		return verb, nil, err
+	}
+	for {
+		chunk, err := c.reader.ReadSlice('\n')
+		if len(payload) <= limit+1 {
+			payload = append(payload, chunk...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil:
+			return verb, nil, err
+		case len(payload) > limit+1:
+			return verb, payload, errTooLong
+		default:
+			return verb, payload[:len(payload)-1], nil
+		}
+	}
+}
+
+// receiveVerb notices garbage at its first byte, not at a line end that may never come.
+func (c channel) receiveVerb() (string, error) {
+	verb := make([]byte, 0, maxVerbBytes)
+	for {
+		b, err := c.reader.ReadByte()
+		switch {
+		case err != nil:
+			return "", err
+		case b == ' ':
+			return string(verb), nil
+		case b < 'a' || b > 'z' || len(verb) == maxVerbBytes:
+			return string(append(verb, b)), errGarbage
+		}
+		verb = append(verb, b)
+	}
+}

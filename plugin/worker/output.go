@@ -1,0 +1,75 @@
+package worker
+
+import (
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	tailBytes  = 8 << 10
+	chunkBytes = 64 << 10
+	// maxDrainBytes is the most that a pipe can hold.
+	maxDrainBytes = 1 << 20
+)
+
+// tail keeps the end of what is written to it.
+type tail struct{ text []byte }
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.text = append(t.text, p[max(0, len(p)-tailBytes):]...)
+	t.text = t.text[max(0, len(t.text)-tailBytes):]
+	return len(p), nil
+}
+
+// output is the pipe behind a worker's stdout and stderr.
+type output struct {
+	pipe   *os.File
+	buffer []byte
+	tail   tail
+}
+
+// forward passes output to log until the returned function is called. That
+// passes on what is still in the pipe, without waiting for the worker to die.
+func (o *output) forward(log func([]byte)) (finish func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for {
+			n, err := o.pipe.Read(o.buffer)
+			o.emit(n, log)
+			if err != nil {
+				return
+			}
+		}
+	}()
+	return func() {
+		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // Fails only on a closed pipe, which ends the read too.
+		<-done
+		o.drain(log)
+	}
+}
+
+func (o *output) drain(log func([]byte)) {
+	raw, err := o.pipe.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for left := maxDrainBytes; left > 0; {
+			n, _ := syscall.Read(int(fd), o.buffer)
+			if n <= 0 {
+				return
+			}
+			o.emit(n, log)
+			left -= n
+		}
+	})
+}
+
+func (o *output) emit(n int, log func([]byte)) {
+	if n > 0 {
+		_, _ = o.tail.Write(o.buffer[:n])
+		log(o.buffer[:n])
+	}
+}

@@ -1,0 +1,151 @@
+package worker
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const (
+	// refillDelay keeps the start of a replacement from competing with a short call.
+	refillDelay = 25 * time.Millisecond
+	// retireDelay does the same for the answer of a call that has just ended.
+	retireDelay = time.Millisecond
+)
+
+var errUnloaded = plugin.Errorf(plugin.CodeUnavailable, "the program was unloaded")
+
+// pool keeps workers ready. Each is handed out once and never comes back.
+type pool struct {
+	size      int
+	newWorker func(context.Context) (*worker, error)
+	ctx       context.Context
+	cancel    context.CancelFunc
+	busy      sync.WaitGroup // Workers that are starting, or handed out and not yet gone.
+
+	mu       sync.Mutex
+	ready    []*worker
+	starting int
+	waiters  []chan started // Oldest first. The host bounds their number.
+}
+
+type started struct {
+	worker *worker
+	err    error
+}
+
+func newPool(size int, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
+	p := &pool{size: size, ready: []*worker{first}, newWorker: newWorker}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.fill()
+	return p
+}
+
+// take returns a worker, which the caller must retire. If none is ready it
+// waits for the next, and says so through waiting.
+func (p *pool) take(ctx context.Context, waiting func(bool)) (*worker, error) {
+	p.mu.Lock()
+	if p.ctx.Err() != nil {
+		p.mu.Unlock()
+		return nil, errUnloaded
+	}
+	if len(p.ready) > 0 {
+		w := p.ready[0]
+		p.ready = slices.Delete(p.ready, 0, 1)
+		p.busy.Add(1)
+		p.mu.Unlock()
+		time.AfterFunc(refillDelay, p.fill)
+		return w, nil
+	}
+	turn := make(chan started, 1)
+	p.waiters = append(p.waiters, turn)
+	p.mu.Unlock()
+	p.fill()
+	waiting(true)
+
+	select {
+	case next := <-turn:
+		waiting(false)
+		return next.worker, next.err
+	case <-ctx.Done():
+		p.leave(turn)
+		return nil, context.Cause(ctx)
+	}
+}
+
+// leave gives up a place in the queue, and the worker if it has just come.
+func (p *pool) leave(turn chan started) {
+	p.mu.Lock()
+	p.waiters = slices.DeleteFunc(p.waiters, func(other chan started) bool { return other == turn })
+	p.mu.Unlock()
+	select {
+	case next := <-turn:
+		if next.worker != nil {
+			p.retire(next.worker)
+		}
+	default:
+	}
+}
+
+// retire disposes of a worker off the call's path.
+func (p *pool) retire(w *worker) {
+	time.AfterFunc(retireDelay, func() {
+		defer p.busy.Done()
+		p.fill()
+		w.dispose()
+	})
+}
+
+// fill starts the workers that are missing, at most one for each core at a time.
+func (p *pool) fill() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+len(p.waiters) {
+		p.starting++
+		p.busy.Go(p.startOne)
+	}
+}
+
+func (p *pool) startOne() {
+	w, err := p.newWorker(p.ctx)
+	p.mu.Lock()
+	p.starting--
+	switch {
+	case len(p.waiters) > 0:
+		if w != nil {
+			p.busy.Add(1)
+		}
+		p.waiters[0] <- started{w, err}
+		p.waiters = slices.Delete(p.waiters, 0, 1)
+	case w != nil:
+		p.ready = append(p.ready, w)
+	}
+	// After a failure only a call is worth another attempt, or this would spin.
+	again := err == nil || len(p.waiters) > 0
+	p.mu.Unlock()
+	if again {
+		p.fill()
+	}
+}
+
+// close waits until every worker is gone, so running calls must end by themselves.
+func (p *pool) close() {
+	p.mu.Lock()
+	p.cancel()
+	for _, turn := range p.waiters {
+		turn <- started{err: errUnloaded}
+	}
+	p.waiters = nil
+	p.mu.Unlock()
+	p.busy.Wait()
+	for _, w := range p.ready {
+		w.process.kill()
+	}
+	for _, w := range p.ready {
+		w.dispose()
+	}
+}

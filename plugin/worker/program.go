@@ -1,0 +1,116 @@
+package worker
+
+import (
+	"context"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/sandbox"
+)
+
+const bytesPerMB = 1 << 20
+
+// A starter makes the process of a worker, whose working directory is w.dir.
+type starter interface {
+	start(ctx context.Context, w *worker, ends childEnds) error
+	close()
+}
+
+// program is a loaded program and its workers.
+type program struct {
+	tier     *tier
+	files    []plugin.File
+	dir      string
+	plan     Plan
+	readable []string
+	starter  starter
+	pool     *pool
+	copies   atomic.Uint64
+}
+
+// load builds the program, and proves the build by waiting for the first worker.
+func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugin.Loaded, err error) {
+	config := p.tier.config
+	if p.dir, err = os.MkdirTemp(config.ScratchDir, "program-"); err != nil {
+		return loaded, err
+	}
+	buildDir := filepath.Join(p.dir, "build")
+	for _, dir := range []string{buildDir, p.copiesDir()} {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return loaded, err
+		}
+	}
+	p.plan, err = p.tier.language.Build(ctx, Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir})
+	loaded.Watch = p.plan.Watch
+	if err != nil {
+		return loaded, err
+	}
+
+	wanted := slices.Concat(p.tier.runtime.ReadPaths, p.plan.ReadPaths, config.ReadPaths)
+	p.readable = append(sandbox.Readable(wanted, append([]string{config.ScratchDir}, config.Hidden...)), buildDir)
+	p.starter = spawner{p}
+	if p.plan.Fork {
+		p.starter = newForker(p)
+	}
+	first, err := p.newWorker(ctx)
+	if err != nil {
+		return loaded, err
+	}
+	loaded.Problems = first.problems
+	size := config.Pool
+	if source.Entry == "" {
+		size = 0 // The empty program serves a single probe.
+	}
+	p.pool = newPool(size, first, p.newWorker)
+	return loaded, nil
+}
+
+func (p *program) copiesDir() string { return filepath.Join(p.dir, "calls") }
+
+// newWorker returns a worker that is confined and waits for its call.
+func (p *program) newWorker(ctx context.Context) (*worker, error) {
+	dir := filepath.Join(p.copiesDir(), strconv.FormatUint(p.copies.Add(1), 10))
+	return startWorker(ctx, dir, p.tier.log, func(w *worker, ends childEnds) error {
+		if err := WriteFiles(dir, p.files); err != nil {
+			return err
+		}
+		return p.starter.start(ctx, w, ends)
+	})
+}
+
+// policy confines a process that may write to dir.
+func (p *program) policy(dir string) sandbox.Policy {
+	return sandbox.Policy{
+		Read:         p.readable,
+		Write:        []string{dir},
+		DataBytes:    uint64(p.tier.config.MemoryMB+p.tier.runtime.OverheadMB) * bytesPerMB,
+		AddressBytes: uint64(p.plan.AddressSpaceMB) * bytesPerMB,
+		LimitsOnly:   !p.tier.config.Confine,
+	}
+}
+
+// environment is all that a process with that working directory sees.
+func (p *program) environment(dir string) map[string]string {
+	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": dir, "TMPDIR": dir, "LANG": "C.UTF-8", "TZ": "UTC"}
+	if runtime.GOOS == "darwin" {
+		env["LANG"] = "en_US.UTF-8"
+	}
+	maps.Copy(env, p.tier.config.Env)
+	return env
+}
+
+func (p *program) close() {
+	if p.pool != nil {
+		p.pool.close()
+	}
+	if p.starter != nil {
+		p.starter.close()
+	}
+	removeScratch(p.tier.log, p.dir)
+}

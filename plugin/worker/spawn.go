@@ -1,0 +1,64 @@
+package worker
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"github.com/tierhost/tierhost/plugin/sandbox"
+)
+
+// spawner starts the runtime anew for each worker.
+type spawner struct{ program *program }
+
+func (s spawner) start(_ context.Context, w *worker, ends childEnds) (err error) {
+	w.process, err = s.program.spawn(s.program.policy(w.dir), w.dir, ends)
+	return err
+}
+
+func (spawner) close() {}
+
+func (p *program) spawn(policy sandbox.Policy, dir string, ends childEnds) (process, error) {
+	cmd, err := sandbox.Command(policy, p.tier.runtime.Path, p.plan.Args...)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range p.environment(dir) {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = dir, ends.output, ends.output, []*os.File{ends.channel}
+	done := make(chan error)
+	parentThread() <- func() { done <- cmd.Start() }
+	if err := <-done; err != nil {
+		return nil, err
+	}
+	return &spawned{cmd: cmd}, nil
+}
+
+// parentThread runs functions on a thread that never ends, because the kernel
+// kills a worker as soon as the thread that started it does.
+var parentThread = sync.OnceValue(func() chan<- func() {
+	work := make(chan func())
+	go func() {
+		runtime.LockOSThread()
+		for do := range work {
+			do()
+		}
+	}()
+	return work
+})
+
+type spawned struct {
+	cmd    *exec.Cmd
+	reaped sync.Once
+}
+
+func (s *spawned) kill() { _ = s.cmd.Process.Kill() } // It may have ended already.
+
+func (s *spawned) wait() syscall.WaitStatus {
+	s.reaped.Do(func() { _ = s.cmd.Wait() }) // The status is in ProcessState.
+	return s.cmd.ProcessState.Sys().(syscall.WaitStatus)
+}

@@ -1,0 +1,98 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/sandbox"
+)
+
+// tier implements plugin.Tier for a Language.
+type tier struct {
+	language Language
+	log      hclog.Logger
+	config   plugin.Config
+	runtime  Runtime
+
+	mu       sync.Mutex
+	programs map[string]*program
+}
+
+func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, error) {
+	report, probeErr := sandbox.Report{}, error(nil)
+	var probing sync.WaitGroup
+	if config.Confine {
+		probing.Go(func() { report, probeErr = sandbox.Probe(ctx, config.ScratchDir) })
+	}
+	runtime, err := t.language.Locate(ctx, config)
+	probing.Wait()
+	info := plugin.Info{Runtime: runtime.Path, RuntimeVersion: runtime.Version, Watch: runtime.Watch}
+	if err != nil {
+		return info, err
+	}
+	if probeErr != nil {
+		return info, plugin.Errorf(plugin.CodeUnavailable, "%v", probeErr)
+	}
+	t.config, t.runtime = config, runtime
+	info.SandboxGaps = report.Gaps()
+	info.Sandboxed = config.Confine && len(info.SandboxGaps) == 0
+	return info, nil
+}
+
+func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, error) {
+	p := &program{tier: t, files: source.Files}
+	loaded, err := p.load(ctx, source)
+	if err != nil {
+		p.close()
+		return loaded, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.programs[source.ID] = p
+	return loaded, nil
+}
+
+func (t *tier) Unload(_ context.Context, programID string) error {
+	t.mu.Lock()
+	p := t.programs[programID]
+	delete(t.programs, programID)
+	t.mu.Unlock()
+	if p != nil {
+		p.close()
+	}
+	return nil
+}
+
+func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plugin.Result, error) {
+	t.mu.Lock()
+	p := t.programs[call.ProgramID]
+	t.mu.Unlock()
+	if p == nil {
+		return plugin.Result{}, plugin.Errorf(plugin.CodeNotFound, "program %q is not loaded", call.ProgramID)
+	}
+	for {
+		w, err := p.pool.take(ctx, host.Waiting)
+		if err != nil {
+			return plugin.Result{}, err
+		}
+		value, err := w.run(ctx, call, host, t.config.MemoryMB)
+		p.pool.retire(w)
+		if !errors.Is(err, errDiedIdle) {
+			return plugin.Result{Value: value}, err
+		}
+		t.log.Warn("a worker died before its call; taking the next")
+	}
+}
+
+func (t *tier) close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for id, p := range t.programs {
+		p.close()
+		delete(t.programs, id)
+	}
+}

@@ -1,0 +1,33 @@
+// Package budget counts what each member may do only so often in a day.
+package budget
+
+import (
+	"context"
+	"time"
+
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// Fetch is the kind that counts web fetches.
+const Fetch = "fetch"
+
+// A Store holds the budgets of one app.
+type Store struct{ db *database.DB }
+
+// NewStore returns the store in db.
+func NewStore(db *database.DB) *Store { return &Store{db} }
+
+// Spend takes one from a member's budget for the UTC day of now, and reports
+// false if all of limit, which is at least 1, was spent already.
+func (s *Store) Spend(ctx context.Context, member, kind string, now time.Time, limit int64) (granted bool, err error) {
+	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+		granted, err = tx.Get(`
+			INSERT INTO daily_budgets AS b (app, owner, kind, day, spent) VALUES ($1, $2, $3, $4, 1)
+			ON CONFLICT (app, owner, kind) DO UPDATE
+			SET day = excluded.day, spent = CASE WHEN b.day = excluded.day THEN b.spent + 1 ELSE 1 END
+			WHERE b.day <> excluded.day OR b.spent < $5
+			RETURNING spent`, []any{member, kind, now.UTC().Format(time.DateOnly), limit}, new(int64))
+		return err
+	})
+	return granted, err
+}

@@ -1,0 +1,106 @@
+package records
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+const (
+	// maxIndexedFields bounds the cost of a write. Filters get fewer, so that they leave room for sorts.
+	maxIndexedFields       = 16
+	maxIndexedFilterFields = 12
+
+	backfillBatch = 256
+)
+
+func indexedFields(tx database.Tx, c Collection) (fields []string, err error) {
+	var field string
+	err = tx.Each("SELECT field FROM indexed_fields WHERE "+inCollection, c.args(), []any{&field}, func() error {
+		fields = append(fields, field)
+		return nil
+	})
+	return fields, err
+}
+
+func reindex(tx database.Tx, c Collection, id string, data []byte) error {
+	fields, err := indexedFields(tx, c)
+	for _, field := range fields {
+		if err == nil {
+			err = putField(tx, c, field, position{slotOf(canon.Member(data, field)), id})
+		}
+	}
+	return err
+}
+
+func putField(tx database.Tx, c Collection, field string, at position) error {
+	return tx.Exec(`
+		INSERT INTO record_fields (app, owner, collection, id, field, rank, sort_key) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (app, owner, collection, id, field) DO UPDATE SET rank = excluded.rank, sort_key = excluded.sort_key
+		WHERE record_fields.rank <> excluded.rank OR record_fields.sort_key <> excluded.sort_key`,
+		c.args([]byte(at.id), field, at.rank, []byte(at.key))...)
+}
+
+// index makes sure of the indexes that a query can use, as far as there is room,
+// and returns all that the collection has. Once begun it goes on past the end of
+// ctx, or a collection too large to index within one call would never be.
+func (s *Store) index(ctx context.Context, c Collection, sortField string, filters []filter) ([]string, error) {
+	missing := func(have []string) (fields []string) {
+		add := func(field string, room int) {
+			if field != "" && len(have)+len(fields) < room && !slices.Contains(have, field) && !slices.Contains(fields, field) {
+				fields = append(fields, field)
+			}
+		}
+		add(sortField, maxIndexedFields)
+		for _, f := range filters {
+			add(f.field, maxIndexedFilterFields)
+		}
+		return fields
+	}
+	have, err := indexedFields(s.db.Direct(), c)
+	if err != nil || len(missing(have)) == 0 {
+		return have, err
+	}
+	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+		if have, err = indexedFields(tx, c); err != nil {
+			return err
+		}
+		for _, field := range missing(have) {
+			if err := backfill(tx, c, field); err != nil {
+				return err
+			}
+			have = append(have, field)
+		}
+		return nil
+	})
+	return have, err
+}
+
+func backfill(tx database.Tx, c Collection, field string) error {
+	for from := "\x00"; ; {
+		var batch []position
+		var id, data []byte
+		err := tx.Each("SELECT id, data FROM records WHERE "+inCollection+" AND id >= $4 ORDER BY id LIMIT $5",
+			c.args([]byte(from), backfillBatch), []any{&id, &data}, func() error {
+				batch = append(batch, position{slotOf(canon.Member(data, field)), string(id)})
+				return nil
+			})
+		if err != nil {
+			return err
+		}
+		if len(batch) == 0 {
+			return tx.Exec("INSERT INTO indexed_fields (app, owner, collection, field) VALUES ($1, $2, $3, $4)", c.args(field)...)
+		}
+		for _, at := range batch {
+			if err := putField(tx, c, field, at); err != nil {
+				return err
+			}
+		}
+		from = successor(batch[len(batch)-1].id)
+	}
+}
+
+// successor is the first id in byte order that comes after id.
+func successor(id string) string { return id + "\x00" }

@@ -1,0 +1,210 @@
+package records
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+const (
+	// MaxLimit is the most records in a page.
+	MaxLimit     = 100
+	maxPageBytes = 4 << 20
+	maxFilters   = 4 // Of a where's fields, how many are looked up in the index.
+)
+
+var fieldName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+// A Query asks for a page of records.
+type Query struct {
+	Where []byte // An object that records must contain; null or nil for all.
+	Sort  string // "field", "-field", or blank for the order of ids.
+	After string // The cursor of the page before, or blank.
+	Limit int    // From 1 to MaxLimit.
+}
+
+// A Page is some of the records that match a query.
+type Page struct {
+	Records    []Record
+	NextCursor string // Empty on the last page.
+}
+
+// A position is a record's place in the order of a query.
+type position struct {
+	slot
+	id string
+}
+
+// A filter is a field that every match has in a given slot.
+type filter struct {
+	field string
+	slot
+}
+
+// search is a query that has been checked.
+type search struct {
+	collection Collection
+	where      pattern
+	filters    []filter
+	sort       string
+	field      string // Of the sort; empty for none.
+	descending bool
+	after      position
+	limit      int
+}
+
+// A finder lists, in order, the next few positions after one that may hold a
+// match. After an unsortable position it lists only unsortable ones.
+type finder func(after position) ([]position, error)
+
+// Query returns a page of the records that match.
+func (s *Store) Query(ctx context.Context, c Collection, query Query) (page Page, err error) {
+	q, err := newSearch(c, query)
+	if err != nil {
+		return page, err
+	}
+	indexed, err := s.index(ctx, c, q.field, q.filters)
+	if err != nil {
+		return page, err
+	}
+	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !slices.Contains(indexed, f.field) })
+	err = s.db.Read(func(tx database.Tx) (err error) {
+		find := q.scanner(ctx, tx)
+		if q.field == "" || slices.Contains(indexed, q.field) {
+			if find, err = q.indexFinder(tx); err != nil {
+				return err
+			}
+		}
+		page, err = q.page(ctx, tx, find)
+		return err
+	})
+	return page, err
+}
+
+func newSearch(c Collection, query Query) (*search, error) {
+	q := &search{collection: c, sort: strings.TrimSpace(query.Sort), limit: query.Limit}
+	q.field, q.descending = strings.CutPrefix(q.sort, "-")
+	switch {
+	case !canon.IsNull(query.Where) && canon.KindOf(query.Where) != canon.KindObject:
+		return nil, Refuse(Invalid, "where must be an object")
+	case !canon.Storable(query.Where):
+		return nil, Refuse(Invalid, `where cannot hold \u0000 or a lone surrogate, as no record does`)
+	case q.sort != "" && !fieldName.MatchString(q.field):
+		return nil, Refuse(Invalid, `sort %.70q is not "field" or "-field", with 1 to 64 letters, digits and _-. as the field`, q.sort)
+	case q.limit < 1 || q.limit > MaxLimit:
+		return nil, Refuse(Invalid, "limit must be a whole number from 1 to %d", MaxLimit)
+	}
+	if !canon.IsNull(query.Where) {
+		q.where = compilePattern(query.Where)
+	}
+	for name, value := range canon.Members(query.Where) {
+		if len(q.filters) < maxFilters && fieldName.Match(name) {
+			q.filters = append(q.filters, filter{string(name), slotOf(value)})
+		}
+	}
+	// No key is empty, so this comes before every record, in either direction.
+	q.after.rank = rankSortable
+	var err error
+	if cursor := strings.TrimSpace(query.After); cursor != "" {
+		q.after, err = decodeCursor(cursor, q.sort)
+	}
+	return q, err
+}
+
+// compare orders two positions as the query does.
+func (q *search) compare(a, b position) int {
+	byKey := strings.Compare(a.key, b.key)
+	if q.descending && a.key != "" && b.key != "" {
+		byKey = -byKey
+	}
+	return cmp.Or(a.rank-b.rank, byKey, strings.Compare(a.id, b.id))
+}
+
+func (q *search) page(ctx context.Context, tx database.Tx, find finder) (page Page, err error) {
+	if q.field != "" {
+		var culprit string
+		err := q.eachMatch(ctx, tx, find, position{slot: unsortable}, func(record Record) bool {
+			culprit = record.ID
+			return false
+		})
+		if err == nil && culprit != "" {
+			err = Refuse(Invalid, "cannot sort by %q: record %q holds an array, an object or over %d bytes there; sort by another field, or filter it out",
+				q.field, culprit, maxSortValueBytes)
+		}
+		if err != nil {
+			return page, err
+		}
+	}
+
+	size := 0
+	err = q.eachMatch(ctx, tx, find, q.after, func(record Record) bool {
+		size += len(record.Data)
+		if n := len(page.Records); n == q.limit || n > 0 && size > maxPageBytes {
+			page.NextCursor = q.cursorAfter(page.Records[n-1])
+			return false
+		}
+		page.Records = append(page.Records, record)
+		return true
+	})
+	return page, err
+}
+
+func (q *search) cursorAfter(record Record) string {
+	var value []byte
+	if q.field != "" {
+		value = canon.Member(record.Data, q.field)
+	}
+	return encodeCursor(q.sort, value, record.ID)
+}
+
+// eachMatch loads candidates one by one, for as long as yield returns true.
+func (q *search) eachMatch(ctx context.Context, tx database.Tx, find finder, after position, yield func(Record) bool) error {
+	for {
+		candidates, err := find(after)
+		if err != nil {
+			return err
+		}
+		for _, after = range candidates {
+			record, err := get(tx, q.collection, after.id)
+			if err != nil {
+				return err
+			}
+			matches := q.where.matches(ctx, record.Data)
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if matches && !yield(record) {
+				return nil
+			}
+		}
+		if len(candidates) < q.batchSize() {
+			return nil
+		}
+	}
+}
+
+// batchSize is how many positions a finder lists, unless there are no more.
+// One more than a page tells whether another follows.
+func (q *search) batchSize() int { return max(q.limit+1, 32) }
+
+// scanner is the finder for a sort that has no index. It reads every record, and keeps one batch.
+func (q *search) scanner(ctx context.Context, tx database.Tx) finder {
+	return func(after position) (best []position, err error) {
+		var id, data []byte
+		err = tx.Each("SELECT id, data FROM records WHERE "+inCollection, q.collection.args(), []any{&id, &data}, func() error {
+			at := position{slotOf(canon.Member(data, q.field)), string(id)}
+			if (at.slot == unsortable) == (after.slot == unsortable) && q.compare(at, after) > 0 && q.where.matches(ctx, data) {
+				i, _ := slices.BinarySearchFunc(best, at, q.compare)
+				best = slices.Insert(best, i, at)
+				best = best[:min(len(best), q.batchSize())]
+			}
+			return context.Cause(ctx)
+		})
+		return best, err
+	}
+}

@@ -1,0 +1,143 @@
+// Package records stores an app's JSON documents and answers queries on them.
+// The packages beneath it store the rest of an app's data. Every JSON value
+// that goes in or comes out is in the form that package canon gives it.
+package records
+
+import (
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/internal/usage"
+)
+
+const maxIDBytes = 200
+
+// inCollection selects the rows of one collection, given its args.
+const inCollection = "app = $1 AND owner = $2 AND collection = $3"
+
+// A Store holds the records of one app.
+type Store struct{ db *database.DB }
+
+// NewStore returns the store in db.
+func NewStore(db *database.DB) *Store { return &Store{db} }
+
+// A Collection names a set of records.
+type Collection struct {
+	Owner string // The member whose pool it is in, or "" for the global pool.
+	Name  string
+}
+
+func (c Collection) args(more ...any) []any { return append([]any{c.Owner, c.Name}, more...) }
+
+// A Record is a document and its version. An absent one has version 0 and no data.
+type Record struct {
+	ID      string
+	Version int64
+	Data    []byte
+}
+
+// Limits bound a write.
+type Limits struct {
+	DocumentBytes int64
+	QuotaBytes    int64 // For the owner's whole pool.
+}
+
+func cleanID(id string) (string, error) {
+	id = strings.TrimSpace(id)
+	if id == "" || len(id) > maxIDBytes || !utf8.ValidString(id) {
+		return "", Refuse(Invalid, "an id is 1 to %d bytes of UTF-8, and this one has %d", maxIDBytes, len(id))
+	}
+	return id, nil
+}
+
+// Get returns one record.
+func (s *Store) Get(c Collection, id string) (Record, error) {
+	id, err := cleanID(id)
+	if err != nil {
+		return Record{}, err
+	}
+	return get(s.db.Direct(), c, id)
+}
+
+func get(tx database.Tx, c Collection, id string) (Record, error) {
+	record := Record{ID: id}
+	_, err := tx.Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(id)), &record.Version, &record.Data)
+	return record, err
+}
+
+// Put stores a record and returns its new version. If ifVersion is not nil, the record must have that version now.
+func (s *Store) Put(ctx context.Context, c Collection, id string, data []byte, ifVersion *int64, limits Limits) (version int64, err error) {
+	size := int64(len(data))
+	switch id, err = cleanID(id); {
+	case err != nil:
+		return 0, err
+	case canon.IsNull(data):
+		return 0, Refuse(Invalid, "a record's data cannot be null; delete the record instead")
+	case !canon.Storable(data):
+		return 0, Refuse(Invalid, `a record's data cannot hold \u0000 or a lone surrogate; store such text as base64`)
+	case size > limits.DocumentBytes:
+		return 0, Refuse(TooLarge, "the record is %d bytes and limits.record_doc_bytes is %d; split it up", size, limits.DocumentBytes)
+	}
+	err = s.db.Write(ctx, func(tx database.Tx) error {
+		oldVersion, oldSize, err := expect(tx, c, id, ifVersion)
+		if err != nil {
+			return err
+		}
+		if err := charge(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
+			return err
+		}
+		version = oldVersion + 1
+		if err := tx.Exec(`
+			INSERT INTO records (app, owner, collection, id, version, size, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
+			ON CONFLICT (app, owner, collection, id) DO UPDATE SET version = excluded.version, size = excluded.size, data = excluded.data`,
+			c.args([]byte(id), version, size, string(data))...); err != nil {
+			return err
+		}
+		return reindex(tx, c, id, data)
+	})
+	return version, err
+}
+
+// Delete removes a record, and reports whether there was one. ifVersion is as for [Store.Put].
+func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *int64) (deleted bool, err error) {
+	if id, err = cleanID(id); err != nil {
+		return false, err
+	}
+	err = s.db.Write(ctx, func(tx database.Tx) error {
+		version, size, err := expect(tx, c, id, ifVersion)
+		if deleted = version > 0; err != nil || !deleted {
+			return err
+		}
+		for _, table := range []string{"records", "record_fields"} {
+			if err := tx.Exec("DELETE FROM "+table+" WHERE "+inCollection+" AND id = $4", c.args([]byte(id))...); err != nil {
+				return err
+			}
+		}
+		return charge(tx, c, -size, 0)
+	})
+	return deleted && err == nil, err
+}
+
+// expect returns a record's version and size, if it has the wanted version.
+func expect(tx database.Tx, c Collection, id string, wanted *int64) (version, size int64, err error) {
+	_, err = tx.Get("SELECT version, size FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(id)), &version, &size)
+	if err == nil && wanted != nil && *wanted != version {
+		err = Refuse(VersionConflict, "record %q is at version %d, not the one given; get it again and retry", id, version)
+	}
+	return version, size, err
+}
+
+// charge lets a pool that is over its quota shrink.
+func charge(tx database.Tx, c Collection, growth, quota int64) error {
+	if growth == 0 {
+		return nil
+	}
+	total, err := usage.Add(tx, c.Owner, usage.Records, growth)
+	if err == nil && growth > 0 && total > quota {
+		return Refuse(OverQuota, "the write would bring this scope to %d bytes and its quota is %d; delete records, or raise it under [limits]", total, quota)
+	}
+	return err
+}
