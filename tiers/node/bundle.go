@@ -1,0 +1,263 @@
+package node
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/sandbox"
+	"github.com/tierhost/tierhost/plugin/worker"
+)
+
+// The bundle is one function expression, which harness/program.js calls.
+const (
+	bundleStart = "(async function (exports, require, module, __tierhost) {"
+	bundleEnd   = "})"
+)
+
+// bundler turns a program and its packages into one script. Bundled code is
+// compiled before the call; what would not survive bundling is left in place,
+// for Node to load from disk. Each pass can only find more of that.
+type bundler struct {
+	job       worker.Job
+	packages  *packages
+	appDir    string
+	root      string // Stands in for the app's folder, and holds the snapshot as server/.
+	readPaths []string
+	hidden    []string
+	tsconfig  string
+
+	topLevelAwait bool            // Calls for esbuild's ES module format.
+	inPlace       map[string]bool // By package folder, or by the snapshot's for the program itself.
+
+	mu     sync.Mutex
+	read   map[string]bool // Files outside the snapshot that this pass bundled.
+	tied   map[string]bool // Keys of inPlace that this pass found to depend on their place on disk.
+	faults []plugin.Problem
+}
+
+type output struct {
+	code, sourceMap []byte
+	builtins        []string
+}
+
+type metafile struct {
+	Inputs map[string]struct {
+		Format  string
+		Imports []struct {
+			Path     string
+			External bool
+		}
+	}
+}
+
+func newBundler(job worker.Job, packages *packages) *bundler {
+	b := &bundler{job: job, packages: packages, appDir: packages.appDir, root: filepath.Join(job.Dir, "source"), inPlace: map[string]bool{}}
+	if !job.Program.Parity {
+		for _, path := range job.Config.ReadPaths {
+			b.readPaths = append(b.readPaths, realPath(path))
+		}
+	}
+	for _, path := range job.Config.Hidden {
+		b.hidden = append(b.hidden, realPath(path))
+	}
+	return b
+}
+
+func (b *bundler) snapshot() string { return filepath.Join(b.root, "server") }
+
+func (b *bundler) isOwn(path string) bool { return sandbox.Within(b.snapshot(), path) }
+
+func (b *bundler) bundle() (output, error) {
+	if b.job.Program.Entry == "" {
+		return output{code: []byte(bundleStart + bundleEnd), sourceMap: []byte("{}")}, nil
+	}
+	defer os.RemoveAll(b.root)
+	if err := worker.WriteFiles(b.snapshot(), b.job.Program.Files); err != nil {
+		return output{}, err
+	}
+	if err := b.readProjectFiles(); err != nil {
+		return output{}, err
+	}
+	for {
+		b.read, b.tied, b.faults = map[string]bool{}, map[string]bool{}, nil
+		result := api.Build(b.options())
+		var meta metafile
+		_ = json.Unmarshal([]byte(result.Metafile), &meta) // A failed build has none.
+		if b.adapt(result.Errors, meta) {
+			continue
+		}
+		if problems := b.problems(result.Errors); len(problems) > 0 {
+			return output{}, plugin.ProblemsError(plugin.CodeUpstreamFailed, problems...)
+		}
+		return b.output(result.OutputFiles, meta)
+	}
+}
+
+func (b *bundler) options() api.BuildOptions {
+	options := api.BuildOptions{
+		AbsWorkingDir:  b.root,
+		EntryPoints:    []string{filepath.Join(b.snapshot(), b.job.Program.Entry)},
+		Outfile:        "bundle.js",
+		Bundle:         true,
+		Metafile:       true,
+		Platform:       api.PlatformNode,
+		Format:         api.FormatCommonJS,
+		Engines:        []api.Engine{{Name: api.EngineNode, Version: strings.Split(b.job.Runtime.Version, "-")[0]}},
+		Supported:      map[string]bool{"dynamic-import": false, "hashbang": false}, // Neither works in a function of a vm.Script.
+		Conditions:     []string{"node-addons"},                                     // Node's own, without esbuild's "module".
+		External:       []string{"tierhost"},
+		NodePaths:      b.packages.moduleDirs,
+		TsconfigRaw:    b.tsconfig,
+		KeepNames:      true,
+		Sourcemap:      api.SourceMapExternal,
+		SourcesContent: api.SourcesContentExclude,
+		Banner:         map[string]string{"js": bundleStart},
+		Footer:         map[string]string{"js": bundleEnd},
+		LogLevel:       api.LogLevelSilent,
+		Plugins:        []api.Plugin{{Name: "tierhost", Setup: b.hook}},
+	}
+	if b.topLevelAwait {
+		// With this entry and the stand-ins for Node's modules, the output has no import or export statement.
+		options.Stdin = &api.StdinOptions{
+			ResolveDir: b.root,
+			Contents:   "import * as ops from " + quote(options.EntryPoints[0]) + "; __tierhost.program.exports = ops;",
+		}
+		options.EntryPoints, options.Format = nil, api.FormatESModule
+		options.Banner["js"] += `"use strict";`
+	}
+	return options
+}
+
+// adapt learns from a pass, and reports whether another is needed.
+func (b *bundler) adapt(errors []api.Message, meta metafile) bool {
+	if b.job.Program.Parity {
+		return false
+	}
+	if !b.topLevelAwait && slices.ContainsFunc(errors, func(m api.Message) bool { return strings.HasPrefix(m.Text, "Top-level await") }) {
+		b.topLevelAwait = true
+		return true
+	}
+	for _, message := range errors {
+		// Node may never reach what esbuild stumbles on, such as an optional dependency.
+		if message.Location != nil && message.PluginName == "" {
+			b.tied[b.packages.packageOf(b.absolute(message.Location.File))] = true
+		}
+	}
+	if !b.ownFilesAreCommonJS(meta) {
+		delete(b.tied, b.snapshot())
+	}
+	before := len(b.inPlace)
+	for dir := range b.tied {
+		b.leaveInPlace(dir)
+	}
+	return len(b.inPlace) > before
+}
+
+// leaveInPlace includes a package's dependencies, or the program would hold two copies of them.
+func (b *bundler) leaveInPlace(dir string) {
+	if dir == "" || b.inPlace[dir] {
+		return
+	}
+	b.inPlace[dir] = true
+	for _, dependency := range dependenciesOf(dir) {
+		b.leaveInPlace(dependency)
+	}
+}
+
+func (b *bundler) ownFilesAreCommonJS(meta metafile) bool {
+	for name, input := range meta.Inputs {
+		if path := b.absolute(name); !withinAny(b.packages.roots, path) && (input.Format == "esm" || !nodeCanLoad(path) || !b.isOwn(path)) {
+			return false
+		}
+	}
+	return len(meta.Inputs) > 0
+}
+
+func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err error) {
+	for _, file := range files {
+		switch filepath.Base(file.Path) {
+		case "bundle.js":
+			out.code = file.Contents
+		case "bundle.js.map":
+			out.sourceMap, err = b.renameSources(file.Contents)
+		}
+	}
+	builtins := map[string]bool{}
+	for _, input := range meta.Inputs {
+		for _, imported := range input.Imports {
+			if name, isStandIn := strings.CutPrefix(imported.Path, externalNamespace+":"); isStandIn || imported.External {
+				builtins[name] = true
+			}
+		}
+	}
+	out.builtins = slices.Sorted(maps.Keys(builtins))
+	return out, err
+}
+
+// renameSources makes a source map name files as their author knows them, and blanks our stand-ins.
+func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
+	var parsed struct {
+		Version  int      `json:"version"`
+		Sources  []string `json:"sources"`
+		Names    []string `json:"names"`
+		Mappings string   `json:"mappings"`
+	}
+	if err := json.Unmarshal(sourceMap, &parsed); err != nil {
+		return nil, err
+	}
+	for i, source := range parsed.Sources {
+		parsed.Sources[i] = b.display(b.absolute(source))
+		if source == "<stdin>" || strings.HasPrefix(source, externalNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
+			parsed.Sources[i] = ""
+		}
+	}
+	return json.Marshal(parsed)
+}
+
+// absolute reads a path in esbuild's output.
+func (b *bundler) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(b.root, path)
+}
+
+func (b *bundler) display(path string) string {
+	for _, dir := range []string{b.root, b.appDir} {
+		if rest, found := strings.CutPrefix(path, dir+"/"); found {
+			return rest
+		}
+	}
+	return path
+}
+
+// watched lists what the outcome depends on, besides the program.
+func (b *bundler) watched() []string {
+	watch := append([]string{filepath.Join(b.appDir, "package.json"), filepath.Join(b.appDir, "tsconfig.json")}, b.packages.watch...)
+	for file := range b.read {
+		watch = append(watch, file)
+		if dir := b.packages.packageOf(file); dir != "" {
+			watch = append(watch, filepath.Join(dir, "package.json"))
+		}
+		if !strings.Contains(file, "/"+modulesDirName+"/") {
+			watch = append(watch, filepath.Dir(file)) // It is being worked on, and may gain a neighbour.
+		}
+	}
+	watch = append(watch, b.job.Config.ReadPaths...)
+	slices.Sort(watch)
+	return slices.Compact(watch)
+}
+
+// quote makes a JavaScript string literal.
+func quote(text string) string {
+	literal, _ := json.Marshal(text) // A string always encodes.
+	return string(literal)
+}

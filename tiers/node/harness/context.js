@@ -1,0 +1,63 @@
+// The ctx that an op gets. It only relays: every rule is the host's.
+"use strict";
+
+const channel = require("./channel.js");
+const { HostError } = require("./modules/tierhost.js");
+const { encode } = require("./values.js");
+
+/** @typedef {(name: string, args: string) => {verb: string, payload: any}} Exchange */
+
+/** @type {Exchange} */
+function askHost(name, args) {
+  channel.send("call", `${name} ${args}`);
+  return channel.receive();
+}
+
+/** @param {unknown} data */
+function fileContent(data) {
+  if (data instanceof ArrayBuffer) return { base64: Buffer.from(data).toString("base64") };
+  if (!ArrayBuffer.isView(data)) return { text: data };
+  return { base64: Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString("base64") };
+}
+
+/**
+ * @param {import("../tierhost").Caller} caller
+ * @param {Exchange} exchange
+ * @returns {import("../tierhost").Context}
+ */
+function createContext(caller, exchange = askHost) {
+  /**
+   * @param {string} name
+   * @param {object} args
+   */
+  function call(name, args) {
+    let text;
+    try {
+      text = encode(args, "arguments");
+    } catch (error) {
+      throw new HostError(`${name} failed [bad_request 400]: ${/** @type {Error} */ (error).message}`, "bad_request", 400);
+    }
+    const { verb, payload } = exchange(name, text);
+    if (verb === "error") throw new HostError(payload.message, payload.code, payload.status);
+    return payload;
+  }
+
+  return {
+    ...caller,
+    records: {
+      get: (scope, collection, id) => call("records_get", { collection, id, scope }),
+      put: (scope, collection, id, data, options) => call("records_put", { collection, data, id, options, scope }),
+      delete: (scope, collection, id, options) => call("records_delete", { collection, id, options, scope }),
+      query: (scope, collection, options) => call("records_query", { collection, options, scope }),
+    },
+    capsule: {
+      read: (path) => Buffer.from(call("capsule_read", { path }).base64, "base64"),
+      write: (path, data) => call("capsule_write", { ...fileContent(data), path }),
+    },
+    collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
+    fetch: (url) => call("web_fetch", { url }),
+    call: (name, args) => call("call", { args, name }),
+  };
+}
+
+module.exports = { createContext };

@@ -1,0 +1,82 @@
+// A worker: gets ready, runs one call, and waits to be killed.
+"use strict";
+
+const { closeSync, openSync, readFileSync } = require("node:fs");
+const channel = require("./channel.js");
+const { createContext } = require("./context.js");
+const { unbufferOutput } = require("./output.js");
+const { compile } = require("./program.js");
+const { describe, mapTraces } = require("./traces.js");
+const { NotJSON, encode } = require("./values.js");
+
+const { stringify } = JSON;
+
+/** @typedef {{kind: string, op: string, input: any, context: import("../tierhost").Caller}} Call */
+
+class NotExported extends Error {}
+
+/**
+ * @param {Call} call
+ * @param {() => Promise<{exports: any}>} evaluate
+ * @param {import("./context.js").Exchange} [exchange]
+ * @returns {Promise<string>} The result, as JSON.
+ */
+async function run(call, evaluate, exchange) {
+  if (call.kind === "probe") return encode(call.input, "the input");
+  const ops = (await evaluate()).exports;
+  /** @param {string} name */
+  const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
+  if (call.kind === "exports") return stringify(call.input.filter((/** @type {string} */ name) => !exported(name)));
+  if (!exported(call.op)) throw new NotExported(call.op);
+  return encode(await ops[call.op](call.input, createContext(call.context, exchange)), "the result");
+}
+
+/**
+ * Blocks for good, so that nothing the op left behind gets to run.
+ * @param {string} verb
+ * @param {string} payload
+ */
+function finish(verb, payload) {
+  channel.send(verb, payload);
+  channel.receive();
+}
+
+/** Goes through a call once, so that the real one finds this code compiled. */
+async function warmUp() {
+  const { payload: call } = channel.decode('run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{}}');
+  /** @type {import("../tierhost").Op} */
+  const op = (input, ctx) => [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", input)];
+  const result = await run(call, async () => ({ exports: { op } }), () => channel.decode("result {}"));
+  const nowhere = openSync("/dev/null", "w");
+  channel.send("result", result, nowhere);
+  closeSync(nowhere);
+}
+
+async function main() {
+  /** @type {import("./program.js").Settings} */
+  const settings = JSON.parse(readFileSync(`${__dirname}/../settings.json`, "utf8"));
+
+  /** @param {unknown} thrown */
+  function fail(thrown) {
+    if (thrown instanceof NotExported) {
+      const message = `server/${settings.entry} exports no function named ${thrown.message}; export it, or remove the op from the manifest`;
+      return finish("error", stringify({ message }));
+    }
+    return finish("error", stringify(thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown)));
+  }
+
+  try {
+    unbufferOutput();
+    mapTraces(settings.bundle, settings.app_dir);
+    const evaluate = compile(settings);
+    await warmUp();
+    process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
+    process.on("beforeExit", () => fail(new Error("the op waits for a promise that nothing is left to settle")));
+    channel.send("ready", "{}");
+    finish("result", await run(channel.receive().payload, evaluate));
+  } catch (thrown) {
+    fail(thrown);
+  }
+}
+
+main();

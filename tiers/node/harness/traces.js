@@ -1,0 +1,77 @@
+// Stack traces in the author's terms: server/... and the true line, without the harness.
+"use strict";
+
+const { readFileSync } = require("node:fs");
+const { SourceMap } = require("node:module");
+const { inspect } = require("node:util");
+
+const STACK_FRAMES = 30;
+const copyDir = process.cwd();
+const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
+
+/** @param {string} text */
+const withoutScratch = (text) => text.replaceAll(`file://${copyDir}`, "server").replaceAll(copyDir, "server");
+
+/**
+ * @param {string} bundle The path of the bundle, beside which its source map lies.
+ * @param {string} appDir
+ */
+function mapTraces(bundle, appDir) {
+  /** @type {SourceMap | undefined} */
+  let map;
+
+  /** @param {NodeJS.CallSite} site */
+  function place(site) {
+    const file = (site.getFileName() ?? "").replace(/^file:\/\//, "");
+    const line = site.getLineNumber() ?? 1;
+    const column = site.getColumnNumber() ?? 1;
+    if (file === bundle) {
+      map ??= new SourceMap(JSON.parse(readFileSync(`${bundle}.map`, "utf8")));
+      const entry = map.findEntry(line - 1, column - 1);
+      // The bundler's own lines have no entry, and its stand-ins no source.
+      if (!("originalSource" in entry) || entry.generatedLine !== line - 1 || !entry.originalSource) return undefined;
+      return `${entry.originalSource}:${entry.originalLine + 1}:${entry.originalColumn + 1}`;
+    }
+    if (!file.startsWith("/") || file.startsWith(buildDir)) return undefined;
+    return `${withoutScratch(file).replace(`${appDir}/`, "")}:${line}:${column}`;
+  }
+
+  Error.stackTraceLimit = STACK_FRAMES;
+  Error.prepareStackTrace = (error, sites) => {
+    const frames = sites.flatMap((site) => {
+      const where = place(site);
+      const name = site.getFunctionName();
+      if (!where) return [];
+      // The bundler names each module's function after its file.
+      return `\n    at ${name && !name.includes("/") ? `${name} (${where})` : where}`;
+    });
+    return Error.prototype.toString.call(error) + frames.join("");
+  };
+}
+
+/**
+ * @param {unknown} thrown
+ * @param {number} depth How many causes to follow.
+ * @returns {string}
+ */
+function format(thrown, depth = 3) {
+  if (!(thrown instanceof Error)) return `the op threw ${inspect(thrown)}`;
+  const text = String(thrown.stack ?? thrown).replace(/\nRequire stack:(\n- .*)*/, "");
+  return thrown.cause instanceof Error && depth > 0 ? `${text}\ncaused by ${format(thrown.cause, depth - 1)}` : text;
+}
+
+/**
+ * The payload of the error frame for what an op threw.
+ * @param {unknown} thrown
+ */
+function describe(thrown) {
+  const message = withoutScratch(format(thrown));
+  const [, file, line] = /^ {4}at (?:.* \()?(server\/.*):(\d+):\d+\)?$/m.exec(message) ?? [];
+  return {
+    message,
+    problems: file ? [{ file, line: Number(line), text: message.split("\n", 1)[0] }] : [],
+    out_of_memory: thrown instanceof RangeError && /allocation failed/i.test(thrown.message),
+  };
+}
+
+module.exports = { describe, mapTraces };

@@ -1,0 +1,197 @@
+package node
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/evanw/esbuild/pkg/api"
+)
+
+// externalNamespace holds stand-ins for the modules that Node loads itself.
+const externalNamespace = "tierhost-external"
+
+var loaders = map[string]api.Loader{
+	".js": api.LoaderJS, ".cjs": api.LoaderJS, ".mjs": api.LoaderJS, ".jsx": api.LoaderJSX,
+	".ts": api.LoaderTS, ".cts": api.LoaderTS, ".mts": api.LoaderTS, ".tsx": api.LoaderTSX,
+	".json": api.LoaderJSON, ".txt": api.LoaderText,
+}
+
+// These may match a comment or a string. That costs speed, never correctness.
+var (
+	computedRequire = regexp.MustCompile(`require\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s)]|"[^"]*"\s*[^\s)])|require\.resolve`)
+	computedImport  = regexp.MustCompile(`import\s*\(\s*[^'"\s)/]`)
+	placeWords      = []string{"__dirname", "__filename", "import.meta", "createRequire"}
+)
+
+// resolving marks a lookup that a hook started, so that it does not meet the hook again.
+type resolving struct{}
+
+// hook decides what esbuild may read, since esbuild runs outside the sandbox.
+func (b *bundler) hook(build api.PluginBuild) {
+	build.OnResolve(api.OnResolveOptions{Filter: "^" + externalNamespace + ":"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+		return api.OnResolveResult{Namespace: externalNamespace, Path: strings.TrimPrefix(args.Path, externalNamespace+":")}, nil
+	})
+	build.OnResolve(api.OnResolveOptions{Filter: `^[#.]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+		return b.resolveAcross(build, args), nil
+	})
+	if b.topLevelAwait {
+		build.OnResolve(api.OnResolveOptions{Filter: `^[a-z_]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+			if args.PluginData == nil && resolve(build, args, args.ResolveDir).External {
+				return api.OnResolveResult{Namespace: externalNamespace, Path: args.Path}, nil
+			}
+			return api.OnResolveResult{}, nil
+		})
+	}
+	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: externalNamespace}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+		return script("module.exports = __tierhost.require(" + quote(args.Path) + ")"), nil
+	})
+	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+		return b.load(args.Path)
+	})
+}
+
+func resolve(build api.PluginBuild, args api.OnResolveArgs, dir string) api.ResolveResult {
+	return build.Resolve(args.Path, api.ResolveOptions{Kind: args.Kind, Importer: args.Importer, ResolveDir: dir, PluginData: resolving{}})
+}
+
+// resolveAcross handles imports that cross the edge of server/, where the
+// snapshot and the app's real folder meet. It leaves all others to esbuild.
+func (b *bundler) resolveAcross(build api.PluginBuild, args api.OnResolveArgs) api.OnResolveResult {
+	dir, server := args.ResolveDir, filepath.Join(b.appDir, "server")
+	staysInside := args.Path[0] == '.' && b.isOwn(filepath.Join(dir, args.Path))
+	if args.PluginData != nil || staysInside || withinAny(b.packages.roots, dir) {
+		return api.OnResolveResult{}
+	}
+	if b.isOwn(dir) {
+		dir = server + strings.TrimPrefix(dir, b.snapshot())
+	}
+	found := resolve(build, args, dir)
+	if len(found.Errors) > 0 || found.External {
+		return api.OnResolveResult{}
+	}
+	if rest, inServer := strings.CutPrefix(found.Path, realPath(server)+"/"); inServer && !withinAny(b.packages.roots, found.Path) {
+		found.Path = filepath.Join(b.snapshot(), rest)
+	}
+	return api.OnResolveResult{Path: found.Path}
+}
+
+// load gives esbuild a file, by its real path, or a stand-in for it.
+func (b *bundler) load(path string) (api.OnLoadResult, error) {
+	if refusal := b.refusal(path); refusal != nil {
+		return api.OnLoadResult{Errors: []api.Message{*refusal}}, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return api.OnLoadResult{}, fmt.Errorf("%s is not a regular file", b.display(path))
+	}
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return api.OnLoadResult{}, err
+	}
+	loader, known := loaders[filepath.Ext(path)]
+	if !known || b.isLeftInPlace(path) {
+		b.note(path, false, !known && !b.isOwn(path))
+		return b.standIn(path, source), nil
+	}
+
+	contents := string(source)
+	if loader != api.LoaderJSON && loader != api.LoaderText {
+		usesPlace := slices.ContainsFunc(placeWords, func(word string) bool { return bytes.Contains(source, []byte(word)) })
+		b.note(path, true, computedRequire.Match(source) || !b.isOwn(path) && (usesPlace || computedImport.Match(source)))
+		b.checkParity(path, loader, source)
+		if usesPlace {
+			contents, loader = b.bindPlace(path, contents, loader)
+		}
+	} else {
+		b.note(path, true, false)
+	}
+	return api.OnLoadResult{Contents: &contents, Loader: loader}, nil
+}
+
+func (b *bundler) refusal(path string) *api.Message {
+	switch {
+	case b.isOwn(path):
+		return nil
+	case b.job.Program.Parity:
+		return refuse("the hosted platform imports only Node's modules, tierhost and the files in server/, not "+b.display(path),
+			"copy the code into server/, or turn parity off")
+	case withinAny(b.hidden, path):
+		return refuse(b.display(path)+" is in the host's data directory", "reach data through ctx")
+	case withinAny(b.packages.roots, path) || withinAny(b.readPaths, path):
+		return nil
+	}
+	return refuse(b.display(path)+" is outside server/, the app's packages and read_paths",
+		"move it into server/, or add it to read_paths under [tiers.node] in plugin.toml")
+}
+
+// note records that a pass met a file, and whether that needs its place on disk.
+func (b *bundler) note(path string, bundled, tied bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if bundled && !b.isOwn(path) {
+		b.read[path] = true
+	}
+	if tied {
+		b.tied[b.ownerOf(path)] = true
+	}
+}
+
+// ownerOf gives a file's key in inPlace.
+func (b *bundler) ownerOf(path string) string {
+	if b.isOwn(path) {
+		return b.snapshot()
+	}
+	return b.packages.packageOf(path)
+}
+
+func (b *bundler) isLeftInPlace(path string) bool {
+	return b.inPlace[b.ownerOf(path)] && nodeCanLoad(path)
+}
+
+func nodeCanLoad(path string) bool {
+	loader, known := loaders[filepath.Ext(path)]
+	return !known || loader == api.LoaderJS || loader == api.LoaderJSON
+}
+
+// runPath is where a worker finds a file: its own are relative to its copy.
+func (b *bundler) runPath(path string) string { return strings.TrimPrefix(path, b.snapshot()+"/") }
+
+// standIn has Node load the file when the program asks for it.
+func (b *bundler) standIn(path string, source []byte) api.OnLoadResult {
+	load := "__tierhost.load(" + quote(b.runPath(path)) + ")"
+	if loaders[filepath.Ext(path)] == api.LoaderJS && !b.isOwn(path) && (filepath.Ext(path) == ".mjs" || isESModule(source)) {
+		return script("export * from " + quote(externalNamespace+":"+path) + "; export default " + load + ".default;")
+	}
+	return script("module.exports = " + load)
+}
+
+func script(contents string) api.OnLoadResult {
+	return api.OnLoadResult{Contents: &contents, Loader: api.LoaderJS}
+}
+
+// bindPlace gives a bundled file its own __dirname, __filename and import.meta.
+// A file that does not parse is left for the build to report.
+func (b *bundler) bindPlace(path, source string, loader api.Loader) (string, api.Loader) {
+	meta := "__tierhost.files._" + hex.EncodeToString([]byte(b.runPath(path)))
+	result := api.Transform(source, api.TransformOptions{
+		Loader:      loader,
+		TsconfigRaw: b.tsconfig,
+		Sourcefile:  filepath.Base(path),
+		Sourcemap:   api.SourceMapInline,
+		Define:      map[string]string{"import.meta": meta, "__dirname": meta + ".dirname", "__filename": meta + ".filename"},
+	})
+	if len(result.Errors) > 0 {
+		return source, loader
+	}
+	return string(result.Code), api.LoaderJS
+}
+
+func isESModule(source []byte) bool {
+	result := api.Build(api.BuildOptions{Stdin: &api.StdinOptions{Contents: string(source)}, Metafile: true})
+	return strings.Contains(result.Metafile, `"format": "esm"`) || strings.Contains(result.Metafile, `"format":"esm"`)
+}

@@ -1,0 +1,10 @@
+// Tells the tier where Node really is, and how much writable memory it maps when idle.
+// That is mostly thread stacks, and from Node 24 on also V8's whole code range.
+"use strict";
+
+const { existsSync, readFileSync } = require("node:fs");
+
+const STATUS = "/proc/self/status";
+const [, kilobytes = "0"] = (existsSync(STATUS) && /^VmData:\s*(\d+)/m.exec(readFileSync(STATUS, "utf8"))) || [];
+
+console.log(JSON.stringify({ path: process.execPath, version: process.versions.node, mappedMB: Math.ceil(Number(kilobytes) / 1024) }));

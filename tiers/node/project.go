@@ -1,0 +1,88 @@
+package node
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// readProjectFiles takes over what matters from the app's package.json and
+// tsconfig.json. esbuild is given the result and reads neither itself, because
+// it would follow "extends" to any file on the machine.
+func (b *bundler) readProjectFiles() error {
+	var project struct {
+		Type string `json:"type,omitempty"`
+	}
+	if _, err := b.readJSON(filepath.Join(b.appDir, "package.json"), &project); err != nil {
+		return err
+	}
+	text, err := json.Marshal(project)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(b.root, "package.json"), text, 0o600); err != nil {
+		return err
+	}
+
+	var config struct {
+		CompilerOptions map[string]any `json:"compilerOptions,omitempty"`
+	}
+	base := "server"
+	found, err := b.readJSON(filepath.Join(b.snapshot(), "tsconfig.json"), &config)
+	if !found {
+		base = "."
+		_, err = b.readJSON(filepath.Join(b.appDir, "tsconfig.json"), &config)
+	}
+	if err != nil {
+		return err
+	}
+	b.rebase(config.CompilerOptions, base)
+	text, err = json.Marshal(config)
+	b.tsconfig = string(text)
+	return err
+}
+
+// rebase points import aliases at the snapshot first, and then at the app's folder.
+func (b *bundler) rebase(options map[string]any, base string) {
+	// It would put the whole bundle in strict mode, CommonJS packages included.
+	delete(options, "strict")
+	delete(options, "alwaysStrict")
+	if baseURL, ok := options["baseUrl"].(string); ok {
+		base = filepath.Join(base, baseURL)
+		options["baseUrl"] = filepath.Join(b.root, base)
+	}
+	aliases, _ := options["paths"].(map[string]any)
+	for alias, value := range aliases {
+		targets, _ := value.([]any)
+		var rebased []string
+		for _, target := range targets {
+			if path, ok := target.(string); ok {
+				rebased = append(rebased, filepath.Join(b.root, base, path), filepath.Join(b.appDir, base, path))
+			}
+		}
+		aliases[alias] = rebased
+	}
+}
+
+// readJSON reads JSON with comments.
+func (b *bundler) readJSON(path string, into any) (found bool, err error) {
+	if !exists(path) {
+		return false, nil
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		text, err = hujson.Standardize(append(bytes.TrimPrefix(text, []byte("\uFEFF")), '\n'))
+	}
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
+		return true, plugin.ProblemsError(plugin.CodeUpstreamFailed, plugin.Problem{File: b.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"})
+	}
+	return true, nil
+}

@@ -1,0 +1,1 @@
+"""Loads an op and relays its calls. Ops import tierhost, never this."""

@@ -1,0 +1,62 @@
+"""Imports the program from a worker's copy, using the code that was compiled ahead."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.machinery as machinery
+import importlib.util
+import os
+import sys
+from types import CodeType, ModuleType
+
+from .survey import Survey
+
+
+def preload(survey: Survey) -> None:
+    """Imports the standard modules that the program will ask for. They are no app code."""
+    for name in sorted(survey.standard):
+        with contextlib.suppress(Exception):  # The op's own import will report it.
+            importlib.import_module(name)
+
+
+class Program:
+    """The program in the working directory, ready to be evaluated."""
+
+    def __init__(self, survey: Survey) -> None:
+        copy = os.getcwd()
+        entry = survey.settings["entry"]
+
+        class Loader(machinery.SourceFileLoader):
+            def get_code(self, fullname: str) -> CodeType:
+                file, source = self.path[len(copy) + 1 :], self.get_data(self.path)
+                known, code = survey.compiled.get(file, (None, None))
+                if code and known == source:
+                    return code
+                return compile(source, f"server/{file}", "exec", dont_inherit=True)
+
+        def find_in_copy(path: str) -> machinery.FileFinder:
+            if not f"{path}/".startswith(f"{copy}/") or not os.path.isdir(path):
+                raise ImportError("not a folder of the program", path=path)
+            extensions = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
+            return machinery.FileFinder(path, extensions, (Loader, machinery.SOURCE_SUFFIXES))
+
+        sys.path_hooks.insert(0, find_in_copy)
+        sys.path[:0] = dict.fromkeys(os.path.normpath(os.path.join(copy, root)) for root in survey.roots)
+        # As under plain Python, the program's own files come before the standard library's.
+        for name in survey.local:
+            sys.modules.pop(name, None)
+
+        # The copy is also the package "server", so that relative imports work.
+        package = sys.modules["server"] = ModuleType("server")
+        package.__path__ = [copy]
+        name = ".".join(["server", *os.path.splitext(entry)[0].replace(".", "_").split("/")])
+        self._loader = Loader(name, os.path.join(copy, entry))
+        spec = importlib.util.spec_from_file_location(name, self._loader.path, loader=self._loader)
+        assert spec is not None
+        self._module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        self._code = self._loader.get_code(name)
+
+    def evaluate(self) -> ModuleType:
+        exec(self._code, vars(self._module))
+        return self._module

@@ -1,0 +1,99 @@
+"""A worker: gets ready, runs one call, and waits to be killed."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from types import CoroutineType, SimpleNamespace
+from typing import Any
+
+from tierhost import Context
+
+from . import channel
+from .program import Program, preload
+from .survey import Settings, Survey
+from .traces import HARNESS_DIR, describe
+from .values import NotJSON, encode
+
+# Made ahead, as there may be no memory left to make it with.
+OUT_OF_MEMORY = encode({"message": "MemoryError", "out_of_memory": True})
+
+
+class NotExported(Exception):
+    """The entrypoint has no function for the op."""
+
+
+def main() -> None:
+    with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
+        settings: Settings = json.load(file)
+    survey = Survey(settings)
+    if survey.errors:
+        _finish(b"error", encode({"problems": survey.errors}))
+    preload(survey)
+    if settings["fork"]:
+        from . import forkserver  # Needs ctypes, which some builds of Python lack.
+
+        _warm_up()
+        forkserver.serve()
+
+    copy = os.getcwd()
+    evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
+    _warm_up()
+    channel.send(b"ready", encode({"problems": survey.problems}))
+    try:
+        outcome = b"result", _run(channel.receive()[1], evaluate, channel.ask_host)
+    except MemoryError:
+        outcome = b"error", OUT_OF_MEMORY
+    except NotJSON as error:
+        outcome = b"error", encode({"message": str(error)})
+    except NotExported as error:
+        message = f"server/{settings['entry']} defines no function named {error}; add it, or remove the op from the manifest"
+        outcome = b"error", encode({"message": message})
+    except BaseException as error:
+        outcome = b"error", encode(describe(error, settings, copy))
+    _finish(*outcome)
+
+
+def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> bytes:
+    if call["kind"] == "probe":
+        return encode(call["input"])
+    module = evaluate()
+
+    def function(op: str) -> Any:
+        found = vars(module).get(op.replace("-", "_"))
+        return found if callable(found) else None
+
+    if call["kind"] == "exports":
+        return encode([op for op in call["input"] if function(op) is None])
+    op = function(call["op"])
+    if op is None:
+        raise NotExported(call["op"].replace("-", "_"))
+    result = op(call["input"], Context(call["context"], exchange))
+    if isinstance(result, CoroutineType):
+        import asyncio  # Slow to import, and loaded ahead if the program has an async function.
+
+        # Not asyncio.run, which would wait for the tasks and threads that the op left.
+        result = asyncio.new_event_loop().run_until_complete(result)
+    return encode(result, "the result")
+
+
+def _warm_up() -> None:
+    """Goes through a call once, so that the real one does not stop to copy the pages that it touches."""
+
+    def op(data: object, ctx: Context) -> object:
+        return [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", data)]
+
+    _, call = channel.decode(b'run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{"trigger":"sync"}}\n')
+    result = _run(call, lambda: SimpleNamespace(op=op), lambda name, args: channel.decode(b"result {}\n"))
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    channel.send(b"result", result, nowhere)
+    os.close(nowhere)
+
+
+def _finish(verb: bytes, payload: bytes) -> None:
+    """Never returns, and never gives up the channel to a thread that the op left behind."""
+    channel.turn.acquire()
+    channel.send(verb, payload)
+    channel.receive()
+    os._exit(1)

@@ -1,0 +1,114 @@
+// Package python is the tier for Python. A fork server compiles the program
+// once, and forks the workers ahead of their calls.
+package python
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/worker"
+)
+
+//go:embed harness/*.py harness/tierhost_harness/*.py
+var harness embed.FS
+
+//go:embed locate.py
+var locateScript string
+
+var oldestVersion = []int{3, 9}
+
+// memory_mb limits private memory. Address space is a backstop for shared
+// mappings, with room for what threads and libraries reserve and never use.
+const reservedAddressMB = 4096
+
+// Language implements [worker.Language] for Python. Use a new one for each tier process.
+type Language struct {
+	siteDirs []string
+	canFork  bool
+}
+
+// Locate asks Python where it really is. The default is the app's .venv, then python3.
+func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtime, error) {
+	var runtime worker.Runtime
+	name := config.Runtime
+	if name == "" {
+		name = "python3"
+		marker, program := filepath.Join(config.AppDir, ".venv/pyvenv.cfg"), filepath.Join(config.AppDir, ".venv/bin/python")
+		runtime.Watch = []string{marker, program}
+		if exists(marker) || exists(program) {
+			name = program
+		}
+	}
+	var found struct {
+		Path               string
+		Version            [3]int
+		Prefixes, SiteDirs []string
+		HasCtypes          bool
+	}
+	// -I keeps the app's own json.py, say, from being imported outside the sandbox.
+	if err := worker.Ask(ctx, config, name, []string{"-I", "-c", locateScript}, &found); err != nil {
+		return runtime, err
+	}
+	runtime.Path, runtime.Version = found.Path, fmt.Sprintf("%d.%d.%d", found.Version[0], found.Version[1], found.Version[2])
+	if slices.Compare(found.Version[:], oldestVersion) < 0 {
+		return runtime, plugin.Errorf(plugin.CodeUnavailable, "%s is Python %s; install version %d.%d or later, or name one as runtime under [tiers.python] in plugin.toml",
+			runtime.Path, runtime.Version, oldestVersion[0], oldestVersion[1])
+	}
+	runtime.Watch = append(runtime.Watch, found.Path)
+	runtime.ReadPaths = []string{fmt.Sprintf("/etc/python%d.%d", found.Version[0], found.Version[1])} // Debian's sitecustomize.
+	for _, prefix := range found.Prefixes {
+		for _, part := range []string{"lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "Python"} {
+			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
+		}
+	}
+	l.siteDirs, l.canFork = found.SiteDirs, worker.CanFork && found.HasCtypes
+	return runtime, nil
+}
+
+// Build writes out the harness, which compiles the program as it starts.
+func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
+	plan := worker.Plan{
+		Args:           []string{"-s", "-B", "-u", "-X", "utf8"},
+		Fork:           l.canFork,
+		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,
+	}
+	if job.Program.Parity {
+		plan.Args = append(plan.Args, "-S")
+	} else {
+		plan.ReadPaths, plan.Watch = packagePaths(l.siteDirs, job.Config.AppDir), l.siteDirs
+	}
+	plan.Args = append(plan.Args, filepath.Join(job.Dir, "harness", "start.py"))
+
+	sourceDir := filepath.Join(job.Dir, "source")
+	settings, err := json.Marshal(map[string]any{
+		"entry":           job.Program.Entry,
+		"source_dir":      sourceDir,
+		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),
+		"parity":          job.Program.Parity,
+		"fork":            plan.Fork,
+	})
+	if err != nil {
+		return plan, err
+	}
+	if err := os.CopyFS(job.Dir, harness); err != nil {
+		return plan, err
+	}
+	if err := os.WriteFile(filepath.Join(job.Dir, "settings.json"), settings, 0o600); err != nil {
+		return plan, err
+	}
+	return plan, worker.WriteFiles(sourceDir, slices.DeleteFunc(slices.Clone(job.Program.Files), func(file plugin.File) bool {
+		return !strings.HasSuffix(file.Path, ".py") && file.Path != job.Program.Entry
+	}))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
