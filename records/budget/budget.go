@@ -18,8 +18,11 @@ type Store struct{ db *database.DB }
 func NewStore(db *database.DB) *Store { return &Store{db} }
 
 // Spend takes one from a member's budget for the UTC day of now, and reports
-// false if all of limit, which is at least 1, was spent already.
+// false if all of limit was spent already.
 func (s *Store) Spend(ctx context.Context, member, kind string, now time.Time, limit int64) (granted bool, err error) {
+	if limit < 1 {
+		return false, nil
+	}
 	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
 		granted, err = tx.Get(`
 			INSERT INTO daily_budgets AS b (app, owner, kind, day, spent) VALUES ($1, $2, $3, $4, 1)

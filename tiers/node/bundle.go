@@ -239,19 +239,22 @@ func (b *bundler) display(path string) string {
 	return path
 }
 
-// watched lists what the outcome depends on, besides the program.
-func (b *bundler) watched() []string {
+// watched lists what the outcome depends on, besides the program. After a
+// failure that includes the folders in which a missing file may yet appear.
+func (b *bundler) watched(failed bool) []string {
 	watch := append([]string{filepath.Join(b.appDir, "package.json"), filepath.Join(b.appDir, "tsconfig.json")}, b.packages.watch...)
 	for file := range b.read {
 		watch = append(watch, file)
 		if dir := b.packages.packageOf(file); dir != "" {
 			watch = append(watch, filepath.Join(dir, "package.json"))
 		}
-		if !strings.Contains(file, "/"+modulesDirName+"/") {
-			watch = append(watch, filepath.Dir(file)) // It is being worked on, and may gain a neighbour.
+		if failed {
+			watch = append(watch, filepath.Dir(file))
 		}
 	}
-	watch = append(watch, b.job.Config.ReadPaths...)
+	if failed {
+		watch = append(watch, b.job.Config.ReadPaths...)
+	}
 	slices.Sort(watch)
 	return slices.Compact(watch)
 }

@@ -75,7 +75,7 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 			filepath.Join(job.Dir, "harness", "main.js"),
 		},
 		ReadPaths: packages.roots,
-		Watch:     b.watched(),
+		Watch:     b.watched(err != nil),
 	}
 	if err != nil {
 		return plan, err

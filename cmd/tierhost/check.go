@@ -1,0 +1,50 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	hostsdk "github.com/tierhost/tierhost/host-sdk"
+)
+
+func (c *cli) checkCommand() *cobra.Command {
+	var what hostsdk.CheckOptions
+	command := &cobra.Command{
+		Use:     "check",
+		Short:   "Find the faults in the manifest, the settings and the program",
+		Example: "  tierhost check\n  tierhost check --parity",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return c.check(what) },
+	}
+	command.Flags().BoolVar(&what.Parity, "parity", false, "also list what would not run on the hosted platform")
+	return command
+}
+
+func (c *cli) check(what hostsdk.CheckOptions) error {
+	stop, _ := watchSignals()
+	report, err := hostsdk.Check(stop, c.options, what)
+	if err != nil {
+		return err
+	}
+	if c.json {
+		err = printJSON(report)
+	} else {
+		printReport(report)
+	}
+	if count := len(report.Problems); count > 0 {
+		return usageError("problems found: %d", count)
+	}
+	return err
+}
+
+func printReport(report hostsdk.Report) {
+	for _, problem := range report.Problems {
+		say("%s\n", problem)
+	}
+	for _, warning := range report.Warnings {
+		warning.Text = "warning: " + warning.Text
+		say("%s\n", warning)
+	}
+	if len(report.Problems) == 0 {
+		say("No problems found.\n")
+	}
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/plugin/sandbox"
+)
+
+func (c *cli) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "doctor",
+		Short:   "Try each tier, its runtime and the kernel's sandbox",
+		Example: "  tierhost doctor",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return c.doctor() },
+	}
+}
+
+func (c *cli) doctor() error {
+	stop, _ := watchSignals()
+	kernel, err := sandbox.Probe(stop, "")
+	if err != nil {
+		return err
+	}
+	tiers, err := hostsdk.TryTiers(stop, c.options)
+	if err != nil {
+		return err
+	}
+	if c.json {
+		err = printJSON(map[string]any{"sandbox": kernel, "tiers": tiers})
+	} else {
+		printKernel(kernel)
+		say("\n")
+		printTiers(tiers)
+	}
+
+	// A runtime that the app does not use need not be there.
+	if needed := slices.IndexFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Needed }); needed >= 0 && tiers[needed].Error != "" {
+		return usageError("the app needs the %s tier, which does not work", tiers[needed].Name)
+	}
+	if !slices.ContainsFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Error == "" }) {
+		return usageError("no tier works")
+	}
+	return err
+}
+
+func printKernel(kernel sandbox.Report) {
+	say("Sandbox (%s). A confined process tried to:\n", kernel.Mechanism)
+	var rows [][]string
+	for _, check := range kernel.Checks {
+		outcome := "NOT BLOCKED"
+		if check.Blocked {
+			outcome = "blocked"
+		}
+		rows = append(rows, []string{"  " + check.Action, outcome})
+	}
+	printTable(rows)
+	if len(kernel.Gaps()) > 0 {
+		say("A full sandbox needs macOS, or Linux 5.13 or later with Landlock and seccomp enabled (in a container, allowed by its profile too).\n")
+	}
+}

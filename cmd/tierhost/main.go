@@ -1,0 +1,92 @@
+// Command tierhost runs an app's server functions on this machine, each call in
+// a fresh, sandboxed process. It uses host-sdk as any other program would.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// Exit codes.
+const (
+	exitUnexpected  = 1
+	exitUsage       = 2
+	exitOpFailed    = 3
+	exitUnreachable = 5
+	exitNotFound    = 6
+	exitConflict    = 7
+)
+
+// cli holds the flags that every command has.
+type cli struct {
+	options hostsdk.Options
+	json    bool
+	verbose bool
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	c := &cli{}
+	parsed := false
+	root := &cobra.Command{
+		Use:              "tierhost",
+		Short:            "Run an app's server functions locally, each call in a fresh, sandboxed process",
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&c.options.AppDir, "app", "", "the app's `DIR` (default: the nearest folder upward with a terminus.json)")
+	flags.StringVar(&c.options.ConfigFile, "config", "", "the settings `FILE` (default: the app's plugin.toml)")
+	flags.StringVar(&c.options.DataDir, "data", "", "the data `DIR` (default: the app's .tierhost)")
+	flags.BoolVar(&c.json, "json", false, "print JSON")
+	flags.BoolVar(&c.verbose, "verbose", false, "log more")
+	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(), c.versionCommand())
+
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	if !parsed {
+		err = usageError("%v\nRun `%s --help` for usage.", err, command.CommandPath())
+	}
+	fmt.Fprintln(os.Stderr, "tierhost: "+printable(err.Error()))
+	return exitCode(err)
+}
+
+func usageError(format string, args ...any) error {
+	return plugin.Errorf(plugin.CodeBadRequest, format, args...)
+}
+
+// An exitError is an error that names its exit code itself.
+type exitError struct {
+	error
+	code int
+}
+
+func exitCode(err error) int {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit.code
+	}
+	switch plugin.AsError(err).Code {
+	case plugin.CodeInternal:
+		return exitUnexpected
+	case plugin.CodeUpstreamFailed, plugin.CodeDeadlineExceeded:
+		return exitOpFailed
+	case plugin.CodeUnavailable:
+		return exitUnreachable
+	case plugin.CodeNotFound:
+		return exitNotFound
+	case plugin.CodeConflict, plugin.CodeVersionConflict:
+		return exitConflict
+	}
+	return exitUsage
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const (
+	hostFileName = "host.json"
+	// lookTimeout bounds a request that the host answers at once.
+	lookTimeout = 5 * time.Second
+)
+
+// A runningHost is what a host tells of itself, in its ready line and in host.json.
+type runningHost struct {
+	URL       string `json:"url"`
+	AdminURL  string `json:"admin_url"`
+	Token     string `json:"token"`
+	PID       int    `json:"pid"`
+	DoorToken string `json:"door_token,omitempty"`
+}
+
+// publish writes host.json in one step, for this user's eyes only.
+func (h runningHost) publish(dataDir string) (withdraw func(), err error) {
+	file, err := os.CreateTemp(dataDir, hostFileName+".")
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dataDir, hostFileName)
+	if err = errors.Join(json.NewEncoder(file).Encode(h), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(file.Name()))
+	}
+	return func() {
+		// The next host may have claimed the directory already. A stale file does no harm.
+		if current, err := readHostFile(dataDir); err == nil && *current == h {
+			_ = os.Remove(path)
+		}
+	}, nil
+}
+
+func readHostFile(dataDir string) (*runningHost, error) {
+	text, err := os.ReadFile(filepath.Join(dataDir, hostFileName))
+	if err != nil {
+		return nil, err
+	}
+	var host runningHost
+	if json.Unmarshal(text, &host) != nil || host.PID <= 0 {
+		return nil, fs.ErrNotExist // No host wrote this.
+	}
+	return &host, nil
+}
+
+// findHost returns the host that serves the data directory and its tiers, or nil if none does.
+func (c *cli) findHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error) {
+	dataDir := c.options.DataDir
+	if options, err := c.options.Locate(); err == nil {
+		dataDir = options.DataDir
+	}
+	if dataDir == "" {
+		return nil, nil, nil
+	}
+	host, err := readHostFile(dataDir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && syscall.Kill(host.PID, 0) == syscall.ESRCH {
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	// A host that was killed leaves its file, and another may have its pid or its port by now.
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	tiers, err := host.tiers(ctx, http.MethodGet, "/api/tiers")
+	if errors.Is(err, syscall.ECONNREFUSED) || err != nil && plugin.AsError(err).Code == plugin.CodeUnauthorized {
+		return nil, nil, nil
+	}
+	return host, tiers, err
+}
+
+// needHost is findHost for a command that cannot do without one.
+func (c *cli) needHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error) {
+	host, tiers, err := c.findHost(ctx)
+	if err == nil && host == nil {
+		err = plugin.Errorf(plugin.CodeUnavailable, "no host is running for this app; start one with `tierhost dev`, or name its --app or --data")
+	}
+	return host, tiers, err
+}
+
+func (h *runningHost) tiers(ctx context.Context, method, path string) ([]hostsdk.Tier, error) {
+	var answer struct{ Tiers []hostsdk.Tier }
+	_, err := h.send(ctx, method, h.AdminURL+path, http.Header{"Authorization": {"Bearer " + h.Token}}, nil, &answer)
+	return answer.Tiers, err
+}
+
+// send makes a request, and decodes the answer or returns its error.
+func (h *runningHost) send(ctx context.Context, method, url string, header http.Header, body []byte, answer any) (http.Header, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	// A transport of its own goes through no proxy and follows no redirect.
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err == nil {
+		defer response.Body.Close()
+		body, err = io.ReadAll(response.Body)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", plugin.Errorf(plugin.CodeUnavailable, "the host (pid %d) does not answer", h.PID), err)
+	}
+	var failure struct{ Error *plugin.Error }
+	switch {
+	case response.StatusCode == http.StatusOK && json.Unmarshal(body, answer) == nil:
+		return response.Header, nil
+	case json.Unmarshal(body, &failure) == nil && failure.Error != nil:
+		return response.Header, failure.Error
+	}
+	return nil, plugin.Errorf(plugin.CodeUnavailable, "%s answered %s, and not as a host does", url, response.Status)
+}

@@ -1,0 +1,177 @@
+// Package hostsdk embeds tierhost in a Go program: [Open] an app, mount
+// [Host.Door] and [Host.Admin] or call [Host.Invoke], and [Host.Close].
+//
+// It keeps no global state, handles no signals, opens no port and never exits,
+// so several hosts can share a process.
+package hostsdk
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/check"
+	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// pollInterval is how soon an edit is noticed when no call comes. A call always sees it.
+const pollInterval = 100 * time.Millisecond
+
+// An Error is a failure with one of the codes in package plugin. Find it with errors.As.
+type Error = plugin.Error
+
+// A Problem is a fault in a file that the user wrote.
+type Problem = plugin.Problem
+
+// A Host serves one app, and follows its files as they are edited. It is safe for concurrent use.
+type Host struct {
+	options   Options
+	workspace *app.Workspace
+	tiers     *registry.Registry
+	runner    *runner.Runner
+	metrics   *metrics.Metrics
+
+	closing   context.Context
+	stop      context.CancelFunc
+	following sync.WaitGroup
+	resources []io.Closer
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Open reads the app, opens its data and begins to start its tier. A mistake in
+// the manifest or the settings is a bad_request error, and another host on the
+// data directory a conflict. A tier or a program that does not work is no error
+// here: calls fail until it is mended. The context bounds Open only.
+func Open(ctx context.Context, options Options) (_ *Host, err error) {
+	if options, err = options.Locate(); err != nil {
+		return nil, err
+	}
+	options.Token = cmp.Or(options.Token, rand.Text())
+	h := &Host{options: options, workspace: options.workspace(false), metrics: metrics.New()}
+	if problems := startProblems(h.workspace.Last()); len(problems) > 0 {
+		return nil, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, h.release())
+		}
+	}()
+	db, err := h.openData(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if h.tiers, err = options.registry(h.workspace); err != nil {
+		return nil, err
+	}
+	h.resources = append(h.resources, h.tiers)
+	h.runner = runner.New(h.workspace, h.tiers, broker.New(db, addedCalls(options.Calls)), h.observe)
+
+	h.workspace.Announce()
+	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {
+		options.Logger.Warn(warning.String())
+	}
+	h.closing, h.stop = context.WithCancel(context.Background())
+	h.follow(func() { h.tiers.Warm(h.closing) })
+	h.follow(func() {
+		h.workspace.Current()
+		h.runner.Refresh()
+	})
+	return h, nil
+}
+
+// startProblems includes an entrypoint that is not there, which is the manifest's mistake.
+func startProblems(state *app.State) []Problem {
+	problems := slices.Concat(state.SettingsProblems, state.ManifestProblems)
+	if err := state.Program.Err; len(problems) == 0 && err != nil && err.Problems[0].File == app.ManifestName {
+		return err.Problems
+	}
+	return problems
+}
+
+func (h *Host) openData(ctx context.Context) (*database.DB, error) {
+	dir := h.options.DataDir
+	if err := datadir.Prepare(dir); err != nil {
+		return nil, err
+	}
+	if !h.options.Guest {
+		claim, err := datadir.Claim(dir)
+		if err != nil {
+			return nil, err
+		}
+		h.resources = append(h.resources, claim)
+	}
+	db, err := database.OpenSQLite(ctx, dir)
+	if err != nil {
+		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
+	}
+	h.resources = append(h.resources, db)
+	return db, nil
+}
+
+func addedCalls(calls map[string]CallFunc) map[string]broker.AddedCall {
+	added := map[string]broker.AddedCall{}
+	for name, call := range calls {
+		added[name] = func(ctx context.Context, by broker.Authority, args []byte) (any, error) {
+			return call(ctx, Call{RunID: by.RunID, Op: by.Op, Member: by.Member, Args: args})
+		}
+	}
+	return added
+}
+
+// follow repeats look until the host closes.
+func (h *Host) follow(look func()) {
+	h.following.Go(func() {
+		for h.closing.Err() == nil {
+			look()
+			select {
+			case <-h.closing.Done():
+			case <-time.After(pollInterval):
+			}
+		}
+	})
+}
+
+// Wait returns nil once the app's tier takes calls, or why it cannot. Calls
+// made earlier wait by themselves.
+func (h *Host) Wait(ctx context.Context) error { return h.tiers.AwaitStart(ctx) }
+
+// Token opens the admin handler.
+func (h *Host) Token() string { return h.options.Token }
+
+// Addresses gives listen and admin_listen from the settings, for a program that follows them.
+func (h *Host) Addresses() (door, admin string) {
+	settings := h.workspace.Last().Settings.Host
+	return settings.Listen, settings.AdminListen
+}
+
+// Close refuses new calls, lets running ones finish until ctx ends, and then
+// stops the tiers. It leaves no process or scratch folder. Later calls of Close do nothing.
+func (h *Host) Close(ctx context.Context) error {
+	h.closeOnce.Do(func() {
+		h.stop()
+		h.runner.Drain(ctx)
+		h.following.Wait()
+		h.closeErr = h.release()
+	})
+	return h.closeErr
+}
+
+func (h *Host) release() (err error) {
+	for _, resource := range slices.Backward(h.resources) {
+		err = errors.Join(err, resource.Close())
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package hostsdk
+
+import (
+	"context"
+	"errors"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/check"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// CheckOptions say what [Check] looks for.
+type CheckOptions struct {
+	// Parity also lists what would not run on the hosted platform.
+	Parity bool
+}
+
+// A Report is what [Check] found.
+type Report struct {
+	Problems []Problem `json:"problems"` // These stop the app, or some of its ops.
+	Warnings []Problem `json:"warnings"`
+}
+
+// Check finds the faults of an app's manifest, settings and program, all at
+// once. It evaluates the program in the sandbox, calls no op and touches no data.
+func Check(ctx context.Context, options Options, what CheckOptions) (Report, error) {
+	options, err := options.Locate()
+	if err != nil {
+		return Report{}, err
+	}
+	options.Logger = hclog.NewNullLogger() // All that it would say is in the report.
+	workspace := options.workspace(what.Parity)
+	tiers, err := options.registry(workspace)
+	if err != nil {
+		return Report{}, err
+	}
+	problems, warnings := check.App(ctx, workspace, tiers)
+	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...)}, errors.Join(tiers.Close(), ctx.Err())
+}
+
+// FindTiers lists the tiers that a host would find, and starts none. It needs no app.
+func FindTiers(options Options) ([]Tier, error) {
+	return inspectTiers(options, func(_ *registry.Registry, found registry.Status) registry.Status { return found })
+}
+
+// TryTiers starts each tier that a host would find, proves it with a call that
+// runs no app code, and stops it again. It needs no app.
+func TryTiers(ctx context.Context, options Options) ([]Tier, error) {
+	return inspectTiers(options, func(tiers *registry.Registry, found registry.Status) registry.Status {
+		tried := tiers.Try(ctx, found.Name)
+		tried.PID, tried.Generation, tried.Needed = 0, 0, found.Needed
+		return tried
+	})
+}
+
+func inspectTiers(options Options, inspect func(*registry.Registry, registry.Status) registry.Status) ([]Tier, error) {
+	options, err := options.locate()
+	if err != nil {
+		return nil, err
+	}
+	options.Logger = hclog.NewNullLogger()
+	workspace := options.workspace(false)
+	if problems := workspace.Last().SettingsProblems; len(problems) > 0 {
+		return nil, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
+	}
+	tiers, err := options.registry(workspace)
+	if err != nil {
+		return nil, err
+	}
+	statuses := tiers.Statuses()
+	for i, found := range statuses {
+		statuses[i] = inspect(tiers, found)
+	}
+	return publicTiers(statuses), tiers.Close()
+}

@@ -1,0 +1,162 @@
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+// document gathers what is wrong with a manifest while its values are read.
+type document struct {
+	text               []byte
+	problems, warnings []plugin.Problem
+}
+
+// A node is a value in a document. Reading an absent or wrong one gives zero.
+type node struct {
+	doc    *document
+	path   string
+	name   string
+	offset int                 // Of its key; for an absent value, of its parent.
+	value  hujson.ValueTrimmed // nil if absent or null.
+}
+
+func (n node) line() int { return 1 + bytes.Count(n.doc.text[:n.offset], []byte("\n")) }
+
+func (n node) problem(text, fix string) plugin.Problem {
+	return plugin.Problem{File: ManifestName, Line: n.line(), Text: text, Fix: fix}
+}
+
+func (n node) fail(text, fix string) { n.doc.problems = append(n.doc.problems, n.problem(text, fix)) }
+func (n node) warn(text, fix string) { n.doc.warnings = append(n.doc.warnings, n.problem(text, fix)) }
+
+// is reports whether the node has one of the kinds, and fails it if it has another.
+func (n node) is(kinds, wanted string) bool {
+	if n.value == nil {
+		return false
+	}
+	if !bytes.ContainsRune([]byte(kinds), rune(n.value.Kind())) {
+		n.fail(cmp.Or(n.path, "the manifest")+" has the wrong type", "give "+wanted)
+		return false
+	}
+	return true
+}
+
+func (n node) child(name string, offset int, value hujson.ValueTrimmed) node {
+	path := name
+	if n.path != "" {
+		path = n.path + "." + name
+	}
+	if value != nil && value.Kind() == 'n' {
+		value = nil
+	}
+	return node{n.doc, path, name, offset, value}
+}
+
+// members lists an object's members.
+func (n node) members() (members []node) {
+	if !n.is("{", "an object") {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, member := range n.value.(*hujson.Object).Members {
+		child := n.child(member.Name.Value.(hujson.Literal).String(), member.Name.StartOffset, member.Value.Value)
+		if seen[child.name] {
+			child.fail(child.path+" is given twice", "remove one")
+		}
+		seen[child.name] = true
+		members = append(members, child)
+	}
+	return members
+}
+
+// fields gives an object's members by name, one for each known name, and warns of the others.
+func (n node) fields(known ...string) map[string]node {
+	fields := n.someFields(known...)
+	for _, member := range fields {
+		if !slices.Contains(known, member.name) {
+			member.warn(fmt.Sprintf("unknown key %q is ignored", member.path), userfile.Suggest(member.name, known))
+		}
+	}
+	return fields
+}
+
+// someFields is fields for an object that other tools have keys in.
+func (n node) someFields(known ...string) map[string]node {
+	fields := map[string]node{}
+	for _, name := range known {
+		fields[name] = n.child(name, n.offset, nil)
+	}
+	for _, member := range n.members() {
+		fields[member.name] = member
+	}
+	return fields
+}
+
+// require fails if fields lacks name, and points at a key that may be a slip for it.
+func require(fields map[string]node, name, example string) node {
+	wanted := fields[name]
+	if wanted.value != nil {
+		return wanted
+	}
+	for other, member := range fields {
+		if other != name && userfile.Nearest(other, []string{name}) != "" {
+			member.fail(fmt.Sprintf("%s is missing, and %q is not known", wanted.path, other), fmt.Sprintf("did you mean %q?", name))
+			return wanted
+		}
+	}
+	wanted.fail(wanted.path+" is missing", fmt.Sprintf("add %q: %s", name, example))
+	return wanted
+}
+
+func (n node) string() string {
+	if !n.is(`"`, "a string") {
+		return ""
+	}
+	return n.value.(hujson.Literal).String()
+}
+
+func (n node) bool() bool { return n.is("tf", "true or false") && n.value.Kind() == 't' }
+
+func (n node) positive() int64 {
+	if !n.is("0", "a whole number") {
+		return 0
+	}
+	number := canon.ParseNumber(n.value.(hujson.Literal))
+	value, err := strconv.ParseInt(number.String(), 10, 40)
+	if err != nil || value < 1 {
+		n.fail(fmt.Sprintf("%s is %.30s", n.path, n.value), "give a whole number from 1 up")
+		return 0
+	}
+	return value
+}
+
+// strings lists an array of strings, each of which check may fail.
+func (n node) strings(check func(item node, text string)) (list []string) {
+	if !n.is("[", "a list of strings") {
+		return nil
+	}
+	for i, element := range n.value.(*hujson.Array).Elements {
+		item := node{n.doc, fmt.Sprintf("%s[%d]", n.path, i), "", element.StartOffset, element.Value}
+		if item.is(`"`, "a string") {
+			check(item, item.string())
+			list = append(list, item.string())
+		}
+	}
+	return list
+}
+
+// json gives the node as standard JSON.
+func (n node) json() []byte {
+	value := hujson.Value{Value: n.value}.Clone()
+	value.Minimize()
+	return value.Pack()
+}

@@ -1,0 +1,183 @@
+// Package app reads an app from its folder: the manifest, the settings and whole
+// snapshots of the program.
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+// ManifestName is the file that marks an app's folder.
+const ManifestName = "terminus.json"
+
+// The scopes of records.
+const (
+	ScopeGlobal       = "global"
+	ScopeInstallation = "installation"
+)
+
+// KindDocuments is the kind of collect channel that ops can submit to.
+const KindDocuments = "documents"
+
+var (
+	opName      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
+	syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
+)
+
+// A Manifest is what an app declares. Once parsed it never changes.
+type Manifest struct {
+	Name     string
+	Language string
+	Entry    string // Relative to server/.
+	Ops      map[string]*Op
+
+	Scopes      []string
+	Collections []string
+	Calls       []string
+	Channels    map[string]string // Name to kind.
+
+	// NotHosted lists what the hosted platform would not accept.
+	NotHosted []plugin.Problem
+
+	LanguageLine, EntryLine int
+}
+
+// An Op is a declared server function.
+type Op struct {
+	Line           int
+	Timeout        config.Millis // 0 if not given.
+	BackgroundOnly bool
+	Durable        bool
+	Input, Output  *Schema // nil if not given.
+}
+
+// parseManifest reads JSON that may have comments and trailing commas. It
+// returns as much as it understood, even with problems.
+func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Problem) {
+	m = &Manifest{Ops: map[string]*Op{}, Channels: map[string]string{}}
+	text = append(slices.Clip(text), '\n') // Ends a last comment.
+	parsed, err := hujson.Parse(text)
+	if err == nil {
+		// The host's own parser has the limits on numbers and depth.
+		_, err = canon.Normalize(node{value: parsed.Value}.json(), 1000)
+	}
+	if err != nil {
+		return m, []plugin.Problem{syntaxProblem(err)}, nil
+	}
+	doc := &document{text: text}
+	root := node{doc: doc, offset: parsed.StartOffset, value: parsed.Value}
+	if !parsed.IsStandard() {
+		m.NotHosted = append(m.NotHosted, root.problem("the hosted platform reads plain JSON", "remove the comments and trailing commas"))
+	}
+	m.read(root)
+	for _, list := range [][]plugin.Problem{doc.problems, doc.warnings} {
+		slices.SortFunc(list, func(a, b plugin.Problem) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text)) })
+	}
+	return m, doc.problems, doc.warnings
+}
+
+func syntaxProblem(err error) plugin.Problem {
+	problem := plugin.Problem{File: ManifestName, Text: err.Error(), Fix: "correct the JSON"}
+	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
+		problem.Line, _ = strconv.Atoi(match[1])
+		problem.Text = fmt.Sprintf("%.200s", match[2])
+	} else if limit, ok := errors.AsType[*canon.Error](err); ok {
+		problem.Text = limit.Reason
+	}
+	return problem
+}
+
+func (m *Manifest) read(root node) {
+	if !root.is("{", "an object") {
+		return
+	}
+	top := root.someFields("name", "capabilities")
+	m.Name = top["name"].string()
+	section := require(top, "capabilities", `{"server": {...}}`)
+	if !section.is("{", "an object") {
+		return
+	}
+	capabilities := section.someFields("server", "collect")
+	if server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`); server.is("{", "an object") {
+		m.readServer(server)
+	}
+	for _, channel := range capabilities["collect"].fields("channels")["channels"].members() {
+		kind := channel.fields("kind")["kind"]
+		if m.Channels[channel.name] = kind.string(); m.Channels[channel.name] != KindDocuments {
+			kind.warn(fmt.Sprintf("ops cannot submit to channel %q", channel.name), `give it "kind": "documents"`)
+		}
+	}
+}
+
+func (m *Manifest) readServer(server node) {
+	fields := server.fields("language", "entrypoint", "ops", "records", "calls")
+	language := fields["language"]
+	m.Language, m.LanguageLine = cmp.Or(language.string(), "node"), language.line()
+	if !config.TierName.MatchString(m.Language) {
+		language.fail(fmt.Sprintf("%q cannot name a tier", m.Language), userfile.Suggest(m.Language, []string{"node", "python"}))
+		m.Language = ""
+	}
+
+	if entrypoint := require(fields, "entrypoint", `"server/main.js"`); entrypoint.is(`"`, "a string") {
+		entry, inside := strings.CutPrefix(path.Clean(entrypoint.string()), "server/")
+		if m.EntryLine = entrypoint.line(); inside {
+			m.Entry = entry
+		} else {
+			entrypoint.fail(fmt.Sprintf("the entrypoint %q is not in server/", entrypoint.string()), `give a path such as "server/main.js"`)
+		}
+	}
+	for _, op := range require(fields, "ops", `{"hello": {}}`).members() {
+		m.readOp(op)
+	}
+
+	scopes := []string{ScopeGlobal, ScopeInstallation}
+	records := fields["records"].fields("scopes", "collections")
+	m.Scopes = records["scopes"].strings(func(item node, scope string) {
+		if !slices.Contains(scopes, scope) {
+			item.fail(fmt.Sprintf("%q is not a scope", scope), userfile.Suggest(scope, scopes))
+		}
+	})
+	m.Collections = records["collections"].strings(checkName)
+	if m.Calls = fields["calls"].strings(checkName); len(m.Calls) > 0 {
+		m.NotHosted = append(m.NotHosted, fields["calls"].problem("the hosted platform has no ctx.call", "remove calls"))
+	}
+}
+
+func checkName(item node, name string) {
+	if name == "" || len(name) > 200 || name != strings.TrimSpace(name) || strings.Contains(name, "\x00") {
+		item.fail(fmt.Sprintf("%s cannot be %.210q", item.path, name), "give 1 to 200 bytes with no space at either end")
+	}
+}
+
+func (m *Manifest) readOp(declared node) {
+	if !opName.MatchString(declared.name) {
+		declared.fail(fmt.Sprintf("%.70q cannot name an op", declared.name), "use 1 to 64 letters, digits and _-.")
+		return
+	}
+	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema", "description")
+	op := &Op{
+		Line:           declared.line(),
+		Timeout:        config.Millis(fields["timeout_ms"].positive()),
+		BackgroundOnly: fields["background_only"].bool(),
+		Durable:        fields["durable"].bool(),
+		Input:          compileSchema(fields["input_schema"]),
+		Output:         compileSchema(fields["output_schema"]),
+	}
+	if op.Durable {
+		m.NotHosted = append(m.NotHosted, fields["durable"].problem("the hosted platform has no durable ops", "make it background_only instead"))
+	}
+	m.Ops[declared.name] = op
+}

@@ -1,0 +1,116 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+// collection makes the checks that every records call begins with.
+func (s *Session) collection(args arguments) (records.Collection, error) {
+	var c records.Collection
+	scope, _ := args.string("scope")
+	if scope != app.ScopeGlobal && scope != app.ScopeInstallation {
+		return c, badRequest("the scope must be %q or %q, not %.50s", app.ScopeGlobal, app.ScopeInstallation, args.value("scope"))
+	}
+	name, err := args.string("collection")
+	switch c.Name = strings.TrimSpace(name); {
+	case err != nil:
+		return c, err
+	case c.Name == "":
+		return c, badRequest("the collection is blank")
+	case !slices.Contains(s.Manifest.Scopes, scope):
+		return c, undeclared("scope", scope, "capabilities.server.records.scopes", nil)
+	case !slices.Contains(s.Manifest.Collections, c.Name):
+		return c, undeclared("collection", c.Name, "capabilities.server.records.collections", s.Manifest.Collections)
+	case scope == app.ScopeInstallation:
+		c.Owner = s.Member
+	}
+	return c, nil
+}
+
+// target reads which record a call is for, and the version that it must have.
+func (s *Session) target(args arguments) (c records.Collection, id string, version *int64, err error) {
+	if c, err = s.collection(args); err != nil {
+		return c, "", nil, err
+	}
+	id, idErr := args.string("id")
+	options, optionsErr := args.options("version")
+	version, err = options.integer("version")
+	return c, id, version, cmp.Or(idErr, optionsErr, err)
+}
+
+func (s *Session) recordsGet(_ context.Context, args arguments) ([]byte, error) {
+	c, id, _, err := s.target(args)
+	if err != nil {
+		return nil, err
+	}
+	record, err := s.records.Get(c, id)
+	if record.Version == 0 {
+		record.Data = []byte("null")
+	}
+	return fmt.Appendf(nil, `{"doc":%s,"found":%t,"version":%d}`, record.Data, record.Version > 0, record.Version), err
+}
+
+func (s *Session) recordsPut(ctx context.Context, args arguments) ([]byte, error) {
+	c, id, ifVersion, err := s.target(args)
+	if err != nil {
+		return nil, err
+	}
+	limits := records.Limits{DocumentBytes: s.limits.RecordDocBytes, QuotaBytes: s.limits.RecordsInstallationQuota}
+	if c.Owner == "" {
+		limits.QuotaBytes = s.limits.RecordsGlobalQuota
+	}
+	version, err := s.records.Put(ctx, c, id, args.value("data"), ifVersion, limits)
+	return fmt.Appendf(nil, `{"version":%d}`, version), err
+}
+
+func (s *Session) recordsDelete(ctx context.Context, args arguments) ([]byte, error) {
+	c, id, ifVersion, err := s.target(args)
+	if err != nil {
+		return nil, err
+	}
+	deleted, err := s.records.Delete(ctx, c, id, ifVersion)
+	return fmt.Appendf(nil, `{"deleted":%t}`, deleted), err
+}
+
+func (s *Session) recordsQuery(ctx context.Context, args arguments) ([]byte, error) {
+	c, err := s.collection(args)
+	if err != nil {
+		return nil, err
+	}
+	options, err := args.options("where", "sort", "after", "limit")
+	sort, sortErr := options.string("sort")
+	after, afterErr := options.string("after")
+	limit, limitErr := options.integer("limit")
+	if err := cmp.Or(err, sortErr, afterErr, limitErr); err != nil {
+		return nil, err
+	}
+	query := records.Query{Where: options.value("where"), Sort: sort, After: after, Limit: records.MaxLimit}
+	if limit != nil {
+		query.Limit = int(*limit)
+	}
+	page, err := s.records.Query(ctx, c, query)
+	if err != nil {
+		return nil, err
+	}
+
+	answer := []byte(`{"documents":[`)
+	for i, record := range page.Records {
+		if i > 0 {
+			answer = append(answer, ',')
+		}
+		answer = fmt.Appendf(answer, `{"data":%s,"doc":%s,"version":%d}`, record.Data, canon.AppendString(nil, record.ID), record.Version)
+	}
+	cursor := []byte("null")
+	if page.NextCursor != "" {
+		cursor = canon.AppendString(nil, page.NextCursor)
+	}
+	return fmt.Appendf(answer, `],"next_cursor":%s}`, cursor), nil
+}

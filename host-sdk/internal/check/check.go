@@ -1,0 +1,102 @@
+// Package check finds what is wrong with an app without serving it.
+package check
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// App returns the faults of an app, and what is merely suspect. It evaluates
+// the program, in the sandbox, and calls no op.
+func App(ctx context.Context, workspace *app.Workspace, tiers *registry.Registry) (problems, warnings []plugin.Problem) {
+	state := workspace.Last()
+	problems = slices.Concat(state.SettingsProblems, state.ManifestProblems)
+	if state.Settings.Host.Parity {
+		problems = append(problems, state.Manifest.NotHosted...)
+	}
+	if state.Manifest.Entry != "" && state.Manifest.Language != "" {
+		problems = append(problems, program(ctx, state, tiers)...)
+	}
+	slices.SortStableFunc(problems, func(a, b plugin.Problem) int { return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line) })
+	return slices.Compact(problems), slices.Concat(state.Warnings, StrayTiers(workspace, tiers))
+}
+
+// StrayTiers warns of settings for a tier that is not there, which are likely meant for one that is.
+func StrayTiers(workspace *app.Workspace, tiers *registry.Registry) (warnings []plugin.Problem) {
+	state, installed := workspace.Last(), tiers.Installed()
+	_, file := workspace.SettingsFile()
+	for _, name := range slices.Sorted(maps.Keys(state.Settings.Tiers)) {
+		if name != state.Manifest.Language && !slices.Contains(installed, name) && len(installed) > 0 {
+			warnings = append(warnings, plugin.Problem{
+				File: file, Line: state.TierLines[name], Text: fmt.Sprintf("no tier named %q is installed", name), Fix: userfile.Suggest(name, installed),
+			})
+		}
+	}
+	return warnings
+}
+
+func program(ctx context.Context, state *app.State, tiers *registry.Registry) []plugin.Problem {
+	manifest := state.Manifest
+	if state.Program.Err != nil {
+		return state.Program.Err.Problems
+	}
+	lease, err := tiers.Acquire(ctx, manifest.Language, registry.Source{Program: state.Program, Parity: state.Settings.Host.Parity})
+	if err != nil {
+		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
+	}
+	defer lease.Release()
+	problems := lease.Problems()
+	missing, err := unexported(ctx, state, lease)
+	if err != nil {
+		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {
+			problem.Fix = cmp.Or(problem.Fix, "make the module's top-level code run to its end")
+			problems = append(slices.Clip(problems), problem)
+		}
+	}
+	for _, name := range missing {
+		if op := manifest.Ops[name]; op != nil {
+			problems = append(slices.Clip(problems), plugin.Problem{
+				File: app.ManifestName, Line: op.Line,
+				Text: fmt.Sprintf("the op %q is declared, but server/%s exports no such function", name, manifest.Entry),
+				Fix:  "export it, or remove the op",
+			})
+		}
+	}
+	return problems
+}
+
+func unexported(ctx context.Context, state *app.State, lease *registry.Lease) (missing []string, err error) {
+	limit := state.Settings.Limits.SyncOpTimeout
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), fmt.Errorf("the module was still being evaluated after %d ms", limit))
+	defer cancel()
+	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(state.Manifest.Ops))...))
+	if err != nil {
+		return nil, err
+	}
+	call := plugin.Call{Kind: plugin.KindExports, Input: names, MaxMessageBytes: int(config.WireBytes(int64(len(names))))}
+	answer, err := lease.Run(ctx, call, registry.NoHost{})
+	if err == nil {
+		err = json.Unmarshal(answer, &missing)
+	}
+	return missing, err
+}
+
+// problemsOf gives an error's own problems, or else puts its message at fallback.
+func problemsOf(err error, fallback plugin.Problem) []plugin.Problem {
+	if problems := plugin.AsError(err).Problems; len(problems) > 0 {
+		return problems
+	}
+	fallback.Text = err.Error()
+	return []plugin.Problem{fallback}
+}

@@ -1,0 +1,140 @@
+// Package config reads plugin.toml.
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// FileName is the name of an app's settings file.
+const FileName = "plugin.toml"
+
+// The values of Tier.Sandbox.
+const (
+	SandboxRequired   = "required"
+	SandboxBestEffort = "best-effort"
+	SandboxOff        = "off"
+)
+
+// Settings are the contents of plugin.toml over the defaults, with paths made
+// absolute. Once loaded they never change. A field's check tag names its rule in checks.go.
+type Settings struct {
+	Host   Host
+	Tiers  map[string]Tier
+	Fetch  Fetch
+	Limits Limits
+}
+
+// Host is the [host] table.
+type Host struct {
+	Listen            string   `toml:"listen" check:"address"`
+	AdminListen       string   `toml:"admin_listen" check:"address"`
+	AllowedHosts      []string `toml:"allowed_hosts" check:"host"`
+	StaticDir         string   `toml:"static_dir" check:"optional path"`
+	PluginDirs        []string `toml:"plugin_dirs" check:"path"`
+	MaxConcurrentRuns int      `toml:"max_concurrent_runs" range:"1 10000"`
+	MaxQueuedRuns     int      `toml:"max_queued_runs" range:"0 1000000"`
+	Parity            bool     `toml:"parity"`
+}
+
+// Tier is a [tiers.NAME] table.
+type Tier struct {
+	Runtime   string            `toml:"runtime" check:"program"`
+	Pool      int               `toml:"pool" range:"0 256"`
+	MemoryMB  int               `toml:"memory_mb" range:"32 1048576"`
+	Sandbox   string            `toml:"sandbox" check:"sandbox"`
+	SHA256    string            `toml:"sha256" check:"sha256"`
+	ReadPaths []string          `toml:"read_paths" check:"path"`
+	Env       map[string]string `toml:"env"`
+}
+
+// Fetch is the [fetch] table.
+type Fetch struct {
+	Allow []string `toml:"allow" check:"destination"`
+}
+
+// Limits is the [limits] table. What is held in memory whole can be raised to 256 MiB.
+type Limits struct {
+	SyncOpTimeout            Millis `toml:"sync_op_timeout_ms" range:"1 86400000"`
+	HostCallTimeout          Millis `toml:"host_call_timeout_ms" range:"1 86400000"`
+	BrokerCallsPerMinute     int    `toml:"broker_calls_per_minute" range:"0"`
+	CapsuleReadTotalBytes    int64  `toml:"capsule_read_total_bytes" range:"0"`
+	CapsuleFileBytes         int64  `toml:"capsule_file_bytes" range:"0 268435456"`
+	RecordDocBytes           int64  `toml:"record_doc_bytes" range:"0 268435456"`
+	RecordsGlobalQuota       int64  `toml:"records_global_quota_bytes" range:"0"`
+	RecordsInstallationQuota int64  `toml:"records_installation_quota_bytes" range:"0"`
+	CollectPayloadBytes      int64  `toml:"collect_payload_bytes" range:"0 268435456"`
+	WebFetchesPerDay         int64  `toml:"web_fetches_per_installation_per_day" range:"0"`
+	BodyBytes                int64  `toml:"body_bytes" range:"1 268435456"`
+	LogBytes                 int    `toml:"log_bytes" range:"0 268435456"`
+	ProgramBytes             int64  `toml:"program_bytes" range:"1 536870912"`
+	JSONDepth                int    `toml:"json_depth" range:"1 10000"`
+}
+
+// Millis is a time in milliseconds.
+type Millis int64
+
+// Duration converts m.
+func (m Millis) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
+// WireBytes is the most text to read for a value of at most size bytes. Limits
+// count compact JSON, which a sender's escapes and spaces can triple.
+func WireBytes(size int64) int64 { return 3*size + 64<<10 }
+
+func defaults() *Settings {
+	return &Settings{
+		Host:  Host{Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471", MaxConcurrentRuns: 16, MaxQueuedRuns: 256},
+		Tiers: map[string]Tier{},
+		Limits: Limits{
+			SyncOpTimeout:            10_000,
+			HostCallTimeout:          15_000,
+			BrokerCallsPerMinute:     600,
+			CapsuleReadTotalBytes:    16 << 20,
+			CapsuleFileBytes:         4 << 20,
+			RecordDocBytes:           1 << 20,
+			RecordsGlobalQuota:       256 << 20,
+			RecordsInstallationQuota: 64 << 20,
+			CollectPayloadBytes:      64 << 10,
+			WebFetchesPerDay:         1000,
+			BodyBytes:                8 << 20,
+			LogBytes:                 256 << 10,
+			ProgramBytes:             64 << 20,
+			JSONDepth:                256,
+		},
+	}
+}
+
+// Tier gives the settings of any tier, whether the file names it or not.
+func (s *Settings) Tier(name string) Tier {
+	if tier, ok := s.Tiers[name]; ok {
+		return tier
+	}
+	return Tier{Pool: 4, MemoryMB: 512, Sandbox: SandboxRequired}
+}
+
+// Loosened lists each setting that widens what ops or callers can do, or that
+// replaces a tier or a runtime. The file is trusted, so the user is told.
+func (s *Settings) Loosened() []string {
+	var notes []string
+	note := func(key, effect string, values ...string) {
+		if len(values) > 0 && values[0] != "" {
+			notes = append(notes, fmt.Sprintf("%s %s: %q", key, effect, strings.Join(values, ", ")))
+		}
+	}
+	note("host.plugin_dirs", "can replace tiers", s.Host.PluginDirs...)
+	note("host.allowed_hosts", "lets other sites call", s.Host.AllowedHosts...)
+	note("fetch.allow", "opens addresses that are not public", s.Fetch.Allow...)
+	for _, name := range slices.Sorted(maps.Keys(s.Tiers)) {
+		tier, table := s.Tiers[name], "tiers."+name
+		note(table+".runtime", "replaces the runtime", tier.Runtime)
+		if tier.Sandbox != SandboxRequired {
+			note(table+".sandbox", "lets ops run unconfined", tier.Sandbox)
+		}
+		note(table+".read_paths", "lets ops read more", tier.ReadPaths...)
+		note(table+".env", "gives ops more variables", slices.Sorted(maps.Keys(tier.Env))...)
+	}
+	return notes
+}

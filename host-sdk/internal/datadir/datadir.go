@@ -1,0 +1,56 @@
+// Package datadir sets up the folder that holds an app's data.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// Name is the default data directory, within the app's folder.
+const Name = ".tierhost"
+
+// Prepare makes the folder private and invisible to git. It leaves alone one that holds
+// other things, as it would otherwise hide a whole project that --data named by mistake.
+func Prepare(dir string) error {
+	err := os.MkdirAll(dir, 0o700)
+	var entries []os.DirEntry
+	if err == nil {
+		entries, err = os.ReadDir(dir)
+	}
+	if err == nil && (len(entries) == 0 || filepath.Base(dir) == Name) {
+		err = errors.Join(os.Chmod(dir, 0o700), ignoreInGit(dir))
+	}
+	if err != nil {
+		return plugin.Errorf(plugin.CodeBadRequest, "cannot use the data directory: %v; name another with --data", err)
+	}
+	return nil
+}
+
+func ignoreInGit(dir string) error {
+	path := filepath.Join(dir, ".gitignore")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, []byte("*\n"), 0o600)
+}
+
+// Claim makes this the only host that serves from dir, until the result is closed or the process ends.
+func Claim(dir string) (io.Closer, error) {
+	lock := flock.New(filepath.Join(dir, "host.lock"))
+	claimed, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the data directory: %w", err)
+	}
+	if !claimed {
+		return nil, plugin.Errorf(plugin.CodeConflict, "another host is using the data directory %s; stop it (`tierhost status` shows its pid), or name another with --data", dir)
+	}
+	return lock, nil
+}

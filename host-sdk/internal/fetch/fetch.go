@@ -1,0 +1,146 @@
+// Package fetch gets public web pages for ops.
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const (
+	maxRedirects   = 5
+	maxHeaderBytes = 64 << 10
+	maxBodyBytes   = 512 << 10
+	maxCodePoints  = 49_152
+	tlsTimeout     = 15 * time.Second
+)
+
+// A Page is the answer to a fetch, whatever its status.
+type Page struct {
+	Body        string `json:"body"`
+	ContentType string `json:"content_type"`
+	Status      int    `json:"status"`
+	Truncated   bool   `json:"truncated"`
+	URL         string `json:"url"`
+}
+
+// A Client makes fetches.
+type Client struct {
+	Guard     Guard
+	UserAgent string
+	tls       *tls.Config // nil trusts the system's authorities.
+}
+
+func checkURL(target *url.URL, text string) error {
+	if target == nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
+		return plugin.Errorf(plugin.CodeURLNotAllowed, "%.200q is not a web URL; give one that starts with http:// or https://", text)
+	}
+	return nil
+}
+
+// Get fetches one page, within the time that ctx allows.
+func (c Client) Get(ctx context.Context, address string) (Page, error) {
+	if address = strings.TrimSpace(address); address == "" {
+		return Page{}, plugin.Errorf(plugin.CodeBadRequest, "the URL is blank")
+	}
+	target, _ := url.Parse(address) // nil on failure.
+	if err := checkURL(target, address); err != nil {
+		return Page{}, err
+	}
+	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20") // As a browser does; Go would send the space.
+	page, err := c.get(ctx, target)
+	if coded, ok := errors.AsType[*plugin.Error](err); ok {
+		return page, coded
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	if err != nil {
+		return page, plugin.Errorf(plugin.CodeUpstreamFailed, "fetching %.200s failed: %v", target.Redacted(), err)
+	}
+	return page, nil
+}
+
+func (c Client) get(ctx context.Context, target *url.URL) (Page, error) {
+	client := http.Client{
+		// With no Proxy, proxy variables are ignored. A kept connection would outlive a change to the guard.
+		Transport: &http.Transport{
+			// The transport would let a dial run on after its request has ended.
+			DialContext: func(_ context.Context, network, name string) (net.Conn, error) {
+				return c.Guard.DialContext(ctx, network, name)
+			},
+			DisableKeepAlives:      true,
+			MaxResponseHeaderBytes: maxHeaderBytes,
+			TLSClientConfig:        c.tls,
+			TLSHandshakeTimeout:    tlsTimeout,
+		},
+		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+			if len(earlier) > maxRedirects {
+				return fmt.Errorf("it redirects more than %d times", maxRedirects)
+			}
+			return checkURL(next.URL, next.URL.Redacted())
+		},
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return Page{}, err
+	}
+	request.Header.Set("User-Agent", c.UserAgent)
+	response, err := client.Do(request)
+	if err != nil {
+		return Page{}, err
+	}
+	defer response.Body.Close()
+
+	// The transport asks for gzip and unpacks it as it is read.
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes+1))
+	switch encoding := response.Header.Get("Content-Encoding"); {
+	case err != nil:
+		return Page{}, err
+	case len(body) > maxBodyBytes:
+		return Page{}, plugin.Errorf(plugin.CodePayloadTooLarge, "the page is over %d bytes; fetch a smaller one", maxBodyBytes)
+	case len(body) > 0 && encoding != "" && !strings.EqualFold(encoding, "identity"):
+		return Page{}, fmt.Errorf("it answered in the encoding %.40q, which was not asked for", encoding)
+	}
+	page := Page{Status: response.StatusCode, URL: response.Request.URL.String(), ContentType: response.Header.Get("Content-Type")}
+	page.Body, page.Truncated = cut(decode(body, page.ContentType))
+	return page, nil
+}
+
+// decode goes by a byte order mark, the header's charset, or an HTML page's own. All else is UTF-8.
+func decode(body []byte, contentType string) string {
+	encoding, name, declared := charset.DetermineEncoding(body, contentType)
+	// For HTML that declares nothing, the library guesses Windows-1252 from the first kilobyte alone.
+	isHTML := strings.Contains(strings.ToLower(contentType), "html")
+	if !declared && (!isHTML || name == "windows-1252" && utf8.Valid(body)) {
+		encoding = unicode.UTF8
+	}
+	text, err := encoding.NewDecoder().Bytes(body)
+	if err != nil {
+		text = body
+	}
+	return strings.TrimPrefix(strings.ToValidUTF8(string(text), "\uFFFD"), "\uFEFF")
+}
+
+func cut(text string) (kept string, truncated bool) {
+	count := 0
+	for at := range text {
+		if count++; count > maxCodePoints {
+			return text[:at], true
+		}
+	}
+	return text, false
+}

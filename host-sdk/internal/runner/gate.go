@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const maxQueueWait = 10 * time.Second
+
+// gate admits a bounded number of runs, in order of arrival. Its bounds follow the settings.
+type gate struct {
+	settings func() *config.Settings
+	patience time.Duration
+
+	mu      sync.Mutex
+	running int
+	queue   []chan error // Each is told once: nil admits it.
+	closed  bool
+	inside  sync.WaitGroup
+}
+
+// enter waits for a place, which the caller must leave.
+func (g *gate) enter(ctx context.Context) error {
+	turn := make(chan error, 1)
+	g.mu.Lock()
+	g.queue = append(g.queue, turn)
+	g.advance()
+	if host := g.settings().Host; len(g.queue) > host.MaxQueuedRuns && g.withdraw(turn) {
+		g.mu.Unlock()
+		return plugin.Errorf(plugin.CodeUnavailable, "the queue is full, with %d calls running and %d waiting; retry, or raise host.max_queued_runs",
+			host.MaxConcurrentRuns, host.MaxQueuedRuns)
+	}
+	g.mu.Unlock()
+
+	timer := time.NewTimer(g.patience)
+	defer timer.Stop()
+	var cause error
+	select {
+	case err := <-turn:
+		return err
+	case <-ctx.Done():
+		cause = context.Cause(ctx)
+	case <-timer.C:
+		cause = plugin.Errorf(plugin.CodeUnavailable, "the call waited %v for its turn; retry, or raise host.max_concurrent_runs", g.patience)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.withdraw(turn) {
+		return cause
+	}
+	return <-turn
+}
+
+func (g *gate) withdraw(turn chan error) bool {
+	i := slices.Index(g.queue, turn)
+	if i >= 0 {
+		g.queue = slices.Delete(g.queue, i, i+1)
+	}
+	return i >= 0
+}
+
+func (g *gate) advance() {
+	for len(g.queue) > 0 && (g.closed || g.running < g.settings().Host.MaxConcurrentRuns) {
+		if g.closed {
+			g.queue[0] <- registry.ErrClosed
+		} else {
+			g.running++
+			g.inside.Add(1)
+			g.queue[0] <- nil
+		}
+		g.queue = g.queue[1:]
+	}
+}
+
+// update makes a change, and then admits whoever now can be.
+func (g *gate) update(change func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	change()
+	g.advance()
+}
+
+func (g *gate) leave() {
+	g.update(func() { g.running-- })
+	g.inside.Done()
+}

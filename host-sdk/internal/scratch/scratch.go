@@ -1,0 +1,103 @@
+// Package scratch gives a host a private temporary folder, and removes those that dead hosts left.
+package scratch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const (
+	prefix = "tierhost-run-"
+	// maxBaseBytes leaves room for a plugin's socket in the 104 bytes that its path may have.
+	maxBaseBytes = 40
+)
+
+// A Dir is a scratch folder. A lock on the folder itself shows that its host is alive.
+type Dir struct {
+	Path string
+	// SocketDir has a path short enough for unix sockets. It is Path where that is.
+	SocketDir string
+	locks     []*os.File
+}
+
+// New makes a scratch folder in the temporary folder.
+func New() (*Dir, error) {
+	d := &Dir{}
+	base, err := filepath.EvalSymlinks(os.TempDir())
+	if err == nil {
+		base, err = filepath.Abs(base)
+	}
+	if err == nil {
+		d.Path, err = d.claim(base)
+	}
+	if d.SocketDir = d.Path; err == nil && len(base) > maxBaseBytes {
+		d.SocketDir, err = d.claim("/tmp")
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a folder that you can write", err), d.Remove())
+	}
+	return d, nil
+}
+
+func (d *Dir) claim(base string) (path string, err error) {
+	sweep(base)
+	// Another host's sweep can take a folder between its making and its locking.
+	for range 10 {
+		if path, err = os.MkdirTemp(base, prefix); err != nil {
+			return "", err
+		}
+		var held *os.File
+		if held, err = lock(path); err == nil {
+			d.locks = append(d.locks, held)
+			return path, nil
+		}
+	}
+	return "", err
+}
+
+// lock takes a folder of this user's that nobody holds.
+func lock(path string) (*os.File, error) {
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, err
+	}
+	var info os.FileInfo
+	if err = syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		info, err = os.Lstat(path)
+	}
+	if err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		err = os.ErrPermission
+	}
+	if err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return dir, nil
+}
+
+// sweep does what it can; what is left, the next start tries again.
+func sweep(base string) {
+	entries, _ := os.ReadDir(base)
+	for _, entry := range entries {
+		if number, ours := strings.CutPrefix(entry.Name(), prefix); !ours || strings.Trim(number, "0123456789") != "" {
+			continue
+		}
+		if abandoned, err := lock(filepath.Join(base, entry.Name())); err == nil {
+			_, _ = plugin.RemoveScratch(abandoned.Name()), abandoned.Close()
+		}
+	}
+}
+
+// Remove deletes the folder. No process may still be using it.
+func (d *Dir) Remove() (err error) {
+	for _, held := range d.locks {
+		err = errors.Join(err, plugin.RemoveScratch(held.Name()), held.Close())
+	}
+	d.locks = nil
+	return err
+}

@@ -1,0 +1,96 @@
+// Package watch tells whether files have changed, by asking the file system.
+// Events would come too late for a call that follows a save at once, and do not
+// come at all on many shared and network folders.
+package watch
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Settle is how long a file must have been left alone before its stamp can be
+// trusted: longer than a tick of the file system's clock, and than the pause
+// between two writes of one save.
+const Settle = 12 * time.Millisecond
+
+// A Stamp changes whenever the file that a path leads to does. That of a missing file is zero.
+type Stamp struct {
+	device, inode     uint64
+	size              int64
+	modified, changed int64
+}
+
+// StampOf follows links.
+func StampOf(path string) Stamp {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return Stamp{}
+	}
+	return Stamp{uint64(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} //nolint:unconvert // Dev is an int32 on macOS.
+}
+
+// Empty reports whether the file is missing or has no bytes.
+func (s Stamp) Empty() bool { return s.size == 0 }
+
+// Unsettled reports whether the file may have changed at or after start. A time
+// in the future comes from another machine's clock, and tells nothing.
+func (s Stamp) Unsettled(start time.Time) bool {
+	return s.changed > start.Add(-Settle).UnixNano() && s.changed < time.Now().Add(Settle).UnixNano()
+}
+
+// A Set remembers the stamps of files that were read. Once filled it is safe for concurrent use.
+type Set struct {
+	start     time.Time
+	stamps    map[string]Stamp
+	unsettled bool
+}
+
+// NewSet returns a set for files that were read no earlier than start.
+func NewSet(start time.Time, paths ...string) *Set {
+	s := &Set{start: start, stamps: map[string]Stamp{}}
+	for _, path := range paths {
+		s.Add(path)
+	}
+	return s
+}
+
+// Add stamps one more path.
+func (s *Set) Add(path string) Stamp {
+	stamp := StampOf(path)
+	s.stamps[path] = stamp
+	s.unsettled = s.unsettled || stamp.Unsettled(s.start)
+	return stamp
+}
+
+// Changed reports whether any of the files may differ from what was read. A nil set never does.
+func (s *Set) Changed() bool { return s != nil && (s.unsettled || s.differs()) }
+
+func (s *Set) differs() bool {
+	for path, stamp := range s.stamps {
+		if StampOf(path) != stamp {
+			return true
+		}
+	}
+	return false
+}
+
+// AwaitSave waits, briefly, for a save of these files to be over: until none is
+// being written, and none that had content is empty or gone. An editor empties a
+// file or renames it away before it writes the new one.
+func (s *Set) AwaitSave() {
+	const patience = 300 * time.Millisecond
+	for start := time.Now(); s != nil && time.Since(start) < patience && s.midSave(); {
+		time.Sleep(Settle / 3)
+	}
+}
+
+func (s *Set) midSave() bool {
+	now := time.Now()
+	for path, before := range s.stamps {
+		if stamp := StampOf(path); stamp.Unsettled(now) || stamp.Empty() && !before.Empty() {
+			return true
+		}
+	}
+	return false
+}

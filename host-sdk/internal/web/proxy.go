@@ -1,0 +1,91 @@
+package web
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"html/template"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+//go:embed proxy_down.html
+var downPageText string
+
+var downPage = template.Must(template.New("down").Parse(downPageText))
+
+const (
+	proxyDialTimeout = 5 * time.Second
+	// proxyAnswerTimeout is long, as a dev server may compile before it answers.
+	proxyAnswerTimeout = 5 * time.Minute
+	proxyIdleTimeout   = 30 * time.Second
+)
+
+// NewProxy passes requests on to a dev server, WebSockets included. That server
+// sees neither the console's cookie nor doorToken.
+func NewProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler {
+	via := "1.1 tierhost-" + rand.Text()
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.SetXForwarded()
+			if isLoopback(target.Host) {
+				r.Out.Host = r.In.Host // Dev servers compare it with Origin, and build links from it.
+			}
+			if doorToken != "" && hasBearer(r.In, doorToken) {
+				r.Out.Header.Del("Authorization")
+			}
+			r.Out.Header.Add("Via", via)
+			removeConsoleCookies(r.Out.Header)
+		},
+		Transport: &http.Transport{
+			DialContext:           (&net.Dialer{Timeout: proxyDialTimeout}).DialContext,
+			TLSHandshakeTimeout:   proxyDialTimeout,
+			ResponseHeaderTimeout: proxyAnswerTimeout,
+			IdleConnTimeout:       proxyIdleTimeout,
+			MaxIdleConnsPerHost:   16,
+			DisableCompression:    true,
+		},
+		FlushInterval: -1,
+		ErrorLog:      log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+		ErrorHandler:  func(w http.ResponseWriter, r *http.Request, err error) { writeDown(w, r, target.Redacted(), err) },
+	}
+	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
+		if slices.Contains(r.Header.Values("Via"), via) {
+			return plugin.Errorf(plugin.CodeUpstreamFailed, "%s leads back to this host; point --proxy at the dev server itself", target.Redacted())
+		}
+		proxy.ServeHTTP(w, r)
+		return nil
+	})
+}
+
+// removeConsoleCookies leaves the others byte for byte. Browsers send a cookie to every port of its host.
+func removeConsoleCookies(header http.Header) {
+	lines := header.Values("Cookie")
+	header.Del("Cookie")
+	for _, line := range lines {
+		kept := slices.DeleteFunc(strings.Split(line, ";"), func(cookie string) bool { return strings.HasPrefix(strings.TrimSpace(cookie), cookiePrefix) })
+		if len(kept) > 0 {
+			header.Add("Cookie", strings.TrimSpace(strings.Join(kept, ";")))
+		}
+	}
+}
+
+func writeDown(w http.ResponseWriter, r *http.Request, target string, cause error) {
+	if !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		writeError(w, plugin.Errorf(plugin.CodeUpstreamFailed, "the dev server at %s does not answer (%v); start it", target, cause))
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(http.StatusBadGateway)
+	_ = downPage.Execute(w, map[string]any{"Target": target, "Cause": cause}) // Fails only if the browser has gone.
+}

@@ -1,0 +1,112 @@
+package hostsdk
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// Options say which app to host, and how. The zero value hosts the app that the working directory is in.
+type Options struct {
+	// AppDir holds terminus.json. The default is the nearest such folder from the working directory upward.
+	AppDir string
+	// ConfigFile defaults to plugin.toml in AppDir, which need not exist.
+	ConfigFile string
+	// DataDir defaults to .tierhost in AppDir.
+	DataDir string
+	// PluginDirs are searched for tiers after the settings' plugin_dirs, and
+	// before the user's plugin directory and the folder of this program.
+	PluginDirs []string
+
+	// Logger hears of reloads, swaps and faults. The default is silence.
+	Logger hclog.Logger
+	// OnRun hears of each call before its caller does. It may be called from several goroutines.
+	OnRun func(Run)
+	// Calls are host calls of your own. An op reaches one as ctx.call(name, args),
+	// if capabilities.server.calls in the manifest lists it.
+	Calls map[string]CallFunc
+
+	// Token opens the admin handler. The default is new each time; see [Host.Token].
+	Token string
+	// Guest opens the data directory without claiming it, for a short-lived
+	// program that only invokes ops. Otherwise a second host on it is refused.
+	Guest bool
+}
+
+// A CallFunc answers a host call with a value for encoding/json. An [*Error]
+// reaches the op with its code, and any other error as internal_error. The
+// context ends with the op, or at limits.host_call_timeout_ms.
+type CallFunc func(ctx context.Context, call Call) (any, error)
+
+// A Call is one use of a [CallFunc]. All but Args is vouched for by the host.
+type Call struct {
+	RunID, Op, Member string
+	Args              json.RawMessage
+}
+
+// Locate returns the options with AppDir and DataDir filled in, and every path absolute. It opens nothing.
+func (o Options) Locate() (Options, error) {
+	located, err := o.locate()
+	if err == nil && !isApp(located.AppDir) {
+		where := "in " + located.AppDir
+		if o.AppDir == "" {
+			where += " or above"
+		}
+		err = plugin.Errorf(plugin.CodeBadRequest, "there is no %s %s; run this in an app's folder, or name one with --app", app.ManifestName, where)
+	}
+	return located, err
+}
+
+// locate does without an app, taking the working directory for its folder.
+func (o Options) locate() (Options, error) {
+	var errs error
+	absolute := func(path string) string {
+		path, err := filepath.Abs(path)
+		errs = errors.Join(errs, err)
+		return path
+	}
+	search := o.AppDir == ""
+	o.AppDir = app.RealPath(absolute(o.AppDir))
+	for dir := o.AppDir; search; dir = filepath.Dir(dir) {
+		if isApp(dir) {
+			o.AppDir = dir
+		}
+		search = !isApp(dir) && dir != filepath.Dir(dir)
+	}
+	o.DataDir = absolute(cmp.Or(o.DataDir, filepath.Join(o.AppDir, datadir.Name)))
+	if o.ConfigFile != "" {
+		o.ConfigFile = absolute(o.ConfigFile)
+	}
+	dirs := make([]string, len(o.PluginDirs))
+	for i, dir := range o.PluginDirs {
+		dirs[i] = absolute(dir)
+	}
+	if o.PluginDirs = dirs; o.Logger == nil {
+		o.Logger = hclog.NewNullLogger()
+	}
+	return o, errs
+}
+
+func isApp(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, app.ManifestName))
+	return err == nil
+}
+
+// workspace reads the app of options that have been located.
+func (o Options) workspace(parity bool) *app.Workspace {
+	return app.OpenWorkspace(app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir}, parity, o.Logger)
+}
+
+func (o Options) registry(workspace *app.Workspace) (*registry.Registry, error) {
+	return registry.New(workspace.Location, workspace.Last, registry.HostDirs(o.PluginDirs), o.Logger)
+}

@@ -1,0 +1,90 @@
+package hostsdk
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/scratch"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// A Tier describes a tier that is installed or needed, as GET /api/tiers does.
+type Tier struct {
+	Name           string `json:"name"`
+	State          string `json:"state"`      // ready, starting, idle or failed.
+	Generation     int    `json:"generation"` // How many processes of it have served.
+	PID            int    `json:"pid"`        // 0 unless it is ready.
+	SHA256         string `json:"sha256"`
+	Runtime        string `json:"runtime"`
+	RuntimeVersion string `json:"runtime_version"`
+	Sandbox        string `json:"sandbox"` // full, partial or off; empty unless it is ready.
+	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
+	Path           string `json:"path"`
+	Needed         bool   `json:"needed"` // Whether it is the one that the app's manifest names.
+}
+
+func publicTiers(statuses []registry.Status) []Tier {
+	tiers := make([]Tier, len(statuses))
+	for i, status := range statuses {
+		tiers[i] = Tier(status)
+	}
+	return tiers
+}
+
+// Tiers describes the host's tiers, by name.
+func (h *Host) Tiers() []Tier { return publicTiers(h.tiers.Statuses()) }
+
+// ReloadTiers starts a new generation of each tier in use, and returns once
+// each serves or has failed. [Host.Tiers] tells which.
+func (h *Host) ReloadTiers(ctx context.Context) error {
+	h.workspace.Current()
+	return h.tiers.Reload(ctx)
+}
+
+// InstallTier checks that the binary at path, named tierhost-tier-NAME, speaks
+// this host's protocol, and puts a copy in the user's plugin directory in one
+// step. It returns the copy's path. Running hosts pick it up by themselves.
+func InstallTier(ctx context.Context, path string) (installed string, err error) {
+	name, named := strings.CutPrefix(filepath.Base(path), registry.BinaryPrefix)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return "", plugin.Errorf(plugin.CodeNotFound, "there is no file %s", path)
+	}
+	if !named || !config.TierName.MatchString(name) {
+		return "", plugin.Errorf(plugin.CodeBadRequest, "%s is not named %sNAME, with lower-case letters, digits, - and _ as NAME; rename it", path, registry.BinaryPrefix)
+	}
+	dir, err := registry.PluginDir()
+	if err != nil {
+		return "", err
+	}
+	temporary, err := scratch.New()
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, temporary.Remove()) }()
+	if installed, err = registry.Install(ctx, path, name, dir, temporary.SocketDir); err != nil {
+		return "", plugin.Errorf(plugin.CodeBadRequest, "%s was not installed: %v", path, err)
+	}
+	return installed, nil
+}
+
+// RemoveTier removes a tier from the user's plugin directory, and returns the path that it had.
+func RemoveTier(name string) (string, error) {
+	dir, err := registry.PluginDir()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, registry.BinaryPrefix+name)
+	if err = fs.ErrNotExist; config.TierName.MatchString(name) {
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", plugin.Errorf(plugin.CodeNotFound, "no tier named %q is installed in %s; `tierhost tiers list` shows where each tier is", name, dir)
+	}
+	return path, err
+}
