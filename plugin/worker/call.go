@@ -7,9 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/tierhost/tierhost/plugin"
 )
+
+// exitGrace lets a runtime that closes the channel on its way out get as far as its exit status.
+const exitGrace = 250 * time.Millisecond
 
 var (
 	// errDiedIdle means that the call never reached the worker, so another may take it.
@@ -31,15 +35,22 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 		return nil, errDiedIdle
 	}
 
-	finishOutput := w.output.forward(host.Log)
+	outputEnded := w.output.forward(host.Log)
 	value, failure, err := w.relay(ctx, call.MaxMessageBytes, host)
+	died := errors.Is(err, errHungUp) && ctx.Err() == nil
+	if died {
+		select {
+		case <-outputEnded:
+		case <-time.After(exitGrace):
+		}
+	}
 	w.process.kill()
-	if errors.Is(err, errHungUp) && ctx.Err() == nil {
-		failure, err = &report{Message: "the op's process " + describe(w.process.wait()) + " before it returned"}, nil
-		finishOutput()
-		failure.OutOfMemory = outOfMemory.Match(w.output.tail.text)
-	} else {
-		finishOutput()
+	w.output.finish(outputEnded, host.Log)
+	if died {
+		failure, err = &report{
+			Message:     "the op's process " + describe(w.process.wait()) + " before it returned",
+			OutOfMemory: outOfMemory.Match(w.output.tail.text),
+		}, nil
 	}
 
 	switch {

@@ -29,12 +29,11 @@ type output struct {
 	tail   tail
 }
 
-// forward passes output to log until the returned function is called. That
-// passes on what is still in the pipe, without waiting for the worker to die.
-func (o *output) forward(log func([]byte)) (finish func()) {
-	done := make(chan struct{})
+// forward passes output to log. The channel is closed when the worker's end of the pipe is.
+func (o *output) forward(log func([]byte)) <-chan struct{} {
+	ended := make(chan struct{})
 	go func() {
-		defer close(done)
+		defer close(ended)
 		for {
 			n, err := o.pipe.Read(o.buffer)
 			o.emit(n, log)
@@ -43,11 +42,14 @@ func (o *output) forward(log func([]byte)) (finish func()) {
 			}
 		}
 	}()
-	return func() {
-		_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // Fails only on a closed pipe, which ends the read too.
-		<-done
-		o.drain(log)
-	}
+	return ended
+}
+
+// finish ends forwarding, and passes on what is still in the pipe without waiting for the worker to die.
+func (o *output) finish(ended <-chan struct{}, log func([]byte)) {
+	_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // Fails only on a closed pipe, which ends the read too.
+	<-ended
+	o.drain(log)
 }
 
 func (o *output) drain(log func([]byte)) {

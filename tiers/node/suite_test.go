@@ -1,0 +1,27 @@
+package node
+
+import (
+	"embed"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/tierhost/tierhost/plugin/tiertest"
+)
+
+//go:embed testdata/suite/main.js
+var testdata embed.FS
+
+var binDir string
+
+func TestMain(m *testing.M) { tiertest.Main(m, &binDir, "../../cmd/tierhost-tier-node") }
+
+// TIERHOST_TEST_NODE may name another runtime than the one on PATH.
+func TestSuite(t *testing.T) {
+	files, _ := fs.Sub(testdata, "testdata/suite")
+	tiertest.Run(t, tiertest.Suite{
+		Binary: filepath.Join(binDir, "tierhost-tier-node"), Runtime: os.Getenv("TIERHOST_TEST_NODE"),
+		Files: files, Entry: "main.js", Broken: "const a = 1;\nconst b = ;\n",
+	})
+}

@@ -1,0 +1,27 @@
+package python
+
+import (
+	"embed"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/tierhost/tierhost/plugin/tiertest"
+)
+
+//go:embed testdata/suite/main.py
+var testdata embed.FS
+
+var binDir string
+
+func TestMain(m *testing.M) { tiertest.Main(m, &binDir, "../../cmd/tierhost-tier-python") }
+
+// TIERHOST_TEST_PYTHON may name another runtime than the one on PATH.
+func TestSuite(t *testing.T) {
+	files, _ := fs.Sub(testdata, "testdata/suite")
+	tiertest.Run(t, tiertest.Suite{
+		Binary: filepath.Join(binDir, "tierhost-tier-python"), Runtime: os.Getenv("TIERHOST_TEST_PYTHON"),
+		Files: files, Entry: "main.py", Broken: "a = 1\nb = = 2\n",
+	})
+}
