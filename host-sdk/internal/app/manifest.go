@@ -176,6 +176,7 @@ func (m *Manifest) readOp(declared node) {
 		Input:          compileSchema(fields["input_schema"]),
 		Output:         compileSchema(fields["output_schema"]),
 	}
+	fields["description"].is(`"`, "a string")
 	if op.Durable {
 		m.NotHosted = append(m.NotHosted, fields["durable"].problem("the hosted platform has no durable ops", "make it background_only instead"))
 	}

@@ -74,19 +74,23 @@ func (c Client) Get(ctx context.Context, address string) (Page, error) {
 	return page, nil
 }
 
+// transport has no Proxy, so proxy variables are ignored. It keeps no connection, which could outlive a change to the guard.
+func (c Client) transport(ctx context.Context) *http.Transport {
+	return &http.Transport{
+		// Its own context would let a dial run on after the request has ended.
+		DialContext: func(_ context.Context, network, name string) (net.Conn, error) {
+			return c.Guard.DialContext(ctx, network, name)
+		},
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		TLSClientConfig:        c.tls,
+		TLSHandshakeTimeout:    tlsTimeout,
+	}
+}
+
 func (c Client) get(ctx context.Context, target *url.URL) (Page, error) {
 	client := http.Client{
-		// With no Proxy, proxy variables are ignored. A kept connection would outlive a change to the guard.
-		Transport: &http.Transport{
-			// The transport would let a dial run on after its request has ended.
-			DialContext: func(_ context.Context, network, name string) (net.Conn, error) {
-				return c.Guard.DialContext(ctx, network, name)
-			},
-			DisableKeepAlives:      true,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-			TLSClientConfig:        c.tls,
-			TLSHandshakeTimeout:    tlsTimeout,
-		},
+		Transport: c.transport(ctx),
 		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			if len(earlier) > maxRedirects {
 				return fmt.Errorf("it redirects more than %d times", maxRedirects)

@@ -16,7 +16,6 @@ const maxQueueWait = 10 * time.Second
 // gate admits a bounded number of runs, in order of arrival. Its bounds follow the settings.
 type gate struct {
 	settings func() *config.Settings
-	patience time.Duration
 
 	mu      sync.Mutex
 	running int
@@ -38,7 +37,7 @@ func (g *gate) enter(ctx context.Context) error {
 	}
 	g.mu.Unlock()
 
-	timer := time.NewTimer(g.patience)
+	timer := time.NewTimer(maxQueueWait)
 	defer timer.Stop()
 	var cause error
 	select {
@@ -47,7 +46,7 @@ func (g *gate) enter(ctx context.Context) error {
 	case <-ctx.Done():
 		cause = context.Cause(ctx)
 	case <-timer.C:
-		cause = plugin.Errorf(plugin.CodeUnavailable, "the call waited %v for its turn; retry, or raise host.max_concurrent_runs", g.patience)
+		cause = plugin.Errorf(plugin.CodeUnavailable, "the call waited %v for its turn; retry, or raise host.max_concurrent_runs", maxQueueWait)
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()

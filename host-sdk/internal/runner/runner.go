@@ -64,7 +64,7 @@ type Runner struct {
 // New returns a runner that tells observe of each outcome, before the caller hears of it.
 func New(workspace *app.Workspace, tiers *registry.Registry, calls *broker.Broker, observe func(Run)) *Runner {
 	r := &Runner{tiers: tiers, broker: calls, observe: observe}
-	r.gate.settings, r.gate.patience = func() *config.Settings { return workspace.Last().Settings }, maxQueueWait
+	r.gate.settings = func() *config.Settings { return workspace.Last().Settings }
 	r.aborted, r.abort = context.WithCancel(context.Background())
 	return r
 }

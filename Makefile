@@ -1,0 +1,30 @@
+# The app that `make run` serves, and more flags for `tierhost dev`.
+APP ?= examples/guestbook/node
+FLAGS ?=
+
+export CGO_ENABLED := 0
+
+.PHONY: build run test lint swaps bench clean
+
+build:
+	go build -o bin/ ./cmd/...
+
+run: build
+	exec bin/tierhost dev "$(APP)" $(FLAGS)
+
+# Packages run one at a time, as their tests start many processes. Lines that
+# name a skipped test and what it needs are kept from the verbose output.
+test:
+	@bash -o pipefail -c 'go test -count=1 -p 1 -v ./... | grep -Ev "^(=== |\? |PASS$$| *--- PASS)|\[rapid\] OK"'
+
+lint:
+	.ci/lint
+
+swaps:
+	TIERHOST_TEST_SWAPS=100 go test -count=1 -v -run TestSwapsUnderLoad ./cmd/tierhost
+
+bench:
+	go test -count=1 -run '^$$' -bench . -benchtime 100x -p 1 ./bench ./records
+
+clean:
+	rm -rf bin .tools

@@ -1,0 +1,21 @@
+package broker
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+)
+
+func TestTheCallRateIsPerMinute(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	s := (&Broker{now: func() time.Time { return now }}).Open(Authority{Settings: &config.Settings{Limits: config.Limits{BrokerCallsPerMinute: 2}}})
+	for i, step := range []struct {
+		after   time.Duration
+		allowed bool
+	}{{0, true}, {0, true}, {time.Minute - 1, false}, {1, true}, {0, true}, {0, false}} {
+		if now = now.Add(step.after); (s.count() == nil) != step.allowed {
+			t.Errorf("call %d: allowed is not %v", i, step.allowed)
+		}
+	}
+}
