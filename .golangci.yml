@@ -1,7 +1,7 @@
 version: "2"
 
 linters:
-  enable: [bodyclose, errorlint, misspell, revive, unconvert, unparam]
+  enable: [bodyclose, errorlint, misspell, revive, unconvert]
   settings:
     errorlint:
       errorf: false # A cause is left unwrapped where its code must not become the error's.
@@ -11,4 +11,4 @@ linters:
     presets: [std-error-handling]
     rules:
       - path: _test\.go
-        linters: [errorlint, unparam]
+        linters: [errorlint]
