@@ -75,7 +75,7 @@ func TestRecords(t *testing.T) {
 func TestAMisspeltOptionIsNoBlindWrite(t *testing.T) {
 	t.Parallel()
 	newProbe(t, "node", "").open().steps("ann",
-		step{`"records.put","global","notes","a",1,{"verison":5}`, `"bad_request"`},
+		step{`"records.put","global","notes","a",1,{"versions":5}`, `"bad_request"`},
 		step{`"records.put","global","notes","a",1,5`, `"bad_request"`},
 		step{`"records.get","global","notes","a"`, absent})
 }

@@ -188,9 +188,9 @@ func TestPythonPackagesReload(t *testing.T) {
 func TestShimsFirstOnPath(t *testing.T) {
 	for language, name := range map[string]string{"node": "node", "python": "python3"} {
 		f := newProbe(t, language, "")
-		real, err := exec.LookPath(name)
+		target, err := exec.LookPath(name)
 		f.check(err)
-		f.write(files{"../shims/" + name: fmt.Sprintf("#!/bin/sh\necho chatter\ntouch shim-ran\nPATH='%s' exec '%s' \"$@\"", os.Getenv("PATH"), real)})
+		f.write(files{"../shims/" + name: fmt.Sprintf("#!/bin/sh\necho chatter\ntouch shim-ran\nPATH='%s' exec '%s' \"$@\"", os.Getenv("PATH"), target)})
 		t.Setenv("PATH", f.path("../shims")+":"+os.Getenv("PATH"))
 		f.open().expect("echo", "1", "1")
 		if _, err := os.Stat(f.path("shim-ran")); err != nil || f.tier().Sandbox != "full" {

@@ -159,7 +159,7 @@ func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 		load(0)
 		s.await("the host to rest", func() bool {
 			before = s.footprint()
-			return before == s.footprint() && before == s.footprint()
+			return [...]footprint{s.footprint(), s.footprint()} == [...]footprint{before, before}
 		})
 		load(swaps)
 		if !eventually(func() bool { after = s.footprint(); return after == before }) {

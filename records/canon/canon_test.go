@@ -115,7 +115,7 @@ func FuzzNormalizeAgreesWithEncodingJSON(f *testing.F) {
 			t.Fatalf("%q is not a fixed point: %q, %v", out, again, err)
 		}
 		// encoding/json replaces lone surrogates.
-		if Storable(out) && !(reflect.DeepEqual(decode(in), decode(out)) && reflect.DeepEqual(decode(in), rebuild(out))) {
+		if Storable(out) && !reflect.DeepEqual([]any{decode(in), decode(in)}, []any{decode(out), rebuild(out)}) {
 			t.Fatalf("%q became %q", in, out)
 		}
 	})

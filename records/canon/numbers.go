@@ -13,8 +13,8 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func (n *normalizer) number() error {
 	start := n.at
-	skip := func(any string) bool {
-		found := n.at < len(n.in) && strings.IndexByte(any, n.in[n.at]) >= 0
+	skip := func(oneOf string) bool {
+		found := n.at < len(n.in) && strings.IndexByte(oneOf, n.in[n.at]) >= 0
 		if found {
 			n.at++
 		}
