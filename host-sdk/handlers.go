@@ -23,10 +23,13 @@ type DoorOptions struct {
 	Proxy *url.URL
 }
 
-// Door returns the handler of POST /_terminus/server/{op}, which serves
+// Door returns the handler of POST /_terminus/server/{op} and /hooks/{op}, which serves
 // static_dir at all other paths. To mount it under a prefix, use [http.StripPrefix].
 func (h *Host) Door(options DoorOptions) http.Handler {
-	door := &web.Door{Workspace: h.workspace, Runner: h.runner, Token: options.Token, AllowedHosts: options.AllowedHosts, Member: options.Member}
+	door := &web.Door{
+		Workspace: h.workspace, Runner: h.runner, Jobs: h.jobs, Bodies: web.NewBodies(),
+		Token: options.Token, AllowedHosts: options.AllowedHosts, Member: options.Member,
+	}
 	if options.Proxy != nil {
 		door.Fallback = web.NewProxy(options.Proxy, options.Token, h.options.Logger)
 	}
@@ -44,7 +47,7 @@ type AdminOptions struct {
 func (h *Host) Admin(options AdminOptions) http.Handler {
 	admin := &web.Admin{
 		Workspace: h.workspace, Tiers: h.tiers, Ready: h.ready, Reload: h.ReloadTiers, Metrics: h.metrics.Handler(h.runner, h.tiers),
-		Token: h.options.Token, AllowedHosts: options.AllowedHosts, Log: h.options.Logger,
+		Jobs: h.jobs, Bodies: web.NewBodies(), Token: h.options.Token, AllowedHosts: options.AllowedHosts, Log: h.options.Logger,
 	}
 	return admin.Handler()
 }

@@ -11,6 +11,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -19,11 +21,14 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // pollInterval is how soon an edit is noticed when no call comes. A call always sees it.
@@ -41,6 +46,7 @@ type Host struct {
 	workspace *app.Workspace
 	tiers     *registry.Registry
 	runner    *runner.Runner
+	jobs      *jobs.Engine
 	metrics   *metrics.Metrics
 
 	closing   context.Context
@@ -77,19 +83,40 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		return nil, err
 	}
 	h.resources = append(h.resources, h.tiers)
-	h.runner = runner.New(h.workspace, h.tiers, broker.New(db, addedCalls(options.Calls)), h.observe)
+	if err := h.assemble(db); err != nil {
+		return nil, err
+	}
 
 	h.workspace.Announce()
 	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {
 		options.Logger.Warn(warning.String())
 	}
 	h.closing, h.stop = context.WithCancel(context.Background())
-	h.follow(func() { h.tiers.Warm(h.closing) })
+	if !options.Guest {
+		h.follow(func() { h.tiers.Warm(h.closing) })
+		h.follow(func() { h.jobs.Sweep(h.closing) })
+	}
 	h.follow(func() {
 		h.workspace.Current()
 		h.runner.Refresh()
 	})
 	return h, nil
+}
+
+func (h *Host) assemble(db *database.DB) (err error) {
+	options, now := h.options, h.options.Now
+	if now == nil {
+		now = time.Now
+	}
+	executor, recorder := &runner.Executor{Tiers: h.tiers}, history.NewRecorder(db, options.Logger)
+	h.resources = append(h.resources, recorder)
+	h.jobs, err = jobs.New(jobs.Parts{
+		DB: db, Workspace: h.workspace, Executor: executor, Recorder: recorder, Log: options.Logger, Observe: h.observe, Now: now,
+		Secrets: secrets.NewStore(db, cmp.Or(options.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")), filepath.Join(options.DataDir, "secret.key")),
+	})
+	executor.Broker = broker.New(db, h.jobs, addedCalls(options.Calls), now)
+	h.runner = runner.New(h.workspace, executor, recorder, h.observe, now)
+	return err
 }
 
 // startProblems includes an entrypoint that is not there, which is the manifest's mistake.
@@ -157,12 +184,16 @@ func (h *Host) Addresses() (door, admin string) {
 	return settings.Listen, settings.AdminListen
 }
 
-// Close refuses new calls, lets running ones finish until ctx ends, and then
-// stops the tiers. It leaves no process or scratch folder. Later calls of Close do nothing.
+// Close refuses new calls, lets running ones finish until ctx ends (background
+// runs, for 5 seconds at most), and then stops the tiers.
+// It leaves no process or scratch folder. Later calls of Close do nothing.
 func (h *Host) Close(ctx context.Context) error {
 	h.closeOnce.Do(func() {
 		h.stop()
+		var draining sync.WaitGroup
+		draining.Go(func() { h.jobs.Drain(ctx) })
 		h.runner.Drain(ctx)
+		draining.Wait()
 		h.following.Wait()
 		h.closeErr = h.release()
 	})

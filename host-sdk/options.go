@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -30,7 +31,8 @@ type Options struct {
 
 	// Logger hears of reloads, swaps and faults. The default is silence.
 	Logger hclog.Logger
-	// OnRun hears of each call before its caller does. It may be called from several goroutines.
+	// OnRun hears of each call before its caller does, and of each activation of a
+	// background run once that is stored. It may be called from several goroutines.
 	OnRun func(Run)
 	// Calls are host calls of your own. An op reaches one as ctx.call(name, args),
 	// if capabilities.server.calls in the manifest lists it.
@@ -38,8 +40,14 @@ type Options struct {
 
 	// Token opens the admin handler. The default is new each time; see [Host.Token].
 	Token string
-	// Guest opens the data directory without claiming it, for a short-lived
-	// program that only invokes ops. Otherwise a second host on it is refused.
+	// SecretKey is 64 hex digits that secrets are encrypted with. The default is
+	// TIERHOST_SECRET_KEY, else a file in DataDir that is made on first use.
+	SecretKey string
+	// Now is the clock of sleeps, backoffs and schedules, for a test to advance. The default is time.Now.
+	Now func() time.Time
+	// Guest opens the data directory without claiming it, for a short-lived program.
+	// It runs only what it is asked to: no schedules, no recovery and no other
+	// background run. Otherwise a second host on the directory is refused.
 	Guest bool
 }
 

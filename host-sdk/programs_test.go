@@ -42,6 +42,45 @@ var programs = map[string]struct {
 		"server/handlers/README.md": "Not code.",
 		"node_modules/pkg/index.js": `module.exports = "pkg"`,
 	}},
+	"a comment is no computed require": {entry: "main.js", want: `[1,1]`, content: files{
+		"package.json":   `{"imports": {"#one": "./server/one.js"}}`,
+		"server/main.js": `exports.op = () => [require("#one"), require("./o" + "ne.js")]; // We require (at least) one.`, "server/one.js": "module.exports = 1",
+	}},
+	"ES module packages that Node must load": {entry: "main.mjs", want: `["named","awaited",true]`, content: files{
+		"server/main.mjs":                  `import { named } from "mjs"; import awaited from "wasm"; import "bare"; export const op = () => [named, awaited, globalThis.bare];`,
+		"node_modules/mjs/package.json":    `{"exports": "./index.mjs"}`,
+		"node_modules/mjs/index.mjs":       `export const named = import.meta.url && "named"`,
+		"node_modules/wasm/package.json":   `{"type": "module"}`,
+		"node_modules/wasm/index.js":       `import fs from "fs/promises"; export default await fs.readFile(new URL("data", import.meta.url), "utf8")`,
+		"node_modules/wasm/data":           "awaited",
+		"node_modules/bare/package.json":   `{"type": "module", "dependencies": {"effect": "*"}}`,
+		"node_modules/bare/index.js":       `import.meta.url; import "effect"`,
+		"node_modules/effect/package.json": `{"type": "module"}`,
+		"node_modules/effect/index.js":     `globalThis.bare = true`,
+	}},
+	"a package is one copy, however it is reached": {entry: "main.mjs", want: `[["de"],true,"own",true,"worker"]`, content: files{
+		"server/main.mjs": `import days from "days"; import { createRequire } from "module"; import { Worker } from "worker_threads"; import { once } from "events";
+			export const op = async (input) => (await import("days/" + (input ?? "de") + ".js"), [days.locales, createRequire(import.meta.url)("days") === days,
+				(await import(new URL("own.mjs", import.meta.url))).default, import.meta.resolve("days/de.js").endsWith("/node_modules/days/de.js"),
+				(await once(new Worker("./worker.cjs"), "message"))[0]]);`,
+		"server/own.mjs":             `import { HostError } from "tierhost"; export default HostError && "own"`,
+		"server/worker.cjs":          `require("worker_threads").parentPort.postMessage(require("days") && "worker")`,
+		"node_modules/days/index.js": "exports.locales = []", "node_modules/days/de.js": `require("./index.js").locales.push("de")`,
+	}},
+	"ES modules are strict": {entry: "main.ts", words: []string{"TypeError"}, content: files{"server/main.ts": `export const op = () => { (Object.freeze({a: 1}) as any).a = 2 };`}},
+	"a workspace's other members are closed unless declared": {entry: "main.js", want: `["declared","EACCES","EACCES","EACCES"]`, content: files{
+		"package.json": `{"dependencies": {"lib": "*"}}`, "server/package.json": "{}", "node_modules/server": "-> ../server",
+		"../node_modules/lib": "-> ../lib", "../lib/package.json": "{}", "../lib/index.js": "module.exports = __dirname", "../lib/.tierhost/host.json": "{}",
+		"../node_modules/other": "-> ../other", "../other/package.json": "{}", "../other/.env": "secret",
+		"server/main.js": `const read = (path) => { try { return require("fs").readFileSync(require("lib") + path, "utf8") } catch (error) { return error.code } };
+			exports.op = () => [read("/package.json") && "declared", ...["/.tierhost/host.json", "/../other/.env", "/../my äpp/server/main.js"].map(read)];`,
+	}},
+	"the sandbox's refusals are explained": {entry: "main.py", words: []string{"no network but ctx.fetch"}, content: files{"server/main.py": "import socket\ndef op(i, ctx): socket.socket()"}},
+	"the package's own __init__.py, and names like a tool's": {entry: "main.py", want: `[7,"[]"]`, content: files{
+		"server/__init__.py": "N = 7", "server/coverage/plans.json": "[]", "server/sediments/a.py": "",
+		"server/main.py": "from . import N\nimport sediments.a\ndef op(i, ctx): return [N, open('coverage/plans.json').read()]",
+	}},
+	"a misspelt module": {entry: "main.py", words: []string{`did you mean "helper"?`, "!pip"}, content: files{"server/main.py": "import helpr", "server/helper.py": ""}},
 	"files can be copied within the copy": {entry: "main.js", want: `true`, content: files{
 		"server/main.js": `const fs = require("fs"); exports.op = () => (fs.copyFileSync("main.js", require("os").tmpdir() + "/b"), fs.existsSync("b") && process.memoryUsage().rss > 0);`,
 	}},
@@ -183,6 +222,31 @@ func TestPythonPackagesReload(t *testing.T) {
 	f.write(files{site + "/editable.pth": filepath.Dir(f.dir) + "/lib\n" + f.dir, "../lib/linked.py": "value = 2", "secret.py": "value = 3"})
 	f.expect("op", `"linked"`, "2")
 	f.expectError(f.call("op", `"secret"`), plugin.CodeUpstreamFailed, "secret")
+}
+
+func TestAReadPathOutlivesItsSaves(t *testing.T) {
+	sources := files{"main.js": `exports.op = (path) => require("fs").readFileSync(path, "utf8")`, "main.py": "def op(path, ctx): return open(path).read()"}
+	eachLanguage(t, func(t *testing.T, language string) {
+		entry := entries[language]
+		f := newProgram(t, entry, files{"server/" + entry: sources[entry], "plugin.toml": "tiers." + language + ".read_paths = ['rates']"}).open()
+		f.check(f.host.Wait(t.Context()))
+		for _, text := range []string{"made", "replaced"} {
+			f.write(files{"next": text})
+			f.check(os.Rename(f.path("next"), f.path("rates")))
+			f.expect("op", `"`+f.path("rates")+`"`, `"`+text+`"`)
+		}
+	})
+}
+
+func TestAThreadsHostCallDoesNotHoldUpTheResult(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.py", files{"server/main.py": `
+import threading, time, tierhost_harness.channel as channel
+def op(i, ctx):
+    threading.Thread(target=ctx.call, args=["meet"]).start()
+    while not channel.turn.locked(): time.sleep(0.001)
+    return 1`}).open()
+	f.expect("op", "null", "1")
 }
 
 func TestShimsFirstOnPath(t *testing.T) {

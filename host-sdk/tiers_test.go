@@ -149,6 +149,24 @@ func TestASlowCallFinishesOnItsGeneration(t *testing.T) {
 	f.awaitExit(old.PID)
 }
 
+func TestASwapThatFailedIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.py", files{"server/main.py": "def op(i, ctx): return 1"}).open()
+	runtime := f.awaitGeneration(1).Runtime
+	f.write(files{"plugin.toml": "tiers.python.runtime = './later'"})
+	f.awaitError("was not found")
+	f.write(files{"later": "#!/bin/sh\nexec '" + runtime + `' "$@"`})
+	f.expectWords(f.awaitGeneration(2).Error, "!not found")
+}
+
+func TestAGenerationThatCannotLoadTheProgramIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.js", files{"server/main.js": `exports.op = () => require("../one.json")`, "one.json": "1", "plugin.toml": "tiers.node.read_paths = ['one.json']"}).open()
+	f.expect("op", "null", "1")
+	f.write(files{"plugin.toml": "tiers.node.pool = 1"})
+	f.awaitError("cannot load the program that generation 1 runs")
+}
+
 func TestChangingTheRuntimeUnderLoad(t *testing.T) {
 	sources := files{"main.js": "exports.op = () => process.versions.node", "main.py": "import platform\ndef op(i, ctx): return platform.python_version()"}
 	eachLanguage(t, func(t *testing.T, language string) {

@@ -30,13 +30,14 @@ func TestNodeTypesAreTrue(t *testing.T) {
 	types, err := os.ReadFile("../tiers/node/tierhost.d.ts")
 	f := newProgram(t, "main.js", files{"tierhost.d.ts": string(types), "node_modules/@types": "-> " + tools + "/@types", "server/main.js": `
 		exports.op = (url, ctx) => {
+			if (ctx.trigger === "background") return;
 			const is = (type, value) => console.log("{ const _: " + type + " = " + JSON.stringify(value) + " }");
 			const hasKeys = (type, object) => is("Record<keyof " + type + ", 1>", Object.fromEntries(Object.keys(object).map((key) => [key, 1])));
 			const answers = (part, name, ...args) => is("ReturnType<Context['" + part + "']['" + name + "']>", ctx[part][name](...args));
 			console.log("import type { Caller, Context, Page } from './tierhost'; import * as tierhost from './tierhost';");
 			hasKeys("typeof tierhost", require("tierhost"));
 			hasKeys("Context", ctx);
-			for (const [part, value] of Object.entries(ctx)) if (typeof value === "object") hasKeys("Context['" + part + "']", value);
+			for (const [part, value] of Object.entries(ctx)) if (value && typeof value === "object") hasKeys("Context['" + part + "']", value);
 			is("Caller", Object.fromEntries(Object.entries(ctx).filter(([key, value]) => typeof value === "string" || key === "cause")));
 			answers("records", "get", "global", "notes", "a");
 			answers("records", "put", "global", "notes", "a", 1);
@@ -45,6 +46,9 @@ func TestNodeTypesAreTrue(t *testing.T) {
 			answers("records", "delete", "global", "notes", "a");
 			answers("capsule", "write", "a", "");
 			answers("collect", "submit", "feedback", 1);
+			answers("jobs", "start", "op");
+			answers("jobs", "get", ctx.jobs.start("op").id);
+			is("ReturnType<Context['emit']>", ctx.emit("event"));
 			is("Page", ctx.fetch(url));
 		};`})
 	f.check(err)
@@ -77,8 +81,9 @@ def answers(method, *args):
     assert sorted(method(*args)) == sorted(declared.__annotations__), method
 
 def op(url, ctx):
+    if ctx.trigger == "background": return
     assert stub.__all__ == tierhost.__all__
-    for real in ctx, ctx.records, ctx.capsule, ctx.collect, tierhost.HostError("", "", 0):
+    for real in ctx, ctx.records, ctx.capsule, ctx.collect, ctx.jobs, tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
         compare(real)
     answers(ctx.records.put, "global", "notes", "a", 1)
     answers(ctx.records.get, "global", "notes", "a")
@@ -87,6 +92,9 @@ def op(url, ctx):
     answers(ctx.records.delete, "global", "notes", "a")
     answers(ctx.capsule.write, "a", "")
     answers(ctx.collect.submit, "feedback", 1)
+    answers(ctx.jobs.start, "op")
+    answers(ctx.jobs.get, ctx.jobs.start("op")["id"])
+    answers(ctx.emit, "event")
     answers(ctx.fetch, url)
     return "true"
 `})

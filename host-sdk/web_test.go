@@ -121,7 +121,7 @@ func TestStaticFiles(t *testing.T) {
 	f.expectAnswer(f.send("POST", site+"/", ""), 405)
 	f.expectAnswer(f.send("GET", site+"/", "", "Host: evil.test"), 403)
 	f.write(files{"plugin.toml": "host.static_dir = 'other'"})
-	f.expectAnswer(f.send("GET", site+"/", ""), 200, "other")
+	f.await("the new folder", func() bool { return f.send("GET", site+"/", "").body == "other" })
 }
 
 func TestProxy(t *testing.T) {
@@ -143,6 +143,15 @@ func TestProxy(t *testing.T) {
 
 	f.expectAnswer(f.send("PUT", site+"/a%2Fb?c=d", "", `Cookie: a={"x":1}; tierhost_console_8471=secret; b=2`), 200, `/a%2Fb?c=d [a={"x":1}; b=2]`)
 	f.expectAnswer(f.send("POST", site+opPath+"echo", "{}"), 200, "result")
+
+	f.expectAnswer(f.send("GET", site+"/@fs/app/%2etierhost/host.json", ""), 404)
+	remote := f.serve(f.host.Door(hostsdk.DoorOptions{Proxy: target, Token: "door"}))
+	f.expectAnswer(f.send("GET", remote+"/", ""), 401)
+	first := f.send("GET", remote+"/?door_token=door", "")
+	f.expectAnswer(first, 200, "!door")
+	cookie, _, _ := strings.Cut(first.header.Get("Set-Cookie"), ";")
+	f.expectAnswer(f.send("GET", remote+"/", "", "Cookie: "+cookie), 200, "!door")
+	f.expectAnswer(f.send("POST", remote+opPath+"echo", "{}", "Cookie: "+cookie), 401)
 
 	conn, err := net.Dial("tcp", strings.TrimPrefix(site, "http://"))
 	f.check(err)

@@ -62,6 +62,8 @@ type Error struct {
 	Code     Code      `json:"code"`
 	Message  string    `json:"message"`
 	Problems []Problem `json:"-"` // The places at fault, where they are known.
+	// Crashed says that the op's process died, as against the op throwing.
+	Crashed bool `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -86,7 +88,7 @@ func AsError(err error) *Error {
 		return nil
 	}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: coded.Code, Message: err.Error(), Problems: coded.Problems}
+		return &Error{Code: coded.Code, Message: err.Error(), Problems: coded.Problems, Crashed: coded.Crashed}
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

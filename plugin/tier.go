@@ -115,6 +115,11 @@ type Call struct {
 	Input     []byte // Compact JSON.
 	Context   []byte // A compact JSON object, whose members become fields of ctx.
 
+	// Background says that nobody waits for the answer, so other calls go first.
+	Background bool
+	// Durable asks for the ctx of a durable op; see docs/writing-a-tier.md.
+	Durable bool
+
 	// MaxMessageBytes bounds what the tier holds of a result or of a host
 	// call's arguments. A longer one is [CodePayloadTooLarge].
 	MaxMessageBytes int

@@ -12,6 +12,8 @@ const (
 	TooLarge
 	VersionConflict
 	OverQuota
+	// Conflict is for something that is in the wrong state.
+	Conflict
 )
 
 // A Refusal is the error for a request that broke a rule. Nothing was changed.

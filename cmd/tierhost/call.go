@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,9 +11,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -28,22 +26,29 @@ const maxInputBytes = 256 << 20
 func (c *cli) callCommand() *cobra.Command {
 	var request hostsdk.Request
 	var input string
+	var background bool
 	command := &cobra.Command{
 		Use:     "call OP",
 		Short:   "Call an op, through the running host if there is one",
 		Example: `  tierhost call sign --input '{"name": "Ada", "message": "Hello"}' --member ada` + "\n  tierhost call import --input @rows.json",
-		Args:    cobra.ExactArgs(1),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return usageError("give the op's name, and its input with --input")
+			}
+			return nil
+		},
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			var run hostsdk.Run
 			request.Op = args[0]
 			if request.Input, err = readInput(input); err == nil {
-				run, err = c.call(request)
+				run, err = c.call(request, background)
 			}
 			return c.printOutcome(run, err)
 		},
 	}
 	command.Flags().StringVar(&input, "input", "null", "the input: `JSON`, @FILE, or - for standard input")
 	command.Flags().StringVar(&request.Member, "member", "dev", "the `NAME` of who calls")
+	command.Flags().BoolVar(&background, "background", false, "start a background run; with no host running, wait until it ends or suspends")
 	return command
 }
 
@@ -59,7 +64,7 @@ func readInput(flag string) ([]byte, error) {
 	} else if flag == "-" {
 		source = os.Stdin
 	}
-	input, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxInputBytes+1))
+	input, err := io.ReadAll(io.LimitReader(decoded(source), maxInputBytes+1))
 	if len(input) > maxInputBytes {
 		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "the input is over %d bytes; send less", maxInputBytes)
 	}
@@ -72,27 +77,50 @@ func readInput(flag string) ([]byte, error) {
 	return input, nil
 }
 
-func (c *cli) call(request hostsdk.Request) (run hostsdk.Run, err error) {
+// decoded follows a byte order mark, as PowerShell writes one.
+func decoded(source io.Reader) io.Reader {
+	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+}
+
+func (c *cli) call(request hostsdk.Request, background bool) (run hostsdk.Run, err error) {
 	stop, _ := watchSignals()
-	running, _, err := c.findHost(stop)
-	if err != nil {
+	switch running, _, err := c.findHost(stop); {
+	case err != nil:
 		return run, err
-	}
-	if running != nil {
+	case running != nil && background:
+		run = hostsdk.Run{Trigger: "background", Status: "queued"}
+		err := running.api(stop)(http.MethodPost, "/api/runs", map[string]any{"op": request.Op, "input": request.Input, "member": request.Member}, &run)
+		return run, err
+	case running != nil:
 		return running.call(stop, request)
 	}
+	err = c.withGuest(stop, func(host *hostsdk.Host) (err error) {
+		if background {
+			run, err = host.Start(stop, request)
+		} else {
+			run, err = host.Invoke(stop, request)
+		}
+		return err
+	})
+	return run, err
+}
 
-	out := newBacklog()
-	defer out.flush()
-	options := c.options
-	// The errors that the host would log come back as the call's own.
-	options.Guest, options.Logger = true, c.logger(out, func(level hclog.Level) bool { return level == hclog.Warn })
-	host, err := hostsdk.Open(stop, options)
-	if err != nil {
-		return run, err
+// printStarted shows a background run as far as it has come.
+func (c *cli) printStarted(run hostsdk.Run) (err error) {
+	switch {
+	case c.json:
+		err = printJSON(map[string]any{"id": run.ID, "status": run.Status, "result": run.Result, "error": run.Err})
+	case run.Result != nil:
+		note("%s is %s\n", run.ID, run.Status)
+		err = printJSON(run.Result)
+	default:
+		say("%s\n", run.ID)
+		note("The run is %s; see `tierhost runs show %s`.\n", run.Status, run.ID)
 	}
-	run, err = host.Invoke(stop, request)
-	return run, errors.Join(err, host.Close(stop))
+	if run.Err != nil {
+		return exitError{fmt.Errorf("%s: %w", run.Err.Code, run.Err), exitOpFailed}
+	}
+	return err
 }
 
 func (h *runningHost) call(ctx context.Context, request hostsdk.Request) (hostsdk.Run, error) {
@@ -106,7 +134,7 @@ func (h *runningHost) call(ctx context.Context, request hostsdk.Request) (hostsd
 }
 
 func (c *cli) printOutcome(run hostsdk.Run, err error) error {
-	fmt.Fprint(os.Stderr, printable(indent("", run.Logs)))
+	note("%s", indent("", run.Logs))
 	if err != nil {
 		coded := plugin.AsError(err)
 		if c.json {
@@ -120,9 +148,11 @@ func (c *cli) printOutcome(run hostsdk.Run, err error) error {
 	}
 	var pretty bytes.Buffer
 	switch {
+	case run.Trigger == "background":
+		return c.printStarted(run)
 	case c.json:
 		return printJSON(map[string]any{"result": run.Result})
-	case isatty.IsTerminal(os.Stdout.Fd()) && json.Indent(&pretty, run.Result, "", "  ") == nil:
+	case term.IsTerminal(int(os.Stdout.Fd())) && json.Indent(&pretty, run.Result, "", "  ") == nil:
 		say("%s\n", &pretty)
 		return nil
 	}

@@ -9,11 +9,16 @@ import (
 func (c *cli) checkCommand() *cobra.Command {
 	var what hostsdk.CheckOptions
 	command := &cobra.Command{
-		Use:     "check",
+		Use:     "check [APP]",
 		Short:   "Find the faults in the manifest, the settings and the program",
 		Example: "  tierhost check\n  tierhost check --parity",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return c.check(what) },
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := c.nameApp(args); err != nil {
+				return err
+			}
+			return c.check(what)
+		},
 	}
 	command.Flags().BoolVar(&what.Parity, "parity", false, "also list what would not run on the hosted platform")
 	return command

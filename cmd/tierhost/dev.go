@@ -31,11 +31,8 @@ func (c *cli) devCommand() *cobra.Command {
 		Example: "  tierhost dev\n  tierhost dev my-app --proxy http://localhost:5173",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 && c.options.AppDir != "" {
-				return usageError("the app is named twice; give APP or --app")
-			}
-			if len(args) > 0 {
-				c.options.AppDir = args[0]
+			if err := c.nameApp(args); err != nil {
+				return err
 			}
 			return c.dev(flags)
 		},
@@ -139,8 +136,10 @@ func printRun(out io.Writer, run hostsdk.Run) {
 	if run.Err != nil {
 		outcome, reason = fmt.Sprintf("%d %s", run.Err.Code.Status(), run.Err.Code), run.Err.Message
 	}
+	if run.Trigger == "background" {
+		outcome = run.Status + " " + run.ID
+	}
 	// A refused request may hold anything as its op or member.
-	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	fmt.Fprintf(out, "%s %-16.64s %-10.64s %-4s %6.1f ms\n%s%s", time.Now().Format(timeFormat), oneLine(run.Op), oneLine(run.Member), outcome,
 		run.Duration.Seconds()*1000, indent("  | ", run.Logs), indent("  ! ", reason))
 }

@@ -49,7 +49,8 @@ func run() int {
 	flags.StringVar(&c.options.DataDir, "data", "", "the data `DIR` (default: the app's .tierhost)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
-	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(), c.versionCommand())
+	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(),
+		c.runsCommand(), c.secretsCommand(), c.versionCommand())
 
 	command, err := root.ExecuteC()
 	if err == nil {
@@ -60,6 +61,17 @@ func run() int {
 	}
 	fmt.Fprintln(os.Stderr, "tierhost: "+printable(err.Error()))
 	return exitCode(err)
+}
+
+// nameApp takes the app from a command's optional argument.
+func (c *cli) nameApp(args []string) error {
+	if len(args) > 0 && c.options.AppDir != "" {
+		return usageError("the app is named twice; give APP or --app")
+	}
+	if len(args) > 0 {
+		c.options.AppDir = args[0]
+	}
+	return nil
 }
 
 func usageError(format string, args ...any) error {

@@ -22,6 +22,8 @@ const (
 	hostFileName = "host.json"
 	// lookTimeout bounds a request that the host answers at once.
 	lookTimeout = 5 * time.Second
+	// requestTimeout is longer than all the steps of starting a tier may take.
+	requestTimeout = 2 * time.Minute
 )
 
 // A runningHost is what a host tells of itself, in its ready line and in host.json.
@@ -31,6 +33,14 @@ type runningHost struct {
 	Token     string `json:"token"`
 	PID       int    `json:"pid"`
 	DoorToken string `json:"door_token,omitempty"`
+
+	handler http.Handler // If set, requests go to it and not over the network.
+}
+
+// hostFile names its folder, as a copy of the app has a copy of the file but no host.
+type hostFile struct {
+	runningHost
+	DataDir string `json:"data_dir"`
 }
 
 // publish writes host.json in one step, for this user's eyes only.
@@ -40,7 +50,7 @@ func (h runningHost) publish(dataDir string) (withdraw func(), err error) {
 		return nil, err
 	}
 	path := filepath.Join(dataDir, hostFileName)
-	if err = errors.Join(json.NewEncoder(file).Encode(h), file.Close()); err == nil {
+	if err = errors.Join(json.NewEncoder(file).Encode(hostFile{h, dataDir}), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -48,7 +58,7 @@ func (h runningHost) publish(dataDir string) (withdraw func(), err error) {
 	}
 	return func() {
 		// The next host may have claimed the directory already. A stale file does no harm.
-		if current, err := readHostFile(dataDir); err == nil && *current == h {
+		if current, err := readHostFile(dataDir); err == nil && current.PID == h.PID {
 			_ = os.Remove(path)
 		}
 	}, nil
@@ -59,11 +69,16 @@ func readHostFile(dataDir string) (*runningHost, error) {
 	if err != nil {
 		return nil, err
 	}
-	var host runningHost
-	if json.Unmarshal(text, &host) != nil || host.PID <= 0 {
+	var file hostFile
+	if json.Unmarshal(text, &file) != nil || file.PID <= 0 {
 		return nil, fs.ErrNotExist // No host wrote this.
 	}
-	return &host, nil
+	here, hereErr := os.Stat(dataDir)
+	there, thereErr := os.Stat(file.DataDir)
+	if hereErr != nil || thereErr != nil || !os.SameFile(here, there) {
+		return nil, fs.ErrNotExist
+	}
+	return &file.runningHost, nil
 }
 
 // findHost returns the host that serves the data directory and its tiers, or nil if none does.
@@ -89,6 +104,9 @@ func (c *cli) findHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error
 	if errors.Is(err, syscall.ECONNREFUSED) || err != nil && plugin.AsError(err).Code == plugin.CodeUnauthorized {
 		return nil, nil, nil
 	}
+	if c.options.ConfigFile != "" && err == nil {
+		note("A host is running, and its own settings apply, not those of --config.\n")
+	}
 	return host, tiers, err
 }
 
@@ -103,7 +121,7 @@ func (c *cli) needHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error
 
 func (h *runningHost) tiers(ctx context.Context, method, path string) ([]hostsdk.Tier, error) {
 	var answer struct{ Tiers []hostsdk.Tier }
-	_, err := h.send(ctx, method, h.AdminURL+path, http.Header{"Authorization": {"Bearer " + h.Token}}, nil, &answer)
+	err := h.api(ctx)(method, path, nil, &answer)
 	return answer.Tiers, err
 }
 
@@ -114,8 +132,7 @@ func (h *runningHost) send(ctx context.Context, method, url string, header http.
 		return nil, err
 	}
 	request.Header = header
-	// A transport of its own goes through no proxy and follows no redirect.
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	response, err := h.roundTrip(request)
 	if err == nil {
 		defer response.Body.Close()
 		body, err = io.ReadAll(response.Body)
@@ -125,7 +142,7 @@ func (h *runningHost) send(ctx context.Context, method, url string, header http.
 	}
 	var failure struct{ Error *plugin.Error }
 	switch {
-	case response.StatusCode == http.StatusOK && json.Unmarshal(body, answer) == nil:
+	case response.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, answer) == nil:
 		return response.Header, nil
 	case json.Unmarshal(body, &failure) == nil && failure.Error != nil:
 		return response.Header, failure.Error

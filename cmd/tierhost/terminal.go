@@ -46,6 +46,11 @@ func indent(prefix, text string) string {
 // say prints data for people.
 func say(format string, args ...any) { fmt.Print(printable(fmt.Sprintf(format, args...))) }
 
+// note prints what is not data.
+func note(format string, args ...any) { fmt.Fprint(os.Stderr, printable(fmt.Sprintf(format, args...))) }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 func printJSON(value any) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)

@@ -8,24 +8,14 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 )
 
-// reloadTimeout is longer than all the steps of starting a tier may take.
-const reloadTimeout = 2 * time.Minute
-
 func (c *cli) tiersCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "tiers",
-		Short: "List, install, remove and reload tiers",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	command.AddCommand(&cobra.Command{
+	return groupCommand("tiers", "List, install, remove and reload tiers", &cobra.Command{
 		Use:     "list",
 		Short:   "List the tiers, as the running host has them if there is one",
 		Example: "  tierhost tiers list",
@@ -50,7 +40,6 @@ func (c *cli) tiersCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return c.reloadTiers(command.Context()) },
 	})
-	return command
 }
 
 func (c *cli) listTiers(ctx context.Context) error {
@@ -100,8 +89,6 @@ func (c *cli) reloadTiers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, reloadTimeout)
-	defer cancel()
 	tiers, err := host.tiers(ctx, http.MethodPost, "/api/tiers/reload")
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -22,13 +23,15 @@ var (
 
 	// outOfMemory matches the last words of a runtime that could not allocate.
 	outOfMemory = regexp.MustCompile(`(?i)out of memory|bad_alloc|cannot allocate memory|Fatal process OOM`)
-	callName    = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
+	// denied matches the words for what the sandbox refuses.
+	denied   = regexp.MustCompile(`\bEPERM\b|\bEACCES\b|Operation not permitted|Permission denied`)
+	callName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
 )
 
 // run gives the worker its one call, and kills it when that is over.
 func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, memoryMB int) ([]byte, error) {
 	defer context.AfterFunc(ctx, w.interrupt)()
-	names, _ := json.Marshal(map[string]string{"kind": string(call.Kind), "op": call.Op}) // Strings always encode.
+	names, _ := json.Marshal(map[string]any{"kind": call.Kind, "op": call.Op, "durable": call.Durable}) // These always encode.
 	sendErr := w.channel.send(verbRun, names[:len(names)-1],
 		[]byte(`,"context":`), orElse(call.Context, "{}"), []byte(`,"input":`), orElse(call.Input, "null"), []byte("}"))
 	if errors.Is(sendErr, errUndelivered) && ctx.Err() == nil {
@@ -60,8 +63,12 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 		return value, err
 	case failure.OutOfMemory:
 		failure.Message = fmt.Sprintf("out of memory (memory_mb is %d; raise it in plugin.toml): %s", memoryMB, failure.Message)
+	case denied.MatchString(failure.Message):
+		failure.Message += "\nAn op has no network but ctx.fetch, starts no programs, changes no file modes or times, and reads only its copy of server/, its packages and read_paths."
 	}
-	return nil, failure.asError()
+	coded := failure.asError()
+	coded.Crashed = died
+	return nil, coded
 }
 
 func orElse(value []byte, fallback string) []byte {
@@ -72,7 +79,11 @@ func orElse(value []byte, fallback string) []byte {
 }
 
 // relay passes on host calls until the worker gives a result or reports a failure.
+// It listens during a host call too, which may be that of a thread left behind.
 func (w *worker) relay(ctx context.Context, limit int, host plugin.Host) ([]byte, *report, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var answering sync.WaitGroup
 	for {
 		verb, payload, err := w.channel.receive(limit)
 		tooLong := errors.Is(err, errTooLong)
@@ -90,9 +101,9 @@ func (w *worker) relay(ctx context.Context, limit int, host plugin.Host) ([]byte
 		case verb == verbError && json.Unmarshal(payload, &failure) == nil:
 			return nil, &failure, nil
 		case verb == verbCall && callName.Match(name):
-			if w.answer(ctx, host, string(name), args, tooLong) != nil {
-				return nil, nil, errHungUp
-			}
+			answering.Wait()
+			// If the answer cannot be sent, the next read fails too.
+			answering.Go(func() { _ = w.answer(ctx, host, string(name), args, tooLong) })
 		default:
 			return nil, &report{Message: fmt.Sprintf(
 				"the op wrote garbage to the host-call channel (%.40q); leave file descriptor 3 alone", verb+" "+string(name))}, nil

@@ -46,6 +46,7 @@ type Job struct {
 	Runtime Runtime
 	Program plugin.Program
 	Dir     string // An empty folder for the harness and for build output. Workers may read it.
+	Above   string // A folder above every worker's copy, for links that a runtime finds by looking upward.
 }
 
 // A Plan says how to start workers for a program.

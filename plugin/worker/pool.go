@@ -27,10 +27,11 @@ type pool struct {
 	cancel    context.CancelFunc
 	busy      sync.WaitGroup // Workers that are starting, or handed out and not yet gone.
 
-	mu       sync.Mutex
-	ready    []*worker
-	starting int
-	waiters  []chan started // Oldest first. The host bounds their number.
+	mu         sync.Mutex
+	ready      []*worker
+	starting   int
+	waiters    []chan started // Oldest first. The host bounds their number.
+	background []chan started // Likewise, after those.
 }
 
 type started struct {
@@ -46,14 +47,15 @@ func newPool(size int, first *worker, newWorker func(context.Context) (*worker, 
 }
 
 // take returns a worker, which the caller must retire. If none is ready it
-// waits for the next, and says so through waiting.
-func (p *pool) take(ctx context.Context, waiting func(bool)) (*worker, error) {
+// waits for the next, and says so through waiting. A background call leaves the
+// last ready worker to others, and lets them go first.
+func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*worker, error) {
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
 		p.mu.Unlock()
 		return nil, errUnloaded
 	}
-	if len(p.ready) > 0 {
+	if len(p.ready) > 1 || len(p.ready) == 1 && (!background || p.size <= 1) {
 		w := p.ready[0]
 		p.ready = slices.Delete(p.ready, 0, 1)
 		p.busy.Add(1)
@@ -62,7 +64,11 @@ func (p *pool) take(ctx context.Context, waiting func(bool)) (*worker, error) {
 		return w, nil
 	}
 	turn := make(chan started, 1)
-	p.waiters = append(p.waiters, turn)
+	if background {
+		p.background = append(p.background, turn)
+	} else {
+		p.waiters = append(p.waiters, turn)
+	}
 	p.mu.Unlock()
 	p.fill()
 	waiting(true)
@@ -80,7 +86,8 @@ func (p *pool) take(ctx context.Context, waiting func(bool)) (*worker, error) {
 // leave gives up a place in the queue, and the worker if it has just come.
 func (p *pool) leave(turn chan started) {
 	p.mu.Lock()
-	p.waiters = slices.DeleteFunc(p.waiters, func(other chan started) bool { return other == turn })
+	isTurn := func(other chan started) bool { return other == turn }
+	p.waiters, p.background = slices.DeleteFunc(p.waiters, isTurn), slices.DeleteFunc(p.background, isTurn)
 	p.mu.Unlock()
 	select {
 	case next := <-turn:
@@ -104,7 +111,7 @@ func (p *pool) retire(w *worker) {
 func (p *pool) fill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+len(p.waiters) {
+	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+len(p.waiters)+len(p.background) {
 		p.starting++
 		p.busy.Go(p.startOne)
 	}
@@ -114,18 +121,22 @@ func (p *pool) startOne() {
 	w, err := p.newWorker(p.ctx)
 	p.mu.Lock()
 	p.starting--
+	queue := &p.waiters
+	if len(p.waiters) == 0 && (len(p.ready) > 0 || p.size <= 1 || err != nil) {
+		queue = &p.background
+	}
 	switch {
-	case len(p.waiters) > 0:
+	case len(*queue) > 0:
 		if w != nil {
 			p.busy.Add(1)
 		}
-		p.waiters[0] <- started{w, err}
-		p.waiters = slices.Delete(p.waiters, 0, 1)
+		(*queue)[0] <- started{w, err}
+		*queue = slices.Delete(*queue, 0, 1)
 	case w != nil:
 		p.ready = append(p.ready, w)
 	}
 	// After a failure only a call is worth another attempt, or this would spin.
-	again := err == nil || len(p.waiters) > 0
+	again := err == nil || len(p.waiters)+len(p.background) > 0
 	p.mu.Unlock()
 	if again {
 		p.fill()
@@ -136,10 +147,10 @@ func (p *pool) startOne() {
 func (p *pool) close() {
 	p.mu.Lock()
 	p.cancel()
-	for _, turn := range p.waiters {
+	for _, turn := range slices.Concat(p.waiters, p.background) {
 		turn <- started{err: errUnloaded}
 	}
-	p.waiters = nil
+	p.waiters, p.background = nil, nil
 	p.mu.Unlock()
 	p.busy.Wait()
 	for _, w := range p.ready {

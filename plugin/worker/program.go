@@ -14,7 +14,11 @@ import (
 	"github.com/tierhost/tierhost/plugin/sandbox"
 )
 
-const bytesPerMB = 1 << 20
+const (
+	bytesPerMB = 1 << 20
+	// otherAppsData is where a linked package that is an app itself keeps its data and its tokens.
+	otherAppsData = ".tierhost"
+)
 
 // A starter makes the process of a worker, whose working directory is w.dir.
 type starter interface {
@@ -46,14 +50,18 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 			return loaded, err
 		}
 	}
-	p.plan, err = p.tier.language.Build(ctx, Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir})
+	p.plan, err = p.tier.language.Build(ctx, Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir})
 	loaded.Watch = p.plan.Watch
 	if err != nil {
 		return loaded, err
 	}
 
 	wanted := slices.Concat(p.tier.runtime.ReadPaths, p.plan.ReadPaths, config.ReadPaths)
-	p.readable = append(sandbox.Readable(wanted, append([]string{config.ScratchDir}, config.Hidden...)), buildDir)
+	hidden := append([]string{config.ScratchDir}, config.Hidden...)
+	for _, dir := range wanted {
+		hidden = append(hidden, filepath.Join(dir, otherAppsData))
+	}
+	p.readable = append(sandbox.Readable(wanted, hidden), buildDir)
 	p.starter = spawner{p}
 	if p.plan.Fork {
 		p.starter = newForker(p)

@@ -75,7 +75,7 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 		return plugin.Result{}, plugin.Errorf(plugin.CodeNotFound, "program %q is not loaded", call.ProgramID)
 	}
 	for {
-		w, err := p.pool.take(ctx, host.Waiting)
+		w, err := p.pool.take(ctx, call.Background, host.Waiting)
 		if err != nil {
 			return plugin.Result{}, err
 		}

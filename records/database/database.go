@@ -7,6 +7,9 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
 )
 
 // A DB is one app's view of a database.
@@ -56,6 +59,12 @@ func (db *DB) transact(options *sql.TxOptions, fn func(Tx) error) error {
 	}
 	return tx.Commit()
 }
+
+// Queue gives the database as River's driver.
+func (db *DB) Queue() riverdriver.Driver[*sql.Tx] { return riversqlite.New(db.sql) }
+
+// SQL gives the transaction as River takes it.
+func (t Tx) SQL() *sql.Tx { return t.tx }
 
 // Close waits for running statements, and closes the database.
 func (db *DB) Close() error { return db.sql.Close() }

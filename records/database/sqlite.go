@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	"github.com/riverqueue/river/rivermigrate"
 	_ "modernc.org/sqlite" // The driver, which needs no cgo.
 )
 
@@ -74,7 +77,14 @@ func migrate(ctx context.Context, pool *sql.DB, lockPath string) error {
 	case stored > known:
 		return fmt.Errorf("it has schema version %d and this tierhost knows only up to %d; upgrade tierhost", stored, known)
 	case stored < known:
-		_, err = provider.Up(ctx)
+		if _, err = provider.Up(ctx); err != nil {
+			return err
+		}
+	}
+	// River keeps its own tables, and its own record of their version.
+	queue, err := rivermigrate.New(riversqlite.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err == nil {
+		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	}
 	return err
 }

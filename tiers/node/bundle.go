@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"os"
@@ -33,8 +34,10 @@ type bundler struct {
 	readPaths []string
 	hidden    []string
 	tsconfig  string
+	project   []byte // What counts of the app's package.json.
 
 	topLevelAwait bool            // Calls for esbuild's ES module format.
+	allInPlace    bool            // Of packages: the program can load any of them by a computed name, and must get the same copy.
 	inPlace       map[string]bool // By package folder, or by the snapshot's for the program itself.
 
 	mu     sync.Mutex
@@ -44,16 +47,16 @@ type bundler struct {
 }
 
 type output struct {
-	code, sourceMap []byte
-	builtins        []string
+	code, sourceMap, project []byte
+	builtins                 []string
 }
 
 type metafile struct {
 	Inputs map[string]struct {
 		Format  string
 		Imports []struct {
-			Path     string
-			External bool
+			Path, Original string
+			External       bool
 		}
 	}
 }
@@ -77,7 +80,7 @@ func (b *bundler) isOwn(path string) bool { return sandbox.Within(b.snapshot(), 
 
 func (b *bundler) bundle() (output, error) {
 	if b.job.Program.Entry == "" {
-		return output{code: []byte(bundleStart + bundleEnd), sourceMap: []byte("{}")}, nil
+		return output{code: []byte(bundleStart + bundleEnd), sourceMap: []byte("{}"), project: []byte("{}")}, nil
 	}
 	defer os.RemoveAll(b.root)
 	if err := worker.WriteFiles(b.snapshot(), b.job.Program.Files); err != nil {
@@ -111,8 +114,8 @@ func (b *bundler) options() api.BuildOptions {
 		Platform:       api.PlatformNode,
 		Format:         api.FormatCommonJS,
 		Engines:        []api.Engine{{Name: api.EngineNode, Version: strings.Split(b.job.Runtime.Version, "-")[0]}},
-		Supported:      map[string]bool{"dynamic-import": false, "hashbang": false}, // Neither works in a function of a vm.Script.
-		Conditions:     []string{"node-addons"},                                     // Node's own, without esbuild's "module".
+		Supported:      map[string]bool{"hashbang": false}, // The bundle is a function.
+		Conditions:     []string{"node-addons"},            // Node's own, without esbuild's "module".
 		External:       []string{"tierhost"},
 		NodePaths:      b.packages.moduleDirs,
 		TsconfigRaw:    b.tsconfig,
@@ -151,14 +154,15 @@ func (b *bundler) adapt(errors []api.Message, meta metafile) bool {
 			b.tied[b.packages.packageOf(b.absolute(message.Location.File))] = true
 		}
 	}
-	if !b.ownFilesAreCommonJS(meta) {
+	before, allBefore := len(b.inPlace), b.allInPlace
+	if b.tied[b.snapshot()] && !b.nodeCanLoadProgram(meta) {
 		delete(b.tied, b.snapshot())
+		b.allInPlace = true
 	}
-	before := len(b.inPlace)
 	for dir := range b.tied {
 		b.leaveInPlace(dir)
 	}
-	return len(b.inPlace) > before
+	return len(b.inPlace) > before || b.allInPlace != allBefore
 }
 
 // leaveInPlace includes a package's dependencies, or the program would hold two copies of them.
@@ -172,13 +176,35 @@ func (b *bundler) leaveInPlace(dir string) {
 	}
 }
 
-func (b *bundler) ownFilesAreCommonJS(meta metafile) bool {
+// nodeCanLoadProgram reports whether the program is plain CommonJS, with no import that only the bundler understands.
+func (b *bundler) nodeCanLoadProgram(meta metafile) bool {
 	for name, input := range meta.Inputs {
-		if path := b.absolute(name); !withinAny(b.packages.roots, path) && (input.Format == "esm" || !nodeCanLoad(path) || !b.isOwn(path)) {
+		path := b.absolute(name)
+		if strings.HasPrefix(name, standInNamespace) || withinAny(b.packages.roots, path) {
+			continue
+		}
+		if input.Format == "esm" || !nodeCanLoad(path) || !b.isOwn(path) {
 			return false
+		}
+		for _, imported := range input.Imports {
+			if strings.HasPrefix(imported.Original, "#") || b.isOwn(b.absolute(imported.Path)) && imported.Original != "" && imported.Original[0] != '.' {
+				return false
+			}
 		}
 	}
 	return len(meta.Inputs) > 0
+}
+
+// isStrict reports whether all that is bundled is ES modules, which expect strict mode. A bundle has only one mode.
+func (b *bundler) isStrict(meta metafile) bool {
+	for name, input := range meta.Inputs {
+		path := b.absolute(name)
+		if loader := loaders[filepath.Ext(path)]; input.Format != "esm" && loader != api.LoaderJSON && loader != api.LoaderText &&
+			!strings.HasPrefix(name, standInNamespace) && !b.isLeftInPlace(path) {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err error) {
@@ -190,11 +216,17 @@ func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err
 			out.sourceMap, err = b.renameSources(file.Contents)
 		}
 	}
+	if b.isStrict(meta) {
+		out.code = bytes.Replace(out.code, []byte(bundleStart), []byte(bundleStart+`"use strict";`), 1)
+	}
+	if out.project = b.project; b.inPlace[b.snapshot()] {
+		out.project = []byte("{}") // It is CommonJS, whatever the app's type.
+	}
 	builtins := map[string]bool{}
 	for _, input := range meta.Inputs {
 		for _, imported := range input.Imports {
-			if name, isStandIn := strings.CutPrefix(imported.Path, externalNamespace+":"); isStandIn || imported.External {
-				builtins[name] = true
+			if name, isStandIn := strings.CutPrefix(imported.Path, standInNamespace+":"); isStandIn || imported.External {
+				builtins[strings.TrimSuffix(name, requiredSuffix)] = true
 			}
 		}
 	}
@@ -215,7 +247,7 @@ func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
 	}
 	for i, source := range parsed.Sources {
 		parsed.Sources[i] = b.display(b.absolute(source))
-		if source == "<stdin>" || strings.HasPrefix(source, externalNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
+		if source == "<stdin>" || strings.HasPrefix(source, standInNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
 			parsed.Sources[i] = ""
 		}
 	}

@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,8 +14,13 @@ import (
 	"github.com/evanw/esbuild/pkg/api"
 )
 
-// externalNamespace holds stand-ins for the modules that Node loads itself.
-const externalNamespace = "tierhost-external"
+// standInNamespace holds stand-ins for what Node loads itself. A path there is a
+// module's name and a suffix, which also tells esbuild the stand-in's own format.
+const (
+	standInNamespace = "tierhost-external"
+	requiredSuffix   = "!required.cjs"
+	awaitedSuffix    = "!awaited.mjs"
+)
 
 var loaders = map[string]api.Loader{
 	".js": api.LoaderJS, ".cjs": api.LoaderJS, ".mjs": api.LoaderJS, ".jsx": api.LoaderJSX,
@@ -22,11 +28,11 @@ var loaders = map[string]api.Loader{
 	".json": api.LoaderJSON, ".txt": api.LoaderText,
 }
 
-// These may match a comment or a string. That costs speed, never correctness.
+// These may match within a string. Code is then left in place that could have been bundled.
 var (
-	computedRequire = regexp.MustCompile(`require\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s)]|"[^"]*"\s*[^\s)])|require\.resolve`)
-	computedImport  = regexp.MustCompile(`import\s*\(\s*[^'"\s)/]`)
-	placeWords      = []string{"__dirname", "__filename", "import.meta", "createRequire"}
+	computedRequire = regexp.MustCompile(`require\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s)]|"[^"]*"\s*[^\s)])|require\.resolve|createRequire`)
+	computedImport  = regexp.MustCompile(`import\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s),]|"[^"]*"\s*[^\s),])`)
+	placeWords      = []string{"__dirname", "__filename", "import.meta"}
 )
 
 // resolving marks a lookup that a hook started, so that it does not meet the hook again.
@@ -34,8 +40,8 @@ type resolving struct{}
 
 // hook decides what esbuild may read, since esbuild runs outside the sandbox.
 func (b *bundler) hook(build api.PluginBuild) {
-	build.OnResolve(api.OnResolveOptions{Filter: "^" + externalNamespace + ":"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
-		return api.OnResolveResult{Namespace: externalNamespace, Path: strings.TrimPrefix(args.Path, externalNamespace+":")}, nil
+	build.OnResolve(api.OnResolveOptions{Filter: "^" + standInNamespace + ":"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+		return api.OnResolveResult{Namespace: standInNamespace, Path: strings.TrimPrefix(args.Path, standInNamespace+":")}, nil
 	})
 	build.OnResolve(api.OnResolveOptions{Filter: `^[#.]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
 		return b.resolveAcross(build, args), nil
@@ -43,13 +49,16 @@ func (b *bundler) hook(build api.PluginBuild) {
 	if b.topLevelAwait {
 		build.OnResolve(api.OnResolveOptions{Filter: `^[a-z_]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
 			if args.PluginData == nil && resolve(build, args, args.ResolveDir).External {
-				return api.OnResolveResult{Namespace: externalNamespace, Path: args.Path}, nil
+				return api.OnResolveResult{Namespace: standInNamespace, Path: args.Path + requiredSuffix}, nil
 			}
 			return api.OnResolveResult{}, nil
 		})
 	}
-	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: externalNamespace}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
-		return script("module.exports = __tierhost.require(" + quote(args.Path) + ")"), nil
+	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: standInNamespace}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+		if path, isAwaited := strings.CutSuffix(args.Path, awaitedSuffix); isAwaited {
+			return script("await __tierhost.preload(" + quote(path) + ")"), nil
+		}
+		return script("module.exports = __tierhost.require(" + quote(strings.TrimSuffix(args.Path, requiredSuffix)) + ")"), nil
 	})
 	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
 		return b.load(args.Path)
@@ -101,8 +110,8 @@ func (b *bundler) load(path string) (api.OnLoadResult, error) {
 
 	contents := string(source)
 	if loader != api.LoaderJSON && loader != api.LoaderText {
-		usesPlace := slices.ContainsFunc(placeWords, func(word string) bool { return bytes.Contains(source, []byte(word)) })
-		b.note(path, true, computedRequire.Match(source) || !b.isOwn(path) && (usesPlace || computedImport.Match(source)))
+		usesPlace, computesImport := placeUse(source, loader)
+		b.note(path, true, computesImport || usesPlace && !b.isOwn(path))
 		b.checkParity(path, loader, source)
 		if usesPlace {
 			contents, loader = b.bindPlace(path, contents, loader)
@@ -111,6 +120,22 @@ func (b *bundler) load(path string) (api.OnLoadResult, error) {
 		b.note(path, true, false)
 	}
 	return api.OnLoadResult{Contents: &contents, Loader: loader}, nil
+}
+
+// placeUse reports whether code looks at its own place on disk, and whether it imports by a computed name.
+func placeUse(source []byte, loader api.Loader) (usesPlace, computesImport bool) {
+	look := func(code []byte) (bool, bool) {
+		return slices.ContainsFunc(placeWords, func(word string) bool { return bytes.Contains(code, []byte(word)) }),
+			computedRequire.Match(code) || computedImport.Match(code)
+	}
+	if usesPlace, computesImport = look(source); usesPlace || computesImport {
+		// It may only have been a comment.
+		bare := api.Transform(string(source), api.TransformOptions{Loader: loader, MinifyWhitespace: true, LegalComments: api.LegalCommentsNone})
+		if len(bare.Errors) == 0 {
+			return look(bare.Code)
+		}
+	}
+	return usesPlace, computesImport
 }
 
 func (b *bundler) refusal(path string) *api.Message {
@@ -126,7 +151,7 @@ func (b *bundler) refusal(path string) *api.Message {
 		return nil
 	}
 	return refuse(b.display(path)+" is outside server/, the app's packages and read_paths",
-		"move it into server/, or add it to read_paths under [tiers.node] in plugin.toml")
+		"move it into server/, declare its package in package.json, or add it to read_paths under [tiers.node] in plugin.toml")
 }
 
 // note records that a pass met a file, and whether that needs its place on disk.
@@ -150,7 +175,8 @@ func (b *bundler) ownerOf(path string) string {
 }
 
 func (b *bundler) isLeftInPlace(path string) bool {
-	return b.inPlace[b.ownerOf(path)] && nodeCanLoad(path)
+	owner := b.ownerOf(path)
+	return nodeCanLoad(path) && (b.inPlace[owner] || b.allInPlace && owner != "" && owner != b.snapshot())
 }
 
 func nodeCanLoad(path string) bool {
@@ -164,10 +190,28 @@ func (b *bundler) runPath(path string) string { return strings.TrimPrefix(path, 
 // standIn has Node load the file when the program asks for it.
 func (b *bundler) standIn(path string, source []byte) api.OnLoadResult {
 	load := "__tierhost.load(" + quote(b.runPath(path)) + ")"
-	if loaders[filepath.Ext(path)] == api.LoaderJS && !b.isOwn(path) && (filepath.Ext(path) == ".mjs" || isESModule(source)) {
-		return script("export * from " + quote(externalNamespace+":"+path) + "; export default " + load + ".default;")
+	if loaders[filepath.Ext(path)] != api.LoaderJS || b.isOwn(path) || !inModuleScope(path) && !isESModule(source) {
+		return script("module.exports = " + load)
 	}
-	return script("module.exports = " + load)
+	code := "export * from " + quote(standInNamespace+":"+path+requiredSuffix) + "; export default " + load + ".default;"
+	if b.topLevelAwait {
+		code = "import " + quote(standInNamespace+":"+path+awaitedSuffix) + ";" + code
+	}
+	return script(code)
+}
+
+// inModuleScope reports whether a file is an ES module by its name or by its package, whatever it holds.
+func inModuleScope(path string) bool {
+	if filepath.Ext(path) != ".js" {
+		return filepath.Ext(path) == ".mjs"
+	}
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir) && filepath.Base(dir) != modulesDirName; dir = filepath.Dir(dir) {
+		if text, err := os.ReadFile(filepath.Join(dir, "package.json")); err == nil {
+			var scope struct{ Type string }
+			return json.Unmarshal(text, &scope) == nil && scope.Type == "module"
+		}
+	}
+	return false
 }
 
 func script(contents string) api.OnLoadResult {

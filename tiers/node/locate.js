@@ -7,4 +7,11 @@ const { existsSync, readFileSync } = require("node:fs");
 const STATUS = "/proc/self/status";
 const [, kilobytes = "0"] = (existsSync(STATUS) && /^VmData:\s*(\d+)/m.exec(readFileSync(STATUS, "utf8"))) || [];
 
-console.log(JSON.stringify({ path: process.execPath, version: process.versions.node, mappedMB: Math.ceil(Number(kilobytes) / 1024) }));
+console.log(
+  JSON.stringify({
+    path: process.execPath,
+    version: process.versions.node,
+    requiresModules: Reflect.get(process.features, "require_module") === true,
+    mappedMB: Math.ceil(Number(kilobytes) / 1024),
+  }),
+);

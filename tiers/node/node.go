@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/worker"
@@ -22,8 +20,6 @@ var harness embed.FS
 //go:embed locate.js
 var locateScript string
 
-const oldestMajor = 20
-
 // Language implements [worker.Language] for Node.
 type Language struct{}
 
@@ -34,15 +30,17 @@ func (Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtim
 		name = "node"
 	}
 	var found struct {
-		Path, Version string
-		MappedMB      int
+		Path, Version   string
+		RequiresModules bool
+		MappedMB        int
 	}
 	if err := worker.Ask(ctx, config, name, []string{"--input-type=commonjs", "-e", locateScript}, &found); err != nil {
 		return worker.Runtime{}, err
 	}
-	if major(found.Version) < oldestMajor {
+	if !found.RequiresModules {
 		return worker.Runtime{}, plugin.Errorf(plugin.CodeUnavailable,
-			"%s is Node %s; install version %d or later, or name one as runtime under [tiers.node] in plugin.toml", found.Path, found.Version, oldestMajor)
+			"%s is Node %s, which cannot require an ES module; install 20.19, 22.12 or later, or name one as runtime under [tiers.node] in plugin.toml",
+			found.Path, found.Version)
 	}
 	return worker.Runtime{
 		Path:    found.Path,
@@ -52,12 +50,6 @@ func (Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtim
 		Watch:      []string{found.Path},
 		OverheadMB: found.MappedMB,
 	}, nil
-}
-
-func major(version string) int {
-	first, _, _ := strings.Cut(version, ".")
-	number, _ := strconv.Atoi(first)
-	return number
 }
 
 // Build bundles the program and writes it out beside the harness.
@@ -71,7 +63,8 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	plan := worker.Plan{
 		Args: []string{
 			fmt.Sprintf("--max-old-space-size=%d", job.Config.MemoryMB),
-			"--openssl-config=" + os.DevNull, // Node will not start if the system's exists and cannot be read.
+			"--openssl-config=" + os.DevNull,        // Node will not start if the system's exists and cannot be read.
+			"--disable-warning=ExperimentalWarning", // It would be for what the harness uses.
 			filepath.Join(job.Dir, "harness", "main.js"),
 		},
 		ReadPaths: packages.roots,
@@ -82,11 +75,10 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	}
 
 	settings, err := json.Marshal(map[string]any{
-		"app_dir":     b.appDir,
-		"bundle":      filepath.Join(job.Dir, "bundle.js"),
-		"entry":       job.Program.Entry,
-		"module_dirs": packages.moduleDirs,
-		"builtins":    append([]string{}, out.builtins...),
+		"app_dir":  b.appDir,
+		"bundle":   filepath.Join(job.Dir, "bundle.js"),
+		"entry":    job.Program.Entry,
+		"builtins": append([]string{}, out.builtins...),
 	})
 	if err != nil {
 		return plan, err
@@ -94,8 +86,16 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	if err := os.CopyFS(job.Dir, harness); err != nil {
 		return plan, err
 	}
+	// What Node loads itself from a worker's copy then finds what it would from the app's folder.
+	if err := packages.linkInto(job.Above, filepath.Join(job.Dir, "harness", "tierhost")); err != nil {
+		return plan, err
+	}
+	if err := os.Symlink(filepath.Join(job.Dir, "project.json"), filepath.Join(job.Above, "package.json")); err != nil {
+		return plan, err
+	}
 	return plan, worker.WriteFiles(job.Dir, []plugin.File{
 		{Path: "settings.json", Data: settings},
+		{Path: "project.json", Data: out.project},
 		{Path: "bundle.js", Data: out.code},
 		{Path: "bundle.js.map", Data: out.sourceMap},
 	})

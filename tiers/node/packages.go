@@ -2,6 +2,7 @@ package node
 
 import (
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,22 +19,23 @@ var installMarkers = []string{".package-lock.json", ".modules.yaml", ".yarn-inte
 
 // packages says where an app's packages are.
 type packages struct {
-	appDir     string
-	moduleDirs []string // Where a bare import in server/ is looked up, nearest first.
-	roots      []string // Real folders that hold packages: node_modules and the targets of links in them.
-	watch      []string
+	appDir, serverDir string
+	moduleDirs        []string // Where a bare import in server/ is looked up, nearest first.
+	roots             []string // Real folders that hold packages: node_modules, and the targets of links in them.
+	watch             []string
 }
 
 func findPackages(appDir string) *packages {
-	p := &packages{appDir: realPath(appDir)}
+	p := &packages{appDir: realPath(appDir), serverDir: realPath(filepath.Join(appDir, "server"))}
 	// A linked server/ may have packages of its own where it really is.
-	for _, dir := range slices.Concat(moduleDirsOf(filepath.Join(p.appDir, "server")), moduleDirsOf(realPath(filepath.Join(p.appDir, "server")))) {
+	for _, dir := range slices.Concat(moduleDirsOf(filepath.Join(p.appDir, "server")), moduleDirsOf(p.serverDir)) {
 		if !slices.Contains(p.moduleDirs, dir) {
 			p.moduleDirs = append(p.moduleDirs, dir)
-			p.watch = append(p.watch, dir)
-			p.addModuleDir(dir)
 		}
 	}
+	p.watch = slices.Clone(p.moduleDirs)
+	p.addNeedsOf(p.appDir)
+	p.addNeedsOf(p.serverDir)
 	return p
 }
 
@@ -50,42 +52,74 @@ func moduleDirsOf(dir string) []string {
 	}
 }
 
-func (p *packages) addModuleDir(dir string) {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil || !p.addRoot(dir) {
-		return
+// addNeedsOf adds what the code in dir can import. A workspace links all of its
+// members, other apps too, so of the links above dir only declared ones count.
+func (p *packages) addNeedsOf(dir string) {
+	for _, moduleDir := range moduleDirsOf(dir) {
+		if moduleDir, err := filepath.EvalSymlinks(moduleDir); err == nil && p.addRoot(moduleDir) {
+			for _, marker := range installMarkers {
+				p.watch = append(p.watch, filepath.Join(moduleDir, marker))
+			}
+			scopes, _ := filepath.Glob(filepath.Join(globEscaper.Replace(moduleDir), "@*"))
+			p.watch = append(p.watch, scopes...)
+		}
 	}
-	for _, marker := range installMarkers {
-		p.watch = append(p.watch, filepath.Join(dir, marker))
+	linked := dependenciesOf(dir)
+	for _, name := range installedIn(filepath.Join(dir, modulesDirName), true) {
+		linked = append(linked, realPath(filepath.Join(dir, modulesDirName, name)))
 	}
-	p.followLinks(dir)
+	for _, target := range linked {
+		if !withinAny(p.roots, target) && exists(filepath.Join(target, "package.json")) && p.addRoot(target) {
+			p.addNeedsOf(target)
+		}
+	}
 }
 
-// addRoot skips what holds the app itself, as a workspace's link to it does.
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// addRoot skips what holds the app's own source, as a workspace's link to it does.
 func (p *packages) addRoot(dir string) bool {
-	if slices.Contains(p.roots, dir) || sandbox.Within(dir, p.appDir) {
+	if slices.Contains(p.roots, dir) || sandbox.Within(dir, p.appDir) || sandbox.Within(dir, p.serverDir) {
 		return false
 	}
 	p.roots = append(p.roots, dir)
 	return true
 }
 
-func (p *packages) followLinks(dir string) {
+// installedIn lists the packages in a node_modules folder, or only those that are links.
+func installedIn(dir string, onlyLinks bool) (names []string) {
 	entries, _ := os.ReadDir(dir) // What cannot be listed holds no package.
 	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		switch {
-		case entry.IsDir() && strings.HasPrefix(entry.Name(), "@"):
-			p.watch = append(p.watch, path)
-			p.followLinks(path)
-		case entry.Type()&fs.ModeSymlink != 0 && exists(filepath.Join(path, "package.json")):
-			if target := realPath(path); !withinAny(p.roots, target) && p.addRoot(target) {
-				for _, dir := range moduleDirsOf(target) {
-					p.addModuleDir(dir)
-				}
+		switch name := entry.Name(); {
+		case strings.HasPrefix(name, "@") && filepath.Base(dir) == modulesDirName:
+			for _, scoped := range installedIn(filepath.Join(dir, name), onlyLinks) {
+				names = append(names, name+"/"+scoped)
+			}
+		case !strings.HasPrefix(name, ".") && (!onlyLinks || entry.Type()&fs.ModeSymlink != 0):
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// linkInto makes one node_modules in dir that leads to all the packages, and to
+// the module tierhost. Node finds it from any file below dir, in any thread.
+func (p *packages) linkInto(dir, tierhostModule string) error {
+	links := map[string]string{"tierhost": tierhostModule}
+	for _, moduleDir := range p.moduleDirs {
+		for _, name := range installedIn(moduleDir, false) {
+			if links[name] == "" {
+				links[name] = filepath.Join(moduleDir, name)
 			}
 		}
 	}
+	for name, target := range links {
+		link := filepath.Join(dir, modulesDirName, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // packageOf gives the folder of the package that holds file, or "".

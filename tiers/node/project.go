@@ -25,6 +25,7 @@ func (b *bundler) readProjectFiles() error {
 	if err != nil {
 		return err
 	}
+	b.project = text
 	if err := os.WriteFile(filepath.Join(b.root, "package.json"), text, 0o600); err != nil {
 		return err
 	}

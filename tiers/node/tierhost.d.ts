@@ -16,8 +16,17 @@ export interface Caller {
   readonly run_id: string;
   readonly trigger: "sync" | "background";
   /** What started the run. */
-  readonly cause: { readonly kind: string };
+  readonly cause: Cause;
 }
+
+export type Cause =
+  | { readonly kind: "call" | "manual" | "job" }
+  | { readonly kind: "schedule"; readonly slot: string }
+  | { readonly kind: "event"; readonly event: string }
+  | { readonly kind: "webhook"; readonly delivery: string };
+
+/** A number of ms, or a text such as "1h30m" in ms, s, m, h, d and w. */
+export type Duration = number | string;
 
 /** Host calls are synchronous, and throw {@link HostError} when they are refused. */
 export interface Context extends Caller {
@@ -28,6 +37,35 @@ export interface Context extends Caller {
   fetch(url: string): Page;
   /** Makes a call that the embedding host added and `capabilities.server.calls` lists. */
   call<Answer = Json>(name: string, args?: unknown): Answer;
+  readonly jobs: Jobs;
+  /** Starts a run of each op that has this event as a trigger. */
+  emit(event: string, payload?: unknown): { runs: string[] };
+
+  /** In a durable op: runs fn at least once, and records its result once. Host calls belong inside. */
+  step<Result>(name: string, fn: () => Result | Promise<Result>, options?: StepOptions<Result> | null): Promise<Result>;
+  /** In a durable op: waits, holding no process. */
+  sleep(duration: Duration): Promise<void>;
+  /** In a durable op: gives the signal's payload, or null at the timeout. */
+  waitForSignal<Payload = Json>(name: string, options?: { timeout?: Duration | null } | null): Promise<Payload | null>;
+  /** Inside a step or an undo. The key is unique, and the same on every attempt. */
+  readonly current_step: { key: string; attempt: number } | null;
+}
+
+export interface StepOptions<Result> {
+  /** The default is 3 attempts, with exponential backoff from "1s" up to "1h". */
+  retry?: { max_attempts?: number; backoff?: "exponential" | "fixed"; base?: Duration; max?: Duration } | null;
+  timeout?: Duration | null;
+  /** Runs if the step has finished and the run then fails, times out or is cancelled. */
+  undo?: ((result: Result) => unknown) | null;
+}
+
+export type RunStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "timed_out" | "cancelled" | "interrupted" | "needs_review";
+
+/** Background runs. Only the member `system` reaches another member's. */
+export interface Jobs {
+  start(op: string, input?: unknown, options?: { idempotency_key?: string | null; member?: string | null } | null): { id: string };
+  get<Result = Json>(id: string): { status: RunStatus; result: Result | null; error: { code: string; message: string } | null };
+  signal(id: string, name: string, payload?: unknown): void;
 }
 
 export interface Records {
@@ -86,4 +124,13 @@ export class HostError extends Error {
   readonly code: string;
   /** The HTTP status that goes with the code. */
   readonly status: number;
+}
+
+/** Thrown in a step, it stops the retries. */
+export class TerminalError extends Error {}
+
+/** Thrown in a step, it may name the delay before the next attempt. */
+export class RetryableError extends Error {
+  constructor(message?: string, options?: { delay?: Duration } | Duration);
+  readonly delay?: Duration;
 }

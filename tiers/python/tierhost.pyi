@@ -1,10 +1,12 @@
 """Types for the authors of Python ops. Copy this file into the app's folder."""
 
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable
+from typing import Any, Literal, TypedDict, TypeVar
 
-__all__ = ["Capsule", "Collect", "Context", "HostError", "Records"]
+__all__ = ["Capsule", "Collect", "Context", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
 
 _Scope = Literal["global", "installation"]
+_Result = TypeVar("_Result")
 
 class _Lookup(TypedDict):
     found: bool
@@ -41,8 +43,41 @@ class _Page(TypedDict):
     body: str
     truncated: bool
 
-class _Cause(TypedDict):
-    kind: str
+class _Cause(TypedDict, total=False):
+    kind: Literal["call", "manual", "job", "schedule", "event", "webhook"]
+    slot: str
+    event: str
+    delivery: str
+
+class _Started(TypedDict):
+    id: str
+
+class _Job(TypedDict):
+    status: str
+    result: Any
+    error: dict[str, str] | None
+
+class _Emitted(TypedDict):
+    runs: list[str]
+
+class _Attempt(TypedDict):
+    key: str
+    attempt: int
+
+class _Retry(TypedDict, total=False):
+    max_attempts: int
+    backoff: Literal["exponential", "fixed"]
+    base: str | float
+    max: str | float
+
+class TerminalError(Exception):
+    """Raised in a step, it stops the retries."""
+
+class RetryableError(Exception):
+    """Raised in a step, it may name the delay before the next attempt."""
+
+    delay: str | float | None
+    def __init__(self, message: str = "", delay: str | float | None = None) -> None: ...
 
 class HostError(Exception):
     """A host call was refused."""
@@ -77,6 +112,13 @@ class Capsule:
 class Collect:
     def submit(self, channel: str, payload: object) -> _Receipt: ...
 
+class Jobs:
+    """Background runs. Only the member system reaches another member's."""
+
+    def start(self, op: str, input: object = None, *, idempotency_key: str | None = None, member: str | None = None) -> _Started: ...
+    def get(self, id: str) -> _Job: ...
+    def signal(self, id: str, name: str, payload: object = None) -> None: ...
+
 class Context:
     """Host calls are synchronous, and raise HostError when they are refused."""
 
@@ -88,5 +130,19 @@ class Context:
     records: Records
     capsule: Capsule
     collect: Collect
+    jobs: Jobs
+    current_step: _Attempt | None
     def fetch(self, url: str) -> _Page: ...
     def call(self, name: str, args: object = None) -> Any: ...
+    def emit(self, event: str, payload: object = None) -> _Emitted: ...
+    def step(
+        self,
+        name: str,
+        fn: Callable[[], _Result],
+        *,
+        retry: _Retry | None = None,
+        timeout: str | float | None = None,
+        undo: Callable[[_Result], object] | None = None,
+    ) -> _Result: ...
+    def sleep(self, duration: str | float) -> None: ...
+    def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any: ...

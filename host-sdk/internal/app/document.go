@@ -139,13 +139,20 @@ func (n node) positive() int64 {
 	return value
 }
 
-// strings lists an array of strings, each of which check may fail.
-func (n node) strings(check func(item node, text string)) (list []string) {
-	if !n.is("[", "a list of strings") {
+// elements lists an array's elements, none of which may be null.
+func (n node) elements() (elements []node) {
+	if !n.is("[", "a list") {
 		return nil
 	}
 	for i, element := range n.value.(*hujson.Array).Elements {
-		item := node{n.doc, fmt.Sprintf("%s[%d]", n.path, i), "", element.StartOffset, element.Value}
+		elements = append(elements, node{n.doc, fmt.Sprintf("%s[%d]", n.path, i), "", element.StartOffset, element.Value})
+	}
+	return elements
+}
+
+// strings lists an array of strings, each of which check may fail.
+func (n node) strings(check func(item node, text string)) (list []string) {
+	for _, item := range n.elements() {
 		if item.is(`"`, "a string") {
 			check(item, item.string())
 			list = append(list, item.string())

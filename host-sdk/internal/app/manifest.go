@@ -4,6 +4,7 @@ package app
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -33,6 +34,10 @@ const (
 const KindDocuments = "documents"
 
 var (
+	// A language that is one of commonLanguages is checked against the entrypoint. Any other is some tier's own.
+	languages       = map[string]string{".js": "node", ".cjs": "node", ".mjs": "node", ".ts": "node", ".py": "python"}
+	commonLanguages = []string{"node", "python", "javascript", "typescript", "js", "ts", "nodejs", "py", "python3"}
+
 	opName      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 	syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
 )
@@ -49,10 +54,16 @@ type Manifest struct {
 	Calls       []string
 	Channels    map[string]string // Name to kind.
 
+	Schedules map[string]Schedule // By name.
+	Listeners map[string][]string // The ops that each event starts.
+
 	// NotHosted lists what the hosted platform would not accept.
 	NotHosted []plugin.Problem
 
 	LanguageLine, EntryLine int
+
+	text   []byte
+	digest string
 }
 
 // An Op is a declared server function.
@@ -61,13 +72,18 @@ type Op struct {
 	Timeout        config.Millis // 0 if not given.
 	BackgroundOnly bool
 	Durable        bool
-	Input, Output  *Schema // nil if not given.
+	Input, Output  *Schema  // nil if not given.
+	Webhook        *Webhook // nil for none.
+	Concurrency    Concurrency
 }
 
 // parseManifest reads JSON that may have comments and trailing commas. It
 // returns as much as it understood, even with problems.
 func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Problem) {
-	m = &Manifest{Ops: map[string]*Op{}, Channels: map[string]string{}}
+	m = &Manifest{
+		Ops: map[string]*Op{}, Channels: map[string]string{}, Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
+		text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
+	}
 	text = append(slices.Clip(text), '\n') // Ends a last comment.
 	parsed, err := hujson.Parse(text)
 	if err == nil {
@@ -139,6 +155,10 @@ func (m *Manifest) readServer(server node) {
 			entrypoint.fail(fmt.Sprintf("the entrypoint %q is not in server/", entrypoint.string()), `give a path such as "server/main.js"`)
 		}
 	}
+	if meant := languages[path.Ext(m.Entry)]; meant != "" && meant != m.Language && slices.Contains(commonLanguages, m.Language) {
+		language.fail(fmt.Sprintf("the language is %q, which is not the tier for server/%s", m.Language, m.Entry), fmt.Sprintf(`set "language": %q`, meant))
+		m.Language = ""
+	}
 	for _, op := range require(fields, "ops", `{"hello": {}}`).members() {
 		m.readOp(op)
 	}
@@ -150,7 +170,9 @@ func (m *Manifest) readServer(server node) {
 			item.fail(fmt.Sprintf("%q is not a scope", scope), userfile.Suggest(scope, scopes))
 		}
 	})
-	m.Collections = records["collections"].strings(checkName)
+	if m.Collections = records["collections"].strings(checkName); len(m.Collections) > 0 && len(m.Scopes) == 0 {
+		records["collections"].warn("no scope is declared, so ops cannot reach these collections", `add "scopes": ["global"]`)
+	}
 	if m.Calls = fields["calls"].strings(checkName); len(m.Calls) > 0 {
 		m.NotHosted = append(m.NotHosted, fields["calls"].problem("the hosted platform has no ctx.call", "remove calls"))
 	}
@@ -167,7 +189,7 @@ func (m *Manifest) readOp(declared node) {
 		declared.fail(fmt.Sprintf("%.70q cannot name an op", declared.name), "use 1 to 64 letters, digits and _-.")
 		return
 	}
-	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema", "description")
+	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema", "description", "triggers", "concurrency")
 	op := &Op{
 		Line:           declared.line(),
 		Timeout:        config.Millis(fields["timeout_ms"].positive()),
@@ -175,6 +197,10 @@ func (m *Manifest) readOp(declared node) {
 		Durable:        fields["durable"].bool(),
 		Input:          compileSchema(fields["input_schema"]),
 		Output:         compileSchema(fields["output_schema"]),
+		Concurrency:    readConcurrency(fields["concurrency"]),
+	}
+	for _, trigger := range fields["triggers"].elements() {
+		m.readTrigger(declared.name, op, trigger)
 	}
 	fields["description"].is(`"`, "a string")
 	if op.Durable {

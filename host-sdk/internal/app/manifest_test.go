@@ -19,7 +19,7 @@ import (
 const full = `{"name": "café", "other tool": 1, "capabilities": {"other": 1,
   "server": {"language": "python", "entrypoint": "server/main.py",
     "ops": {"sign": {"description": "", "timeout_ms": 2000, "background_only": false, "durable": false,
-      "input_schema": {"type": "object"}, "output_schema": true}},
+      "input_schema": {"type": "object"}, "output_schema": true, "concurrency": {"limit": 1, "key": "k", "on_conflict": "skip"}, "triggers": [{"schedule": "0 3 * * *", "tz": "UTC", "member": "a"}]}},
     "calls": ["a"],
     "records": {"scopes": ["global"], "collections": ["entries"]}},
   "collect": {"channels": {"feedback": {"kind": "documents"}}}}}`
@@ -41,6 +41,10 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{`"global"`, `"globl"`, `terminus.json:6: "globl" is not a scope; did you mean "global"?`},
 		{`["entries"]`, `[" entries"]`, `terminus.json:6: capabilities.server.records.collections[0] cannot be`},
 		{`"documents"`, `"document"`, `terminus.json:7: ops cannot submit to channel "feedback"`},
+		{`0 3 * * *`, `0 25 * * *`, `terminus.json:4: the schedule "0 25 * * *" is refused`},
+		{`"UTC"`, `"Paris"`, `terminus.json:4: "Paris" is not a time zone`},
+		{`"schedule": "0 3 * * *"`, `"webhook": {"scheme": "strip", "secret": "A"}`, `terminus.json:4: "strip" is not a signing scheme; did you mean "stripe"?`},
+		{`"python"`, `"node"`, `terminus.json:2: the language is "node", which is not the tier for server/main.py; set "language": "python"`},
 		{full, `[]`, `terminus.json:1: the manifest has the wrong type`},
 		{full, ``, `terminus.json:`},
 	} {

@@ -1,8 +1,6 @@
 package app
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,19 +69,15 @@ func (s *snapshot) take(serverDir string, manifest *Manifest) *Program {
 	if p.Err = s.walk("", []string{root}); p.Err != nil {
 		return p
 	}
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q\n", p.Entry)
 	var names []string
 	for i, file := range s.files {
 		if file.Data, err = os.ReadFile(s.sources[i]); err != nil {
 			p.Err = unreadable(file.Path, err)
 			return p
 		}
-		fmt.Fprintf(hash, "%q %d\n", file.Path, len(file.Data))
-		hash.Write(file.Data)
 		p.Files, names = append(p.Files, file), append(names, "server/"+file.Path)
 	}
-	p.Digest = hex.EncodeToString(hash.Sum(nil))
+	p.seal()
 	if entry := "server/" + p.Entry; !slices.Contains(names, entry) {
 		p.Err = plugin.ProblemsError(plugin.CodeUpstreamFailed, plugin.Problem{
 			File: ManifestName, Line: manifest.EntryLine, Text: "the entrypoint " + entry + " does not exist", Fix: userfile.Suggest(entry, names),
@@ -104,7 +98,7 @@ func (s *snapshot) walk(name string, trail []string) *plugin.Error {
 		if entry.Name() == "coverage" {
 			s.stamp(source, true) // Whether it is ignored depends on what it holds.
 		}
-		if ignored(source) {
+		if ignored(source, entry.IsDir()) {
 			continue
 		}
 		if s.entries++; s.entries > maxEntries {

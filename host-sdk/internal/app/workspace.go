@@ -19,9 +19,6 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// maxRereads bounds the attempts at a reading that no save cuts across.
-const maxRereads = 5
-
 // Location says where an app is. Its paths are absolute.
 type Location struct {
 	Dir        string
@@ -32,8 +29,7 @@ type Location struct {
 // A State is the app at one moment. A call uses one from start to end.
 type State struct {
 	Settings *config.Settings
-	Manifest *Manifest
-	Program  *Program
+	Version
 
 	// The problems of a file whose last good contents are in force, if it had any.
 	SettingsProblems, ManifestProblems []plugin.Problem
@@ -77,13 +73,13 @@ func (w *Workspace) Current() *State {
 	if previous.readAt.After(asked) || !previous.changed() {
 		return previous
 	}
-	var next *State
-	for range maxRereads {
-		previous.files.AwaitSave()
-		if next = w.read(previous); !next.files.Changed() {
-			break
-		}
-		next.files.AwaitSave()
+	// One file that is written all the time must not hold up every call.
+	start := time.Now()
+	previous.files.AwaitSave(start.Add(watch.Patience))
+	next := w.read(previous)
+	for deadline := start.Add(watch.Patience * 3 / 2); next.files.Changed() && time.Now().Before(deadline); next = w.read(previous) {
+		next.files.AwaitSave(deadline)
+		previous.files.AwaitSave(start.Add(watch.Patience))
 	}
 	w.report(previous, next)
 	w.state.Store(next)
@@ -163,7 +159,7 @@ func (w *Workspace) readManifest(s, previous *State) {
 
 // Announce logs what the user should know about the app as it starts.
 func (w *Workspace) Announce() {
-	w.warn(&State{Settings: &config.Settings{}, Program: &Program{}}, w.Last())
+	w.warn(&State{Settings: &config.Settings{}}, w.Last())
 }
 
 func (w *Workspace) report(previous, next *State) {

@@ -13,8 +13,8 @@ import (
 // An AddedCall is a host call of the embedding host's own. Its answer is encoded with encoding/json.
 type AddedCall func(ctx context.Context, by Authority, args []byte) (any, error)
 
-func (s *Session) addedCall(ctx context.Context, args arguments) ([]byte, error) {
-	name, err := args.string("name")
+func (s *Session) addedCall(ctx context.Context, args Arguments) ([]byte, error) {
+	name, err := args.String("name")
 	switch {
 	case err != nil:
 		return nil, err
@@ -24,11 +24,11 @@ func (s *Session) addedCall(ctx context.Context, args arguments) ([]byte, error)
 		return nil, undeclared("call", name, "capabilities.server.calls", s.Manifest.Calls)
 	case s.added[name] == nil:
 		return nil, plugin.Errorf(plugin.CodeNotFound, "this host adds no call named %q; run the app in the host that does", name)
-	case int64(len(args.value("args"))) > s.limits.BodyBytes:
+	case int64(len(args.Value("args"))) > s.limits.BodyBytes:
 		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "the arguments are over limits.body_bytes (%d); send less", s.limits.BodyBytes)
 	}
 
-	answer, err := isolate(ctx, func() (any, error) { return s.added[name](ctx, s.Authority, args.value("args")) })
+	answer, err := isolate(ctx, func() (any, error) { return s.added[name](ctx, s.Authority, args.Value("args")) })
 	if err != nil {
 		return nil, err
 	}

@@ -9,23 +9,24 @@ import (
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-// arguments is a canonical JSON object. A null member is an absent one.
-type arguments []byte
+// Arguments is a canonical JSON object. A null member is an absent one.
+type Arguments []byte
 
 func badRequest(format string, args ...any) error {
 	return plugin.Errorf(plugin.CodeBadRequest, format, args...)
 }
 
-func (a arguments) value(name string) []byte {
+// Value gives null for an absent member.
+func (a Arguments) Value(name string) []byte {
 	if value := canon.Member(a, name); value != nil {
 		return value
 	}
 	return []byte("null")
 }
 
-// string gives "" for an absent member.
-func (a arguments) string(name string) (string, error) {
-	value := a.value(name)
+// String gives "" for an absent member.
+func (a Arguments) String(name string) (string, error) {
+	value := a.Value(name)
 	text, ok := canon.String(value)
 	if !ok && !canon.IsNull(value) {
 		return "", badRequest("%s must be a string with no lone surrogate, not %.50s", name, value)
@@ -33,9 +34,9 @@ func (a arguments) string(name string) (string, error) {
 	return text, nil
 }
 
-// integer gives nil for an absent member, and the nearest int64 for one out of range.
-func (a arguments) integer(name string) (*int64, error) {
-	value := a.value(name)
+// Integer gives nil for an absent member, and the nearest int64 for one out of range.
+func (a Arguments) Integer(name string) (*int64, error) {
+	value := a.Value(name)
 	if canon.IsNull(value) {
 		return nil, nil
 	}
@@ -46,15 +47,15 @@ func (a arguments) integer(name string) (*int64, error) {
 	return &number, nil
 }
 
-// options refuses an unknown one: a misspelt version would otherwise be a blind write.
-func (a arguments) options(known ...string) (arguments, error) {
-	options := a.value("options")
+// Object reads options, and refuses an unknown one: a misspelt version would otherwise be a blind write.
+func (a Arguments) Object(name string, known ...string) (Arguments, error) {
+	options := a.Value(name)
 	if !canon.IsNull(options) && canon.KindOf(options) != canon.KindObject {
-		return nil, badRequest("the options must be an object, such as {%s: ...}, not %.50s", known[0], options)
+		return nil, badRequest("%s must be an object, such as {%s: ...}, not %.50s", name, known[0], options)
 	}
-	for name := range canon.Members(options) {
-		if !slices.Contains(known, string(name)) {
-			return nil, badRequest("unknown option %.50q; %s", name, userfile.Suggest(string(name), known))
+	for key := range canon.Members(options) {
+		if !slices.Contains(known, string(key)) {
+			return nil, badRequest("unknown option %.50q; %s", key, userfile.Suggest(string(key), known))
 		}
 	}
 	return options, nil

@@ -3,10 +3,12 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +20,6 @@ import (
 	"github.com/tierhost/tierhost/records/budget"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/capsule"
-	"github.com/tierhost/tierhost/records/collect"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -29,15 +30,16 @@ const parityCallBytes = 266_240
 type Broker struct {
 	records *records.Store
 	capsule *capsule.Store
-	collect *collect.Store
+	db      *database.DB
+	jobs    Jobs
 	budget  *budget.Store
 	added   map[string]AddedCall
 	now     func() time.Time
 }
 
 // New returns a broker on db, with the calls that the embedding host has added.
-func New(db *database.DB, added map[string]AddedCall) *Broker {
-	return &Broker{records.NewStore(db), capsule.NewStore(db), collect.NewStore(db), budget.NewStore(db), added, time.Now}
+func New(db *database.DB, jobs Jobs, added map[string]AddedCall, now func() time.Time) *Broker {
+	return &Broker{records.NewStore(db), capsule.NewStore(db), db, jobs, budget.NewStore(db), added, now}
 }
 
 // Authority is who a run acts as, and what it may do.
@@ -45,6 +47,9 @@ type Authority struct {
 	RunID, Op, Member string
 	Manifest          *app.Manifest
 	Settings          *config.Settings
+	Background        bool
+	Depth             int     // Of the chain of events that led to the run.
+	Journal           Journal // nil unless the op is durable.
 }
 
 // A Session answers the host calls of one execution.
@@ -66,7 +71,7 @@ func (b *Broker) Open(authority Authority) *Session {
 
 // A handler answers one kind of call, with canonical JSON.
 type handler struct {
-	answer func(*Session, context.Context, arguments) ([]byte, error)
+	answer func(*Session, context.Context, Arguments) ([]byte, error)
 	// nesting is how deep in the arguments the op's own value lies.
 	nesting int
 }
@@ -80,6 +85,10 @@ var handlers = map[string]handler{
 	"capsule_write":  {(*Session).capsuleWriteFile, 1},
 	"collect_submit": {(*Session).collectSubmit, 1},
 	"web_fetch":      {(*Session).webFetch, 1},
+	"jobs_start":     {(*Session).jobsStart, 1},
+	"jobs_get":       {(*Session).jobsGet, 1},
+	"jobs_signal":    {(*Session).jobsSignal, 1},
+	"emit":           {(*Session).emit, 1},
 	"call":           {(*Session).addedCall, 1},
 }
 
@@ -88,6 +97,7 @@ var codes = map[records.Reason]plugin.Code{
 	records.NotFound:        plugin.CodeNotFound,
 	records.TooLarge:        plugin.CodePayloadTooLarge,
 	records.VersionConflict: plugin.CodeVersionConflict,
+	records.Conflict:        plugin.CodeConflict,
 	records.OverQuota:       plugin.CodeQuotaExceeded,
 }
 
@@ -95,6 +105,9 @@ var codes = map[records.Reason]plugin.Code{
 func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if slices.Contains(JournalCalls, name) {
+		return s.journalCall(ctx, name, args)
+	}
 	if err := s.count(); err != nil {
 		return nil, err
 	}
@@ -106,29 +119,37 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeBadRequest, "the arguments are refused: %v", err)
 	}
-	if err := s.checkParity(args); err != nil {
+	if err := cmp.Or(s.checkParity(args), s.checkStep(args)); err != nil {
 		return nil, err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, s.limits.HostCallTimeout.Duration())
 	defer cancel()
 	answer, err := h.answer(s, ctx, args)
-	if refusal, ok := errors.AsType[*records.Refusal](err); ok {
-		return nil, &plugin.Error{Code: codes[refusal.Reason], Message: refusal.Message}
-	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return nil, plugin.Errorf(plugin.CodeDeadlineExceeded, "it took over %d ms (limits.host_call_timeout_ms)", s.limits.HostCallTimeout)
 	}
-	return answer, err
+	return answer, Coded(err)
+}
+
+// Coded gives a refusal by the store its code.
+func Coded(err error) error {
+	if refusal, ok := errors.AsType[*records.Refusal](err); ok {
+		return &plugin.Error{Code: codes[refusal.Reason], Message: refusal.Message}
+	}
+	return err
 }
 
 func (s *Session) count() error {
 	if now := s.now(); now.Sub(s.windowStart) >= time.Minute {
 		s.windowStart, s.calls = now, 0
 	}
-	if s.calls++; s.calls > s.limits.BrokerCallsPerMinute {
-		return plugin.Errorf(plugin.CodeRateLimited, "this run has made its %d host calls for the minute (limits.broker_calls_per_minute); make fewer",
-			s.limits.BrokerCallsPerMinute)
+	limit, key := s.limits.BrokerCallsPerMinute, "broker_calls_per_minute"
+	if s.Background && !s.Settings.Host.Parity {
+		limit, key = s.limits.BackgroundCallsPerMinute, "background_calls_per_minute"
+	}
+	if s.calls++; s.calls > limit {
+		return plugin.Errorf(plugin.CodeRateLimited, "this run has made its %d host calls for the minute (limits.%s); make fewer", limit, key)
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/tierhost/tierhost/records/capsule"
 )
 
-func (s *Session) capsuleReadFile(_ context.Context, args arguments) ([]byte, error) {
-	path, err := args.string("path")
+func (s *Session) capsuleReadFile(_ context.Context, args Arguments) ([]byte, error) {
+	path, err := args.String("path")
 	if err != nil {
 		return nil, err
 	}
@@ -28,8 +28,8 @@ func (s *Session) capsuleReadFile(_ context.Context, args arguments) ([]byte, er
 	return append(base64.StdEncoding.AppendEncode([]byte(`{"base64":"`), data), `"}`...), nil
 }
 
-func (s *Session) capsuleWriteFile(ctx context.Context, args arguments) ([]byte, error) {
-	path, pathErr := args.string("path")
+func (s *Session) capsuleWriteFile(ctx context.Context, args Arguments) ([]byte, error) {
+	path, pathErr := args.String("path")
 	data, err := fileContent(args)
 	if err := cmp.Or(pathErr, err); err != nil {
 		return nil, err
@@ -41,11 +41,11 @@ func (s *Session) capsuleWriteFile(ctx context.Context, args arguments) ([]byte,
 	return encode(map[string]any{"path": path, "size_bytes": len(data)})
 }
 
-func fileContent(args arguments) ([]byte, error) {
-	if text, ok := canon.String(args.value("text")); ok {
+func fileContent(args Arguments) ([]byte, error) {
+	if text, ok := canon.String(args.Value("text")); ok {
 		return []byte(text), nil
 	}
-	encoded, ok := canon.String(args.value("base64"))
+	encoded, ok := canon.String(args.Value("base64"))
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if !ok || err != nil {
 		return nil, badRequest("a file's content must be bytes, or text with no lone surrogate")

@@ -2,16 +2,19 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/collect"
+	"github.com/tierhost/tierhost/records/database"
 )
 
-func (s *Session) collectSubmit(ctx context.Context, args arguments) ([]byte, error) {
-	channel, err := args.string("channel")
+func (s *Session) collectSubmit(ctx context.Context, args Arguments) ([]byte, error) {
+	channel, err := args.String("channel")
 	channel = strings.TrimSpace(channel)
 	switch kind, declared := s.Manifest.Channels[channel]; {
 	case err != nil:
@@ -23,9 +26,8 @@ func (s *Session) collectSubmit(ctx context.Context, args arguments) ([]byte, er
 	case kind != app.KindDocuments:
 		return nil, plugin.Errorf(plugin.CodeForbidden, "the channel %q is of kind %q, and ops submit only to kind %q", channel, kind, app.KindDocuments)
 	}
-	id, err := s.collect.Submit(ctx, channel, s.Member, args.value("payload"), s.limits.CollectPayloadBytes)
-	if err != nil {
-		return nil, err
-	}
-	return encode(map[string]any{"id": id, "delivered": true})
+	return s.once(ctx, "collect_submit", args, func(tx database.Tx) ([]byte, error) {
+		id, err := collect.Submit(tx, channel, s.Member, args.Value("payload"), s.limits.CollectPayloadBytes)
+		return fmt.Appendf(nil, `{"delivered":true,"id":%q}`, id), err
+	})
 }

@@ -13,7 +13,7 @@ const (
 	parityUserAgent = "terminus-appd-fetch/1.0"
 )
 
-func (s *Session) webFetch(ctx context.Context, args arguments) ([]byte, error) {
+func (s *Session) webFetch(ctx context.Context, args Arguments) ([]byte, error) {
 	granted, err := s.budget.Spend(ctx, s.Member, budget.Fetch, s.now(), s.limits.WebFetchesPerDay)
 	if err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func (s *Session) webFetch(ctx context.Context, args arguments) ([]byte, error) 
 		return nil, plugin.Errorf(plugin.CodeRateLimited, "this member has made today's %d fetches (limits.web_fetches_per_installation_per_day); the day ends at 00:00 UTC",
 			s.limits.WebFetchesPerDay)
 	}
-	url, err := args.string("url")
+	url, err := args.String("url")
 	if err != nil {
 		return nil, err
 	}

@@ -13,13 +13,13 @@ import (
 )
 
 // collection makes the checks that every records call begins with.
-func (s *Session) collection(args arguments) (records.Collection, error) {
+func (s *Session) collection(args Arguments) (records.Collection, error) {
 	var c records.Collection
-	scope, _ := args.string("scope")
+	scope, _ := args.String("scope")
 	if scope != app.ScopeGlobal && scope != app.ScopeInstallation {
-		return c, badRequest("the scope must be %q or %q, not %.50s", app.ScopeGlobal, app.ScopeInstallation, args.value("scope"))
+		return c, badRequest("the scope must be %q or %q, not %.50s", app.ScopeGlobal, app.ScopeInstallation, args.Value("scope"))
 	}
-	name, err := args.string("collection")
+	name, err := args.String("collection")
 	switch c.Name = strings.TrimSpace(name); {
 	case err != nil:
 		return c, err
@@ -36,17 +36,17 @@ func (s *Session) collection(args arguments) (records.Collection, error) {
 }
 
 // target reads which record a call is for, and the version that it must have.
-func (s *Session) target(args arguments) (c records.Collection, id string, version *int64, err error) {
+func (s *Session) target(args Arguments) (c records.Collection, id string, version *int64, err error) {
 	if c, err = s.collection(args); err != nil {
 		return c, "", nil, err
 	}
-	id, idErr := args.string("id")
-	options, optionsErr := args.options("version")
-	version, err = options.integer("version")
+	id, idErr := args.String("id")
+	options, optionsErr := args.Object("options", "version")
+	version, err = options.Integer("version")
 	return c, id, version, cmp.Or(idErr, optionsErr, err)
 }
 
-func (s *Session) recordsGet(_ context.Context, args arguments) ([]byte, error) {
+func (s *Session) recordsGet(_ context.Context, args Arguments) ([]byte, error) {
 	c, id, _, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (s *Session) recordsGet(_ context.Context, args arguments) ([]byte, error) 
 	return fmt.Appendf(nil, `{"doc":%s,"found":%t,"version":%d}`, record.Data, record.Version > 0, record.Version), err
 }
 
-func (s *Session) recordsPut(ctx context.Context, args arguments) ([]byte, error) {
+func (s *Session) recordsPut(ctx context.Context, args Arguments) ([]byte, error) {
 	c, id, ifVersion, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -67,11 +67,11 @@ func (s *Session) recordsPut(ctx context.Context, args arguments) ([]byte, error
 	if c.Owner == "" {
 		limits.QuotaBytes = s.limits.RecordsGlobalQuota
 	}
-	version, err := s.records.Put(ctx, c, id, args.value("data"), ifVersion, limits)
+	version, err := s.records.Put(ctx, c, id, args.Value("data"), ifVersion, limits)
 	return fmt.Appendf(nil, `{"version":%d}`, version), err
 }
 
-func (s *Session) recordsDelete(ctx context.Context, args arguments) ([]byte, error) {
+func (s *Session) recordsDelete(ctx context.Context, args Arguments) ([]byte, error) {
 	c, id, ifVersion, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -80,19 +80,19 @@ func (s *Session) recordsDelete(ctx context.Context, args arguments) ([]byte, er
 	return fmt.Appendf(nil, `{"deleted":%t}`, deleted), err
 }
 
-func (s *Session) recordsQuery(ctx context.Context, args arguments) ([]byte, error) {
+func (s *Session) recordsQuery(ctx context.Context, args Arguments) ([]byte, error) {
 	c, err := s.collection(args)
 	if err != nil {
 		return nil, err
 	}
-	options, err := args.options("where", "sort", "after", "limit")
-	sort, sortErr := options.string("sort")
-	after, afterErr := options.string("after")
-	limit, limitErr := options.integer("limit")
+	options, err := args.Object("options", "where", "sort", "after", "limit")
+	sort, sortErr := options.String("sort")
+	after, afterErr := options.String("after")
+	limit, limitErr := options.Integer("limit")
 	if err := cmp.Or(err, sortErr, afterErr, limitErr); err != nil {
 		return nil, err
 	}
-	query := records.Query{Where: options.value("where"), Sort: sort, After: after, Limit: records.MaxLimit}
+	query := records.Query{Where: options.Value("where"), Sort: sort, After: after, Limit: records.MaxLimit}
 	if limit != nil {
 		query.Limit = int(*limit)
 	}

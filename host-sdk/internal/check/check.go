@@ -28,7 +28,9 @@ func App(ctx context.Context, workspace *app.Workspace, tiers *registry.Registry
 	if state.Manifest.Entry != "" && state.Manifest.Language != "" {
 		problems = append(problems, program(ctx, state, tiers)...)
 	}
-	slices.SortStableFunc(problems, func(a, b plugin.Problem) int { return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line) })
+	slices.SortStableFunc(problems, func(a, b plugin.Problem) int {
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Text, b.Text))
+	})
 	return slices.Compact(problems), slices.Concat(state.Warnings, StrayTiers(workspace, tiers))
 }
 

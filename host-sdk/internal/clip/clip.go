@@ -45,6 +45,16 @@ func (b *Buffer) String() string {
 	return strings.ToValidUTF8(string(b.head)+gap+string(b.tail[max(0, len(b.tail)-b.tailLimit()):]), "\uFFFD")
 }
 
+// Total counts the bytes that were written.
+func (b *Buffer) Total() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.total
+}
+
+// Cut reports whether anything was left out.
+func (b *Buffer) Cut() bool { return b.Total() > b.limit }
+
 // Text clips one string.
 func Text(text string, limit int) string {
 	b := New(limit)

@@ -37,6 +37,7 @@ type Host struct {
 	PluginDirs        []string `toml:"plugin_dirs" check:"path"`
 	MaxConcurrentRuns int      `toml:"max_concurrent_runs" range:"1 10000"`
 	MaxQueuedRuns     int      `toml:"max_queued_runs" range:"0 1000000"`
+	KeepRuns          int      `toml:"keep_runs" range:"1 100000000"`
 	Parity            bool     `toml:"parity"`
 }
 
@@ -59,8 +60,10 @@ type Fetch struct {
 // Limits is the [limits] table. What is held in memory whole can be raised to 256 MiB.
 type Limits struct {
 	SyncOpTimeout            Millis `toml:"sync_op_timeout_ms" range:"1 86400000"`
+	BackgroundOpTimeout      Millis `toml:"background_op_timeout_ms" range:"1 2592000000"`
 	HostCallTimeout          Millis `toml:"host_call_timeout_ms" range:"1 86400000"`
 	BrokerCallsPerMinute     int    `toml:"broker_calls_per_minute" range:"0"`
+	BackgroundCallsPerMinute int    `toml:"background_calls_per_minute" range:"0"`
 	CapsuleReadTotalBytes    int64  `toml:"capsule_read_total_bytes" range:"0"`
 	CapsuleFileBytes         int64  `toml:"capsule_file_bytes" range:"0 268435456"`
 	RecordDocBytes           int64  `toml:"record_doc_bytes" range:"0 268435456"`
@@ -86,12 +89,14 @@ func WireBytes(size int64) int64 { return 3*size + 64<<10 }
 
 func defaults() *Settings {
 	return &Settings{
-		Host:  Host{Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471", MaxConcurrentRuns: 16, MaxQueuedRuns: 256},
+		Host:  Host{Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471", MaxConcurrentRuns: 16, MaxQueuedRuns: 256, KeepRuns: 10_000},
 		Tiers: map[string]Tier{},
 		Limits: Limits{
 			SyncOpTimeout:            10_000,
+			BackgroundOpTimeout:      900_000,
 			HostCallTimeout:          15_000,
 			BrokerCallsPerMinute:     600,
+			BackgroundCallsPerMinute: 60_000,
 			CapsuleReadTotalBytes:    16 << 20,
 			CapsuleFileBytes:         4 << 20,
 			RecordDocBytes:           1 << 20,

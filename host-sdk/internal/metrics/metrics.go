@@ -10,12 +10,14 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/records/runs"
 )
 
 // Metrics belong to one host, so that two can share a process.
 type Metrics struct {
-	calls     *prometheus.CounterVec
-	durations *prometheus.HistogramVec
+	calls       *prometheus.CounterVec
+	activations *prometheus.CounterVec
+	durations   *prometheus.HistogramVec
 }
 
 // New returns metrics that have counted nothing.
@@ -24,6 +26,9 @@ func New() *Metrics {
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tierhost_calls_total", Help: "Calls by op and outcome, which is ok or an error code.",
 		}, []string{"op", "outcome"}),
+		activations: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tierhost_activations_total", Help: "Activations of background runs by op, and the status that they left the run in.",
+		}, []string{"op", "status"}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "tierhost_call_duration_seconds", Help: "Time from a call's arrival to its outcome.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}, []string{"op"}),
@@ -33,6 +38,10 @@ func New() *Metrics {
 // Observe counts an outcome. A refused request counts under no op, since its caller chose the name.
 func (m *Metrics) Observe(run runner.Run) {
 	op, outcome := "", "ok"
+	if run.Trigger == runs.Background {
+		m.activations.WithLabelValues(run.Op, string(run.Status)).Inc()
+		return
+	}
 	if run.Err != nil {
 		outcome = string(run.Err.Code)
 	}
@@ -46,7 +55,7 @@ func (m *Metrics) Observe(run runner.Run) {
 // Handler serves the counts, and the present state of calls and tiers.
 func (m *Metrics) Handler(calls *runner.Runner, tiers *registry.Registry) http.Handler {
 	all := prometheus.NewRegistry()
-	all.MustRegister(m.calls, m.durations, present{calls, tiers},
+	all.MustRegister(m.calls, m.activations, m.durations, present{calls, tiers},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(all, promhttp.HandlerOpts{})
 }

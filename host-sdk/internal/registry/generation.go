@@ -45,6 +45,9 @@ type generation struct {
 	spec     spec
 	log      hclog.Logger
 
+	// replaces is the generation that serves as this one starts, if any.
+	replaces *generation
+
 	dir, binary, digest string
 	process             *plugin.Process
 	output              *output
@@ -63,7 +66,7 @@ type generation struct {
 // start brings up a generation and proves it. On failure nothing of it is left.
 func (g *generation) start(ctx context.Context) (err error) {
 	defer func() {
-		if err != nil {
+		if g.replaces = nil; err != nil {
 			if errors.Is(err, plugin.ErrTierLost) {
 				err = g.death()
 			}
@@ -85,7 +88,7 @@ func (g *generation) start(ctx context.Context) (err error) {
 		return err
 	}
 	g.startedAt, g.death = time.Now(), sync.OnceValue(g.postMortem)
-	g.programs.init(g.process, g.log)
+	g.programs.init(g.process, g.log, g.spec.settings.ReadPaths, g.registry.at.DataDir)
 	g.registry.background.Go(g.monitor)
 	if err := g.configure(ctx, scratchDir); err != nil {
 		return err
@@ -161,6 +164,9 @@ func (g *generation) prove(ctx context.Context) error {
 	var err error
 	if source, ok := g.registry.sourceFor(g.name); ok {
 		p, err = g.programs.acquire(ctx, source, true)
+		if err != nil && g.replaces != nil && g.replaces.programs.serves(source) {
+			return fmt.Errorf("it cannot load the program that generation %d runs:\n%w", g.replaces.number, err)
+		}
 	}
 	if p == nil && (err == nil || plugin.AsError(err).Code == plugin.CodeUpstreamFailed) {
 		p, err = g.programs.acquire(ctx, Source{}, true)

@@ -54,9 +54,11 @@ func (p *program) failedByChance() bool {
 
 // programs loads sources into one generation as they are needed, and unloads those that no longer are.
 type programs struct {
-	tier plugin.Tier
-	log  hclog.Logger
-	work sync.WaitGroup
+	tier      plugin.Tier
+	log       hclog.Logger
+	work      sync.WaitGroup
+	readPaths []string
+	dataDir   string
 
 	mu       sync.Mutex
 	count    int
@@ -65,7 +67,8 @@ type programs struct {
 	lastNews string
 }
 
-func (ps *programs) init(tier plugin.Tier, log hclog.Logger) {
+func (ps *programs) init(tier plugin.Tier, log hclog.Logger, readPaths []string, dataDir string) {
+	ps.readPaths, ps.dataDir = readPaths, dataDir
 	ps.tier, ps.log, ps.latest, ps.all = tier, log, map[sourceKey]*program{}, map[*program]bool{}
 }
 
@@ -112,7 +115,7 @@ func (ps *programs) use(source Source, stale *program) (p *program, fresh bool) 
 func (ps *programs) load(p *program, source Source, stale *program) {
 	defer close(p.loaded)
 	if stale != nil {
-		stale.packages.AwaitSave()
+		stale.packages.AwaitSave(time.Now().Add(watch.Patience))
 	}
 	wire := plugin.Program{ID: p.id, Parity: source.Parity}
 	if source.Program != nil {
@@ -121,9 +124,18 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), loadTimeout,
 		plugin.Errorf(plugin.CodeUnavailable, "the tier had not loaded the program after %v", loadTimeout))
 	defer cancel()
-	start := time.Now()
+	start, opened := time.Now(), map[string]watch.Stamp{}
+	for _, path := range ps.readPaths {
+		opened[path] = watch.StampOf(path)
+	}
 	loaded, err := ps.tier.Load(ctx, wire)
 	p.err, p.problems, p.packages = err, loaded.Problems, watch.NewSet(start, loaded.Watch...)
+	// The kernel's rules are for files, not for their names. A folder that holds the data directory is opened entry by entry.
+	for path, stamp := range opened {
+		if p.packages.AddIdentity(path, stamp); app.Within(path, ps.dataDir) {
+			p.packages.Add(path)
+		}
+	}
 	if source.Program != nil && !errors.Is(err, plugin.ErrTierLost) {
 		ps.announce(p)
 	}
@@ -144,6 +156,14 @@ func (ps *programs) announce(p *program) {
 	for _, problem := range p.problems {
 		ps.log.Warn(problem.String())
 	}
+}
+
+// serves reports whether the source has been loaded, and without a fault.
+func (ps *programs) serves(source Source) bool {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p := ps.latest[source.key()]
+	return p != nil && isClosed(p.loaded) && p.err == nil && !p.packages.Changed()
 }
 
 func (ps *programs) release(p *program) {

@@ -5,6 +5,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -128,6 +129,9 @@ func (r *Registry) Acquire(ctx context.Context, tier string, source Source) (*Le
 	return lease, nil
 }
 
+// Generation is the number of the tier's generation.
+func (l *Lease) Generation() int { return l.generation.number }
+
 // Problems lists the faults that did not stop the program from loading.
 func (l *Lease) Problems() []plugin.Problem { return l.program.problems }
 
@@ -146,7 +150,7 @@ func (l *Lease) Run(ctx context.Context, call plugin.Call, host plugin.Host) ([]
 
 func (l *Lease) explain(err error) error {
 	if errors.Is(err, plugin.ErrTierLost) {
-		return plugin.Errorf(plugin.CodeUnavailable, "the call was cut off and is not run again: %v", l.generation.death())
+		return &plugin.Error{Code: plugin.CodeUnavailable, Message: fmt.Sprintf("the call was cut off: %v", l.generation.death()), Crashed: true}
 	}
 	return err
 }

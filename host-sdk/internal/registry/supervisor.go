@@ -121,20 +121,21 @@ func (s *supervisor) reconcile(ctx context.Context, polled bool) {
 	}
 	isNew := !reflect.DeepEqual(want, s.tried) || s.runtimeFiles.Changed()
 	restarting := s.attempt != nil && s.attempt.spec.copyOf != ""
-	mayRetry := s.current == nil && s.attempt == nil && !time.Now().Before(s.retryAt)
+	mayRetry := s.attempt == nil && !time.Now().Before(s.retryAt)
 
 	switch {
 	case want.path == "" && steady && isNew:
 		s.stop()
 		s.tried, s.failed, s.settled, s.rejection = want, true, want.reloads, s.registry.explainMissing(s.name)
 		s.registry.log.Error(s.rejection.Error())
-	case mayRetry && s.lastGood != nil:
+	case mayRetry && s.current == nil && s.lastGood != nil:
 		s.begin(ctx, *s.lastGood)
 	case want.path == "":
 	case isNew && steady && !restarting:
 		s.tried, s.runtimeFiles, s.failed, s.failures = want, nil, false, 0
 		s.begin(ctx, *want)
-	case mayRetry && !isNew:
+	case mayRetry && !isNew && (s.current == nil || s.rejection != nil):
+		// What was wrong may be mended where no stamp shows it, as by installing a runtime.
 		s.begin(ctx, *want)
 	}
 }
@@ -142,7 +143,7 @@ func (s *supervisor) reconcile(ctx context.Context, polled bool) {
 func (s *supervisor) begin(ctx context.Context, from spec) {
 	s.abandon()
 	ctx, cancel := context.WithCancel(ctx)
-	g := &generation{registry: s.registry, name: s.name, number: s.count + 1, spec: from, log: s.registry.log}
+	g := &generation{registry: s.registry, name: s.name, number: s.count + 1, spec: from, replaces: s.current, log: s.registry.log}
 	a := &attempt{generation: g, cancel: cancel, done: make(chan struct{})}
 	s.attempt = a
 	s.registry.background.Go(func() {
@@ -177,10 +178,8 @@ func (s *supervisor) conclude() {
 		if s.rejection == nil || s.rejection.Error() != a.err.Error() {
 			log.Error(a.err.Error())
 		}
-		if s.rejection = a.err; s.current == nil {
-			s.failed = true
-			s.backOff(crashLoop)
-		}
+		s.rejection, s.failed = a.err, s.current == nil
+		s.backOff(crashLoop)
 		return
 	}
 
@@ -211,7 +210,7 @@ func (s *supervisor) keepAsLastGood(g *generation) {
 // mourn deals with the death of the current generation.
 func (s *supervisor) mourn() {
 	g := s.current
-	if g.served.Load() || time.Since(g.startedAt) > steadyAfter {
+	if g.served.Load() || s.rejection != nil || time.Since(g.startedAt) > steadyAfter {
 		s.failures = 0
 	}
 	s.backOff(0)

@@ -2,52 +2,144 @@ package runner
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/runs"
 )
 
-// maxProcessWait bounds the wait for a tier to start, to load the program and to have a process free.
-const maxProcessWait = 30 * time.Second
+const (
+	// maxProcessWait bounds the wait for a tier to start, to load the program and to have a process free.
+	maxProcessWait  = 30 * time.Second
+	maxMessageBytes = 16 << 10
+)
 
 var errNoProcess = plugin.Errorf(plugin.CodeUnavailable, "no process was ready for the call within %v; see `tierhost tiers list`", maxProcessWait)
 
-// execution is the plugin.Host of one process. It keeps the op's clock, which
-// does not run while the call waits for a process: that is not the op's doing.
-type execution struct {
-	*broker.Session
-	logs *clip.Buffer
+// An Execution is one process of a run.
+type Execution struct {
+	Run        *runs.Run // Its TierGeneration is set once the call is made.
+	Version    app.Version
+	Settings   *config.Settings
+	Input      []byte
+	Journal    broker.Journal // nil unless the op is durable.
+	Transcript *history.Transcript
+	Echo       *clip.Buffer // If not nil, it gets what the op prints too.
+}
+
+// An Executor runs ops in their tier, with the broker behind them.
+type Executor struct {
+	Tiers  *registry.Registry
+	Broker *broker.Broker
+}
+
+// Execute runs an op once, and returns its checked result.
+func (x *Executor) Execute(ctx context.Context, e Execution) ([]byte, *plugin.Error) {
+	result, err := x.execute(ctx, e)
+	coded := plugin.AsError(err)
+	if coded != nil {
+		result, coded.Message = nil, clip.Text(coded.Message, maxMessageBytes)
+	}
+	return result, coded
+}
+
+func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
+	run, manifest, limits := e.Run, e.Version.Manifest, &e.Settings.Limits
+	if e.Version.Program.Err != nil {
+		return nil, e.Version.Program.Err
+	}
+	op, background := manifest.Ops[run.Op], run.Trigger == runs.Background
+	h := &host{Execution: e, readyBy: time.Now().Add(maxProcessWait), session: x.Broker.Open(broker.Authority{
+		RunID: run.ID, Op: run.Op, Member: run.Member, Manifest: manifest, Settings: e.Settings, Background: background, Depth: run.Depth, Journal: e.Journal,
+	})}
+	h.limit, h.limitKey = timeLimit(op, e.Settings, background)
+	// The deadline is the tier's bound on the whole. The clock in h comes first.
+	ctx, stop := context.WithDeadline(ctx, h.readyBy.Add(h.limit.Duration()+time.Second))
+	defer stop()
+	ctx, h.cancel = context.WithCancelCause(ctx)
+	h.Waiting(true)
+	defer h.end()
+
+	lease, err := x.Tiers.Acquire(ctx, manifest.Language, registry.Source{Program: e.Version.Program, Parity: e.Settings.Host.Parity})
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	run.TierGeneration = lease.Generation()
+	h.Waiting(false)
+	result, err := lease.Run(ctx, plugin.Call{
+		Kind: plugin.KindOp, Op: run.Op, Input: e.Input, Background: background, Durable: run.Durable,
+		// Neither a member nor a run id needs escaping.
+		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":"dev-%s","run_id":"%s","trigger":"%s","user_id":"%[2]s"}`, run.Cause, run.Member, run.ID, run.Trigger),
+
+		MaxMessageBytes: int(config.WireBytes(max(limits.BodyBytes, limits.RecordDocBytes, limits.CapsuleFileBytes, limits.CollectPayloadBytes))),
+	}, h)
+	if err != nil {
+		return nil, err
+	}
+	return CheckValue("result", result, op.Output, limits, plugin.CodeUpstreamFailed)
+}
+
+// host is the plugin.Host of an execution. It keeps the op's clock, which does
+// not run while the call waits for a process: that is not the op's doing.
+type host struct {
+	Execution
+	session *broker.Session
 
 	cancel   context.CancelCauseFunc
-	limit    time.Duration
-	overtime func() error
+	limit    config.Millis
+	limitKey string
 	readyBy  time.Time
 
 	mu    sync.Mutex
 	timer *time.Timer
 }
 
-func (e *execution) Log(text []byte) { _, _ = e.logs.Write(text) }
-
-func (e *execution) Waiting(waiting bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.timer != nil {
-		e.timer.Stop()
+func (h *host) Call(ctx context.Context, name string, args []byte) ([]byte, error) {
+	start := time.Now()
+	answer, err := h.session.Call(ctx, name, args)
+	if err != nil {
+		answer = nil
 	}
-	if waiting {
-		e.timer = time.AfterFunc(time.Until(e.readyBy), func() { e.cancel(errNoProcess) })
-	} else {
-		e.timer = time.AfterFunc(e.limit, func() { e.cancel(e.overtime()) })
+	if !slices.Contains(broker.JournalCalls, name) {
+		h.Transcript.AddCall(name, args, answer, err, start)
+	}
+	return answer, err
+}
+
+func (h *host) Log(text []byte) {
+	if _, _ = h.Transcript.Logs.Write(text); h.Echo != nil {
+		_, _ = h.Echo.Write(text)
 	}
 }
 
-func (e *execution) end() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.timer.Stop()
-	e.cancel(nil)
+func (h *host) Waiting(waiting bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.timer != nil {
+		h.timer.Stop()
+	}
+	if waiting {
+		h.timer = time.AfterFunc(time.Until(h.readyBy), func() { h.cancel(errNoProcess) })
+		return
+	}
+	h.timer = time.AfterFunc(h.limit.Duration(), func() {
+		h.cancel(plugin.Errorf(plugin.CodeDeadlineExceeded, "the op did not return within %d ms; make it quicker, or raise %s", h.limit, h.limitKey))
+	})
+}
+
+func (h *host) end() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.timer.Stop()
+	h.cancel(nil)
 }

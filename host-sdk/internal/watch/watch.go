@@ -41,14 +41,15 @@ func (s Stamp) Unsettled(start time.Time) bool {
 
 // A Set remembers the stamps of files that were read. Once filled it is safe for concurrent use.
 type Set struct {
-	start     time.Time
-	stamps    map[string]Stamp
-	unsettled bool
+	start      time.Time
+	stamps     map[string]Stamp
+	unsettled  bool
+	identities map[string]Stamp
 }
 
 // NewSet returns a set for files that were read no earlier than start.
 func NewSet(start time.Time, paths ...string) *Set {
-	s := &Set{start: start, stamps: map[string]Stamp{}}
+	s := &Set{start: start, stamps: map[string]Stamp{}, identities: map[string]Stamp{}}
 	for _, path := range paths {
 		s.Add(path)
 	}
@@ -63,6 +64,9 @@ func (s *Set) Add(path string) Stamp {
 	return stamp
 }
 
+// AddIdentity notes which file a path leads to. Only its being made, removed or replaced is then a change.
+func (s *Set) AddIdentity(path string, stamp Stamp) { s.identities[path] = stamp }
+
 // Changed reports whether any of the files may differ from what was read. A nil set never does.
 func (s *Set) Changed() bool { return s != nil && (s.unsettled || s.differs()) }
 
@@ -72,15 +76,22 @@ func (s *Set) differs() bool {
 			return true
 		}
 	}
+	for path, before := range s.identities {
+		if stamp := StampOf(path); stamp.device != before.device || stamp.inode != before.inode {
+			return true
+		}
+	}
 	return false
 }
 
-// AwaitSave waits, briefly, for a save of these files to be over: until none is
-// being written, and none that had content is empty or gone. An editor empties a
-// file or renames it away before it writes the new one.
-func (s *Set) AwaitSave() {
-	const patience = 300 * time.Millisecond
-	for start := time.Now(); s != nil && time.Since(start) < patience && s.midSave(); {
+// Patience is how long a save may take.
+const Patience = 300 * time.Millisecond
+
+// AwaitSave waits, until deadline at most, for a save of these files to be over: until
+// none is being written, and none that had content is empty or gone. An editor
+// empties a file or renames it away before it writes the new one.
+func (s *Set) AwaitSave(deadline time.Time) {
+	for s != nil && time.Now().Before(deadline) && s.midSave() {
 		time.Sleep(Settle / 3)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -40,6 +40,8 @@ var securityHeaders = map[string]string{
 type Admin struct {
 	Workspace    *app.Workspace
 	Tiers        *registry.Registry
+	Jobs         *jobs.Engine
+	Bodies       Bodies
 	Ready        func() error
 	Reload       func(context.Context) error
 	Metrics      http.Handler
@@ -66,14 +68,25 @@ func (a *Admin) Handler() http.Handler {
 		"/api/ready":  {http.MethodGet: a.ready},
 	}
 	private := map[string]methods{
-		"/api/tiers":        {http.MethodGet: a.tiers},
-		"/api/tiers/reload": {http.MethodPost: a.reload},
-		"/metrics":          {http.MethodGet: a.metrics},
+		"/api/tiers":                    {http.MethodGet: a.tiers},
+		"/api/tiers/reload":             {http.MethodPost: a.reload},
+		"/api/runs":                     {http.MethodGet: a.listRuns, http.MethodPost: a.startRun},
+		"/api/runs/{id}":                {http.MethodGet: a.showRun},
+		"/api/runs/{id}/cancel":         {http.MethodPost: a.cancelRun},
+		"/api/runs/{id}/signals/{name}": {http.MethodPost: a.signalRun},
+		"/api/secrets":                  {http.MethodGet: a.listSecrets},
+		"/api/secrets/{name}":           {http.MethodPut: a.setSecret, http.MethodDelete: a.deleteSecret},
+		"/metrics":                      {http.MethodGet: a.metrics},
 	}
 	paths := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(public)), slices.Collect(maps.Keys(private)))))
-	private["/"] = methods{http.MethodGet: func(w http.ResponseWriter, _ *http.Request) error {
+	private["/{$}"] = methods{http.MethodGet: func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, map[string]any{"routes": paths})
 	}}
+	guarded := http.NewServeMux()
+	guarded.Handle("/", endpoint(notFound))
+	for pattern, endpoints := range private {
+		guarded.Handle(pattern, endpoint(endpoints.serve))
+	}
 
 	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
 		a.stamp(w, r)
@@ -84,12 +97,11 @@ func (a *Admin) Handler() http.Handler {
 			return public[r.URL.Path].serve(w, r)
 		case r.URL.Path == "/" && r.Method == http.MethodGet && r.URL.Query().Has("token"):
 			return a.signIn(w, r)
-		case !a.isSignedIn(r):
+		case !hasBearer(r, a.Token) && !hasTokenCookie(r, cookieName(r), a.Token):
 			return errNoToken
-		case private[r.URL.Path] == nil:
-			return notFound(w, r)
 		}
-		return private[r.URL.Path].serve(w, r)
+		guarded.ServeHTTP(w, r)
+		return nil
 	})
 }
 
@@ -122,25 +134,15 @@ func (a *Admin) checkSite(r *http.Request) error {
 	return nil
 }
 
-func cookieName(r *http.Request) string { return cookiePrefix + (&url.URL{Host: r.Host}).Port() }
-
 // signIn trades the token in the launch URL for a cookie, and takes it out of the address bar.
 func (a *Admin) signIn(w http.ResponseWriter, r *http.Request) error {
 	if !sameToken(r.URL.Query().Get("token"), a.Token) {
 		return errNoToken
 	}
-	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: url.QueryEscape(a.Token), Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode,
-	})
+	setTokenCookie(w, r, cookieName(r), a.Token)
 	w.Header().Set("Location", "./") // Relative, so that it holds under any prefix.
 	w.WriteHeader(http.StatusSeeOther)
 	return nil
-}
-
-func (a *Admin) isSignedIn(r *http.Request) bool {
-	return hasBearer(r, a.Token) || slices.ContainsFunc(r.CookiesNamed(cookieName(r)), func(cookie *http.Cookie) bool {
-		return sameToken(cookie.Value, url.QueryEscape(a.Token))
-	})
 }
 
 func (a *Admin) health(w http.ResponseWriter, _ *http.Request) error {

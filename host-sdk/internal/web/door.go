@@ -1,35 +1,33 @@
 package web
 
 import (
-	"bytes"
 	"errors"
-	"io"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
-	"github.com/tierhost/tierhost/records/canon"
 )
 
 const (
 	opPrefix     = "/_terminus/server/"
 	memberHeader = "X-Tierhost-Member"
 	runHeader    = "X-Tierhost-Run"
-
-	// transferTimeout bounds a caller that trickles its request or does not read its answer.
-	transferTimeout = 30 * time.Second
 )
 
 // A Door is the app listener's handler.
 type Door struct {
 	Workspace *app.Workspace
 	Runner    *runner.Runner
+	Jobs      *jobs.Engine
+	Bodies    Bodies
 
 	Token        string // If set, calls need it, and any Host will do.
 	AllowedHosts []string
@@ -40,8 +38,15 @@ type Door struct {
 func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) { endpoint(d.serve).ServeHTTP(w, r) }
 
 func (d *Door) serve(w http.ResponseWriter, r *http.Request) error {
-	state := d.Workspace.Current()
+	state := d.Workspace.Last()
+	if r.Method == http.MethodPost {
+		state = d.Workspace.Current()
+	}
 	settings := state.Settings
+	hookOp, hook := hookOf(r, state)
+	if hook != nil && hook.Secret != "" {
+		return d.deliver(w, r, state, hookOp) // Its signature is its token, whatever tunnel it came through.
+	}
 	allowed := slices.Concat(settings.Host.AllowedHosts, d.AllowedHosts)
 	// A page that has pointed its own name at this address has no token.
 	if d.Token == "" && !isAllowed(r.Host, allowed) {
@@ -52,19 +57,44 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	op, isCall := strings.CutPrefix(r.URL.Path, opPrefix)
 	switch {
-	case !isCall && d.Fallback != nil:
-		d.Fallback.ServeHTTP(w, r)
-		return nil
-	case !isCall:
-		return serveStatic(w, r, settings.Host.StaticDir, d.Workspace.DataDir)
+	case !isCall && hook == nil:
+		return d.servePage(w, r, settings)
 	case allowCrossOrigin(w, r):
 		return nil
 	case d.Token != "" && !hasBearer(r, d.Token):
 		return plugin.Errorf(plugin.CodeUnauthorized, "this door needs its token; send it as Authorization: Bearer TOKEN")
+	case hook != nil:
+		return d.deliver(w, r, state, hookOp)
 	case r.Method != http.MethodPost:
 		return wrongMethod(w, r, http.MethodPost)
 	}
 	return d.call(w, r, state, op)
+}
+
+func (d *Door) servePage(w http.ResponseWriter, r *http.Request, settings *config.Settings) error {
+	switch dataDir := d.Workspace.DataDir; {
+	case d.Fallback == nil:
+		return serveStatic(w, r, settings.Host.StaticDir, dataDir)
+	// A dev server trusts its callers with the project's files, the data directory among them.
+	case d.Token != "" && !d.admitsPage(w, r):
+		return plugin.Errorf(plugin.CodeUnauthorized, "this door needs its token; send it as Authorization: Bearer TOKEN, or open /?door_token=TOKEN once")
+	case strings.Contains(strings.ToLower(r.URL.Path)+"/", "/"+datadir.Name+"/") || strings.Contains(r.URL.Path+"/", dataDir+"/"):
+		return notFound(w, r)
+	}
+	d.Fallback.ServeHTTP(w, r)
+	return nil
+}
+
+// admitsPage takes the token in a form that a browser can send too. The cookie opens pages, never calls.
+func (d *Door) admitsPage(w http.ResponseWriter, r *http.Request) bool {
+	name := cookieName(r) + "_door"
+	if query := r.URL.Query(); sameToken(query.Get("door_token"), d.Token) {
+		setTokenCookie(w, r, name, d.Token)
+		query.Del("door_token")
+		r.URL.RawQuery = query.Encode()
+		return true
+	}
+	return hasBearer(r, d.Token) || hasTokenCookie(r, name, d.Token)
 }
 
 // allowCrossOrigin lets a page that has passed the checks read the answer. It reports whether it has answered a preflight.
@@ -93,11 +123,12 @@ func (d *Door) call(w http.ResponseWriter, r *http.Request, state *app.State, op
 	if err != nil {
 		return err
 	}
-	input, err := readInput(w, r, &state.Settings.Limits)
-	if err != nil {
-		return err
-	}
-	run := d.Runner.Invoke(r.Context(), state, runner.Request{Op: op, Member: member, Input: input, Detached: true})
+	return d.Bodies.withObject(w, r, &state.Settings.Limits, []string{"input"}, func(body broker.Arguments) error {
+		return writeRun(w, d.Runner.Invoke(r.Context(), state, runner.Request{Op: op, Member: member, Input: body.Value("input"), Detached: true}))
+	})
+}
+
+func writeRun(w http.ResponseWriter, run runner.Run) error {
 	if run.ID != "" {
 		w.Header().Set(runHeader, run.ID)
 	}
@@ -122,51 +153,4 @@ func (d *Door) member(r *http.Request) (string, error) {
 		err = plugin.Errorf(plugin.CodeUnauthorized, "%v", err)
 	}
 	return member, err
-}
-
-func readInput(w http.ResponseWriter, r *http.Request, limits *config.Limits) ([]byte, error) {
-	body, err := readBody(w, r, limits)
-	if err != nil {
-		return nil, err
-	}
-	const shape = `send {"input": VALUE}`
-	if body, err = canon.Normalize(body, limits.JSONDepth+1); err != nil {
-		return nil, plugin.Errorf(plugin.CodeBadRequest, "the body is refused as JSON: %v; %s", err, shape)
-	}
-	if canon.KindOf(body) != canon.KindObject {
-		return nil, plugin.Errorf(plugin.CodeBadRequest, "the body is not an object; %s", shape)
-	}
-	var input []byte
-	for name, value := range canon.Members(body) {
-		if input = value; string(name) != "input" {
-			return nil, plugin.Errorf(plugin.CodeBadRequest, "the body has the field %.70q; %s", name, shape)
-		}
-	}
-	return input, nil
-}
-
-func readBody(w http.ResponseWriter, r *http.Request, limits *config.Limits) ([]byte, error) {
-	contentType := r.Header.Get("Content-Type")
-	if mediaType, _, err := mime.ParseMediaType(contentType); err != nil || mediaType != "application/json" {
-		return nil, plugin.Errorf(plugin.CodeUnsupportedMediaType, "the Content-Type is %.100q; send application/json", contentType)
-	}
-	most := config.WireBytes(limits.BodyBytes)
-	tooLarge := func() error {
-		return plugin.Errorf(plugin.CodePayloadTooLarge, "the body is far over limits.body_bytes (%d); send less, or raise the limit in plugin.toml", limits.BodyBytes)
-	}
-	if r.ContentLength > most {
-		return nil, tooLarge()
-	}
-	// An embedder's writer may have no deadlines.
-	controller := http.NewResponseController(w)
-	_ = controller.SetReadDeadline(time.Now().Add(transferTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, most))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge()
-	}
-	if err != nil {
-		return nil, plugin.Errorf(plugin.CodeBadRequest, "the body did not arrive whole: %v", err)
-	}
-	_ = controller.SetReadDeadline(time.Time{})
-	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
 }

@@ -61,3 +61,13 @@ func hasBearer(r *http.Request, token string) bool {
 	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	return strings.EqualFold(scheme, "Bearer") && sameToken(strings.TrimSpace(given), token)
 }
+
+func cookieName(r *http.Request) string { return cookiePrefix + (&url.URL{Host: r.Host}).Port() }
+
+func setTokenCookie(w http.ResponseWriter, r *http.Request, name, token string) {
+	http.SetCookie(w, &http.Cookie{Name: name, Value: url.QueryEscape(token), Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode})
+}
+
+func hasTokenCookie(r *http.Request, name, token string) bool {
+	return slices.ContainsFunc(r.CookiesNamed(name), func(cookie *http.Cookie) bool { return sameToken(cookie.Value, url.QueryEscape(token)) })
+}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -19,7 +20,7 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func writeError(w http.ResponseWriter, err error) {
-	coded := plugin.AsError(err)
+	coded := plugin.AsError(broker.Coded(err))
 	if coded.Code == plugin.CodeUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -2,7 +2,8 @@
 "use strict";
 
 const channel = require("./channel.js");
-const { HostError } = require("./modules/tierhost.js");
+const { Steps } = require("./durable.js");
+const { HostError } = require("./tierhost/index.js");
 const { encode } = require("./values.js");
 
 /** @typedef {(name: string, args: string) => {verb: string, payload: any}} Exchange */
@@ -21,19 +22,22 @@ function fileContent(data) {
 }
 
 /**
- * @param {import("../tierhost").Caller} caller
+ * @param {import("../tierhost.js").Caller} caller
  * @param {Exchange} exchange
- * @returns {import("../tierhost").Context}
+ * @returns {{ctx: import("../tierhost.js").Context, steps: Steps}}
  */
 function createContext(caller, exchange = askHost) {
+  const steps = new Steps(call);
+
   /**
    * @param {string} name
    * @param {object} args
+   * @returns {any}
    */
   function call(name, args) {
     let text;
     try {
-      text = encode(args, "arguments");
+      text = encode(steps.current ? { ...args, step: steps.current.step } : args, "arguments");
     } catch (error) {
       throw new HostError(`${name} failed [bad_request 400]: ${/** @type {Error} */ (error).message}`, "bad_request", 400);
     }
@@ -42,7 +46,8 @@ function createContext(caller, exchange = askHost) {
     return payload;
   }
 
-  return {
+  /** @type {import("../tierhost.js").Context} */
+  const ctx = {
     ...caller,
     records: {
       get: (scope, collection, id) => call("records_get", { collection, id, scope }),
@@ -57,7 +62,20 @@ function createContext(caller, exchange = askHost) {
     collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
     fetch: (url) => call("web_fetch", { url }),
     call: (name, args) => call("call", { args, name }),
+    jobs: {
+      start: (op, input, options) => call("jobs_start", { input, op, options }),
+      get: (id) => call("jobs_get", { id }),
+      signal: (id, name, payload) => void call("jobs_signal", { id, name, payload }),
+    },
+    emit: (event, payload) => call("emit", { event, payload }),
+    step: steps.step,
+    sleep: steps.sleep,
+    waitForSignal: steps.waitForSignal,
+    get current_step() {
+      return steps.current ? { key: steps.current.key, attempt: steps.current.attempt } : null;
+    },
   };
+  return { ctx, steps };
 }
 
 module.exports = { createContext };

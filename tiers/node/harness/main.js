@@ -5,13 +5,13 @@ const { closeSync, openSync, readFileSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
 const { unbufferOutput } = require("./output.js");
-const { compile } = require("./program.js");
+const { compile, scriptName } = require("./program.js");
 const { describe, mapTraces } = require("./traces.js");
 const { NotJSON, encode } = require("./values.js");
 
 const { stringify } = JSON;
 
-/** @typedef {{kind: string, op: string, input: any, context: import("../tierhost").Caller}} Call */
+/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: import("../tierhost.js").Caller}} Call */
 
 class NotExported extends Error {}
 
@@ -28,7 +28,9 @@ async function run(call, evaluate, exchange) {
   const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
   if (call.kind === "exports") return stringify(call.input.filter((/** @type {string} */ name) => !exported(name)));
   if (!exported(call.op)) throw new NotExported(call.op);
-  return encode(await ops[call.op](call.input, createContext(call.context, exchange)), "the result");
+  const { ctx, steps } = createContext(call.context, exchange);
+  const op = () => ops[call.op](call.input, ctx);
+  return encode(await (call.durable ? steps.drive(op) : op()), "the result");
 }
 
 /**
@@ -44,7 +46,7 @@ function finish(verb, payload) {
 /** Goes through a call once, so that the real one finds this code compiled. */
 async function warmUp() {
   const { payload: call } = channel.decode('run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{}}');
-  /** @type {import("../tierhost").Op} */
+  /** @type {import("../tierhost.js").Op} */
   const op = (input, ctx) => [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", input)];
   const result = await run(call, async () => ({ exports: { op } }), () => channel.decode("result {}"));
   const nowhere = openSync("/dev/null", "w");
@@ -67,7 +69,7 @@ async function main() {
 
   try {
     unbufferOutput();
-    mapTraces(settings.bundle, settings.app_dir);
+    mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     const evaluate = compile(settings);
     await warmUp();
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));

@@ -2,10 +2,10 @@
 "use strict";
 
 const { readFileSync } = require("node:fs");
-const Module = require("node:module");
+const { createRequire, isBuiltin } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
-const { Script } = require("node:vm");
+const { Script, constants } = require("node:vm");
 
 /**
  * What the tier writes to settings.json.
@@ -13,29 +13,31 @@ const { Script } = require("node:vm");
  * @property {string} app_dir
  * @property {string} bundle
  * @property {string} entry Relative to the working directory.
- * @property {string[]} module_dirs The app's node_modules folders.
  * @property {string[]} builtins Node's modules that the program imports.
  */
 
 const copyDir = process.cwd();
 
 /**
- * Makes require, from a file of the copy, look where it would from the app's own folder.
- * @param {string[]} moduleDirs
+ * The name that the bundle runs under, beside the entrypoint, so that what it imports by a computed name is found from there.
+ * @param {Settings} settings
  */
-function redirectPackages(moduleDirs) {
-  const loader = /** @type {{_nodeModulePaths(from: string): string[]}} */ (/** @type {unknown} */ (Module));
-  const usual = loader._nodeModulePaths;
-  const ours = path.join(__dirname, "modules");
-  loader._nodeModulePaths = (from) => [ours, ...(`${from}/`.startsWith(`${copyDir}/`) ? moduleDirs : usual(from))];
+const scriptName = (settings) => path.join(copyDir, `${settings.entry || "empty"}.bundle`);
+
+/** @param {string} filename */
+function importMeta(filename) {
+  const url = pathToFileURL(filename).href;
+  /** @param {string} specifier */
+  function resolve(specifier) {
+    if (/^[./]|:/.test(specifier)) return new URL(specifier, url).href;
+    return isBuiltin(specifier) ? `node:${specifier}` : pathToFileURL(createRequire(filename).resolve(specifier)).href;
+  }
+  return { filename, dirname: path.dirname(filename), url, resolve };
 }
 
 // A bundled file's import.meta, __dirname and __filename. The key is "_" and its path in hex.
 const files = new Proxy(/** @type {Record<string, object>} */ ({}), {
-  get(known, /** @type {string} */ key) {
-    const filename = path.resolve(copyDir, Buffer.from(key.slice(1), "hex").toString());
-    return (known[key] ??= { filename, dirname: path.dirname(filename), url: pathToFileURL(filename).href });
-  },
+  get: (known, /** @type {string} */ key) => (known[key] ??= importMeta(path.resolve(copyDir, Buffer.from(key.slice(1), "hex").toString()))),
 });
 
 /**
@@ -43,20 +45,30 @@ const files = new Proxy(/** @type {Record<string, object>} */ ({}), {
  * @returns {() => Promise<{exports: any}>} Evaluates the program.
  */
 function compile(settings) {
-  redirectPackages(settings.module_dirs);
-  const requireFromEntry = Module.createRequire(path.join(copyDir, settings.entry));
+  const filename = scriptName(settings);
+  const requireFromEntry = createRequire(filename);
   for (const name of settings.builtins) {
-    if (Module.isBuiltin(name)) requireFromEntry(name);
+    if (isBuiltin(name)) requireFromEntry(name);
   }
   // The bundle is one function expression, so this runs none of the program.
-  const body = new Script(readFileSync(settings.bundle, "utf8"), { filename: settings.bundle }).runInThisContext();
+  const source = readFileSync(settings.bundle, "utf8");
+  const body = new Script(source, { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER }).runInThisContext();
+
   const program = { exports: {} };
-  /** @param {string} file */
-  const load = (file) => requireFromEntry(path.resolve(copyDir, file));
+  /** @type {Map<string, object>} */
+  const imported = new Map();
+  const helpers = {
+    files,
+    program,
+    require: (/** @type {string} */ name) => imported.get(name) ?? requireFromEntry(name),
+    load: (/** @type {string} */ file) => helpers.require(path.resolve(copyDir, file)),
+    // An ES module with top-level await cannot be required.
+    preload: async (/** @type {string} */ file) => imported.set(file, await import(pathToFileURL(file).href)),
+  };
   return async () => {
-    await body.call(program.exports, program.exports, requireFromEntry, program, { files, load, program, require: requireFromEntry });
+    await body.call(program.exports, program.exports, requireFromEntry, program, helpers);
     return program;
   };
 }
 
-module.exports = { compile };
+module.exports = { compile, scriptName };

@@ -10,13 +10,14 @@ const copyDir = process.cwd();
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 
 /** @param {string} text */
-const withoutScratch = (text) => text.replaceAll(`file://${copyDir}`, "server").replaceAll(copyDir, "server");
+const withoutScratch = (text) => text.replaceAll(`file://${copyDir}`, "server").replaceAll(copyDir, "server").replace(/(server\/\S+)\.bundle\b/g, "$1");
 
 /**
- * @param {string} bundle The path of the bundle, beside which its source map lies.
+ * @param {string} bundle The name that the bundle runs under.
+ * @param {string} mapFile
  * @param {string} appDir
  */
-function mapTraces(bundle, appDir) {
+function mapTraces(bundle, mapFile, appDir) {
   /** @type {SourceMap | undefined} */
   let map;
 
@@ -26,7 +27,7 @@ function mapTraces(bundle, appDir) {
     const line = site.getLineNumber() ?? 1;
     const column = site.getColumnNumber() ?? 1;
     if (file === bundle) {
-      map ??= new SourceMap(JSON.parse(readFileSync(`${bundle}.map`, "utf8")));
+      map ??= new SourceMap(JSON.parse(readFileSync(mapFile, "utf8")));
       const entry = map.findEntry(line - 1, column - 1);
       // The bundler's own lines have no entry, and its stand-ins no source.
       if (!("originalSource" in entry) || entry.generatedLine !== line - 1 || !entry.originalSource) return undefined;

@@ -6,18 +6,11 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable, Generator
 from typing import Any
 
+from tierhost_harness.errors import HostError, RetryableError, TerminalError
+from tierhost_harness.steps import Steps
 from tierhost_harness.values import NotJSON, encode
 
-__all__ = ["Capsule", "Collect", "Context", "HostError", "Records"]
-
-
-class HostError(Exception):
-    """A host call was refused."""
-
-    def __init__(self, message: str, code: str, status: int) -> None:
-        super().__init__(message)
-        self.code = code
-        self.status = status
+__all__ = ["Capsule", "Collect", "Context", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
 
 
 class _Awaitable:
@@ -36,19 +29,13 @@ class _Bytes(_Awaitable, bytes):
     pass
 
 
-class _Relay:
-    def __init__(self, exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> None:
-        self._exchange = exchange
+# The op's author knows them by these names, also in errors.
+_Answer.__name__, _Bytes.__name__ = "dict", "bytes"
 
-    def _call(self, call: str, /, **args: object) -> Any:
-        try:
-            text = encode(args, "arguments")
-        except NotJSON as error:
-            raise HostError(f"{call} failed [bad_request 400]: {error}", "bad_request", 400) from None
-        verb, payload = self._exchange(call, text)
-        if verb == b"error":
-            raise HostError(payload["message"], payload["code"], payload["status"])
-        return _Answer(payload) if isinstance(payload, dict) else payload
+
+class _Relay:
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self._call = call
 
 
 class Records(_Relay):
@@ -91,13 +78,63 @@ class Collect(_Relay):
         return self._call("collect_submit", channel=channel, payload=payload)
 
 
-class Context(_Relay):
+class Jobs(_Relay):
+    def start(self, op: str, input: object = None, *, idempotency_key: str | None = None, member: str | None = None) -> Any:
+        return self._call("jobs_start", input=input, op=op, options={"idempotency_key": idempotency_key, "member": member})
+
+    def get(self, id: str) -> Any:
+        return self._call("jobs_get", id=id)
+
+    def signal(self, id: str, name: str, payload: object = None) -> None:
+        self._call("jobs_signal", id=id, name=name, payload=payload)
+
+
+class Context:
     def __init__(self, caller: dict[str, Any], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> None:
-        super().__init__(exchange)
         vars(self).update(caller)
-        self.records = Records(exchange)
-        self.capsule = Capsule(exchange)
-        self.collect = Collect(exchange)
+        self._exchange = exchange
+        self._steps = Steps(self._call)
+        self.records = Records(self._call)
+        self.capsule = Capsule(self._call)
+        self.collect = Collect(self._call)
+        self.jobs = Jobs(self._call)
+
+    def _call(self, call: str, /, **args: object) -> Any:
+        if self._steps.current:
+            args["step"] = self._steps.current["step"]
+        try:
+            text = encode(args, "arguments")
+        except NotJSON as error:
+            raise HostError(f"{call} failed [bad_request 400]: {error}", "bad_request", 400) from None
+        verb, payload = self._exchange(call, text)
+        if verb == b"error":
+            raise HostError(payload["message"], payload["code"], payload["status"])
+        return _Answer(payload) if isinstance(payload, dict) else payload
+
+    @property
+    def current_step(self) -> dict[str, Any] | None:
+        attempt = self._steps.current
+        return attempt and {"key": attempt["key"], "attempt": attempt["attempt"]}
+
+    def emit(self, event: str, payload: object = None) -> Any:
+        return self._call("emit", event=event, payload=payload)
+
+    def step(
+        self,
+        name: str,
+        fn: Callable[[], object],
+        *,
+        retry: dict[str, Any] | None = None,
+        timeout: str | float | None = None,
+        undo: Callable[[Any], object] | None = None,
+    ) -> Any:
+        return self._steps.step(name, fn, {"retry": retry, "timeout": timeout}, undo)
+
+    def sleep(self, duration: str | float) -> None:
+        self._steps.outcome(self._call("sleep", duration=duration))
+
+    def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any:
+        return self._steps.outcome(self._call("wait", name=name, options={"timeout": timeout}))
 
     def fetch(self, url: str) -> Any:
         return self._call("web_fetch", url=url)

@@ -6,20 +6,22 @@ import _thread
 import json
 import os
 from os import read, write
-from typing import Any
+from typing import Any, NoReturn
 
 FD = 3
 CHUNK_BYTES = 64 * 1024
 
 # Held for a whole exchange, since an op's threads share the channel.
 turn = _thread.allocate_lock()
+_sending = _thread.allocate_lock()
 _decode = json.JSONDecoder().decode
 
 
 def send(verb: bytes, payload: bytes, fd: int = FD) -> None:
     frame = memoryview(b"%s %s\n" % (verb, payload))
-    while frame:
-        frame = frame[write(fd, frame) :]
+    with _sending:
+        while frame:
+            frame = frame[write(fd, frame) :]
 
 
 def decode(line: bytes) -> tuple[bytes, Any]:
@@ -35,6 +37,14 @@ def receive(start: bytes = b"") -> tuple[bytes, Any]:
         if not parts[-1]:
             os._exit(1)
     return decode(b"".join(parts))
+
+
+def finish(verb: bytes, payload: bytes) -> NoReturn:
+    """Sends the last frame, without waiting for the host call of a thread that the op left behind."""
+    send(verb, payload)
+    turn.acquire()
+    receive()
+    os._exit(1)
 
 
 def ask_host(name: str, args: bytes) -> tuple[bytes, Any]:

@@ -49,7 +49,8 @@ class Program:
 
         # The copy is also the package "server", so that relative imports work.
         package = sys.modules["server"] = ModuleType("server")
-        package.__path__ = [copy]
+        package.__path__, package.__package__ = [copy], "server"
+        self._package_code = os.path.join(copy, "__init__.py")
         name = ".".join(["server", *os.path.splitext(entry)[0].replace(".", "_").split("/")])
         self._loader = Loader(name, os.path.join(copy, entry))
         spec = importlib.util.spec_from_file_location(name, self._loader.path, loader=self._loader)
@@ -58,5 +59,7 @@ class Program:
         self._code = self._loader.get_code(name)
 
     def evaluate(self) -> ModuleType:
+        if os.path.isfile(self._package_code) and self._package_code != self._loader.path:
+            exec(type(self._loader)("server", self._package_code).get_code("server"), vars(sys.modules["server"]))
         exec(self._code, vars(self._module))
         return self._module

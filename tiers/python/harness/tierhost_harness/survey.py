@@ -24,7 +24,7 @@ DISTRIBUTIONS = {
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
-HOST_CALLS = {"records", "capsule", "collect", "fetch", "call"}
+HOST_CALLS = {"records", "capsule", "collect", "fetch", "call", "jobs", "emit"}
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
@@ -50,6 +50,11 @@ def explain_missing(name: str, settings: Settings) -> tuple[str, str]:
     if settings["parity"]:
         text = f"the hosted platform imports only the standard library, tierhost and the files in server/, not {name}"
         return text, "copy the code into server/, or turn parity off"
+    import difflib
+
+    own = [file[:-3] for file in os.listdir(settings["source_dir"]) if file.endswith(".py")]
+    for nearest in difflib.get_close_matches(name, own, 1, 0.8):
+        return f"there is no module {name}", f'did you mean "{nearest}"?'
     return f"the package {name} is not installed", f"run `{settings['install_command']} {DISTRIBUTIONS.get(name, name)}`"
 
 
@@ -66,6 +71,7 @@ class Survey:
         self.local: set[str] = set()  # The top-level names that its own files answer to.
         self._pending = [settings["entry"]] if settings["entry"] else []
         self._changes_path = False
+        self._queue("", [""], [])
         missing: list[Problem] = []
         seen: set[str] = set()
         while self._pending:

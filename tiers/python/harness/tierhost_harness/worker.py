@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable
-from types import CoroutineType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 from tierhost import Context
 
 from . import channel
 from .program import Program, preload
+from .steps import complete
 from .survey import Settings, Survey
 from .traces import HARNESS_DIR, describe
 from .values import NotJSON, encode
@@ -29,7 +30,7 @@ def main() -> None:
         settings: Settings = json.load(file)
     survey = Survey(settings)
     if survey.errors:
-        _finish(b"error", encode({"problems": survey.errors}))
+        channel.finish(b"error", encode({"problems": survey.errors}))
     preload(survey)
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
@@ -52,7 +53,7 @@ def main() -> None:
         outcome = b"error", encode({"message": message})
     except BaseException as error:
         outcome = b"error", encode(describe(error, settings, copy))
-    _finish(*outcome)
+    channel.finish(*outcome)
 
 
 def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> bytes:
@@ -69,12 +70,15 @@ def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callabl
     op = function(call["op"])
     if op is None:
         raise NotExported(call["op"].replace("-", "_"))
-    result = op(call["input"], Context(call["context"], exchange))
-    if isinstance(result, CoroutineType):
-        import asyncio  # Slow to import, and loaded ahead if the program has an async function.
-
-        # Not asyncio.run, which would wait for the tasks and threads that the op left.
-        result = asyncio.new_event_loop().run_until_complete(result)
+    ctx = Context(call["context"], exchange)
+    try:
+        result = complete(op(call["input"], ctx))
+    except Exception:
+        if call["durable"]:
+            ctx._steps.settle("thrown")
+        raise
+    if call["durable"]:
+        ctx._steps.settle("returned")
     return encode(result, "the result")
 
 
@@ -84,16 +88,8 @@ def _warm_up() -> None:
     def op(data: object, ctx: Context) -> object:
         return [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", data)]
 
-    _, call = channel.decode(b'run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{"trigger":"sync"}}\n')
+    _, call = channel.decode(b'run {"kind":"op","op":"op","durable":false,"input":{"a":[1,"b"]},"context":{"trigger":"sync"}}\n')
     result = _run(call, lambda: SimpleNamespace(op=op), lambda name, args: channel.decode(b"result {}\n"))
     nowhere = os.open(os.devnull, os.O_WRONLY)
     channel.send(b"result", result, nowhere)
     os.close(nowhere)
-
-
-def _finish(verb: bytes, payload: bytes) -> None:
-    """Never returns, and never gives up the channel to a thread that the op left behind."""
-    channel.turn.acquire()
-    channel.send(verb, payload)
-    channel.receive()
-    os._exit(1)

@@ -1,0 +1,58 @@
+package app
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// A Version is a manifest and a program together: what a run keeps from start to end.
+type Version struct {
+	Manifest *Manifest
+	Program  *Program
+}
+
+// ID is the same for the same manifest and files.
+func (v Version) ID() string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(v.Manifest.digest+v.Program.Digest)))
+}
+
+// Files gives the version's files by their paths in the app.
+func (v Version) Files() map[string][]byte {
+	files := map[string][]byte{ManifestName: v.Manifest.text}
+	for _, file := range v.Program.Files {
+		files["server/"+file.Path] = file.Data
+	}
+	return files
+}
+
+// RestoreVersion is the reverse of [Version.Files].
+func RestoreVersion(files map[string][]byte) (Version, error) {
+	manifest, problems, _ := parseManifest(files[ManifestName])
+	if len(problems) > 0 {
+		return Version{}, fmt.Errorf("its stored program is missing or unreadable (%v)", problems[0])
+	}
+	program := &Program{Entry: manifest.Entry}
+	for path, data := range files {
+		if name, ok := strings.CutPrefix(path, "server/"); ok {
+			program.Files = append(program.Files, plugin.File{Path: name, Data: data})
+		}
+	}
+	program.seal()
+	return Version{manifest, program}, nil
+}
+
+// seal puts the files in order, and sets the digest.
+func (p *Program) seal() {
+	slices.SortFunc(p.Files, func(a, b plugin.File) int { return strings.Compare(a.Path, b.Path) })
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q\n", p.Entry)
+	for _, file := range p.Files {
+		fmt.Fprintf(hash, "%q %d\n", file.Path, len(file.Data))
+		hash.Write(file.Data)
+	}
+	p.Digest = fmt.Sprintf("%x", hash.Sum(nil))
+}

@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// JournalCalls are a durable op's bookkeeping. They count towards no limit, and are not recorded as host calls.
+var JournalCalls = []string{"step_begin", "step_end", "sleep", "wait", "settle"}
+
+// An Effect changes something in a transaction, and returns the answer.
+type Effect func(database.Tx) ([]byte, error)
+
+// A Journal makes the decisions of one activation of a durable run.
+type Journal interface {
+	// Call answers one of JournalCalls.
+	Call(ctx context.Context, name string, args Arguments) ([]byte, error)
+	// CheckStep refuses a host call that does not name a running step or undo.
+	CheckStep(args Arguments) error
+	// Once has the effect happen once for its step, however many attempts that takes.
+	Once(ctx context.Context, name string, args Arguments, effect Effect) ([]byte, error)
+}
+
+func (s *Session) journalCall(ctx context.Context, name string, args []byte) ([]byte, error) {
+	if s.Journal == nil {
+		return nil, badRequest(`steps, sleeps and waits need a durable op; declare %q with "durable": true`, s.Op)
+	}
+	// A step's value takes up to three levels for each of its own, to keep its types.
+	args, err := canon.Normalize(args, 3*s.limits.JSONDepth+3)
+	if err != nil {
+		return nil, badRequest("the arguments are refused: %v", err)
+	}
+	answer, err := s.Journal.Call(ctx, name, args)
+	return answer, Coded(err)
+}
+
+func (s *Session) checkStep(args Arguments) error {
+	if s.Journal == nil {
+		return nil
+	}
+	return s.Journal.CheckStep(args)
+}
+
+func (s *Session) once(ctx context.Context, name string, args Arguments, effect Effect) (answer []byte, err error) {
+	if s.Journal != nil {
+		return s.Journal.Once(ctx, name, args, effect)
+	}
+	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+		answer, err = effect(tx)
+		return err
+	})
+	return answer, err
+}

@@ -1,0 +1,151 @@
+package history
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// A Summary is a run as a list shows it.
+type Summary struct {
+	ID             string          `json:"id"`
+	Op             string          `json:"op"`
+	Member         string          `json:"member"`
+	Trigger        string          `json:"trigger"`
+	Cause          json.RawMessage `json:"cause"`
+	Status         runs.Status     `json:"status"`
+	Stopping       runs.Status     `json:"stopping,omitempty"`
+	Error          *plugin.Error   `json:"error"`
+	Problem        string          `json:"problem,omitempty"`
+	ProgramVersion string          `json:"program_version"`
+	TierGeneration int             `json:"tier_generation"`
+	CreatedAt      *time.Time      `json:"created_at"`
+	StartedAt      *time.Time      `json:"started_at"`
+	FinishedAt     *time.Time      `json:"finished_at"`
+	WakeAt         *time.Time      `json:"wake_at"`
+}
+
+// A View is all that is kept of a run.
+type View struct {
+	Summary
+	Input     json.RawMessage `json:"input"`
+	Result    json.RawMessage `json:"result"`
+	Logs      string          `json:"logs"`
+	Steps     []Step          `json:"steps"`
+	Calls     json.RawMessage `json:"calls"`
+	Truncated []string        `json:"truncated"` // The parts that were cut.
+}
+
+// A Step is a step, an undo, a sleep or a wait.
+type Step struct {
+	Seq        int             `json:"seq"`
+	Kind       string          `json:"kind"`
+	Name       string          `json:"name"`
+	Occurrence int             `json:"occurrence"`
+	Status     runs.Status     `json:"status"`
+	Attempts   int             `json:"attempts"`
+	Result     json.RawMessage `json:"result"`
+	Error      json.RawMessage `json:"error"`
+	StartedAt  *time.Time      `json:"started_at"`
+	FinishedAt *time.Time      `json:"finished_at"`
+	WakeAt     *time.Time      `json:"wake_at"`
+}
+
+func moment(millis int64) *time.Time {
+	if millis == 0 {
+		return nil
+	}
+	return new(time.UnixMilli(millis).UTC())
+}
+
+// stored keeps one damaged value from spoiling a whole answer.
+func stored(value string) json.RawMessage {
+	if !json.Valid([]byte(value)) {
+		return nil
+	}
+	return json.RawMessage(value)
+}
+
+func summarize(run *runs.Run) Summary {
+	s := Summary{
+		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: stored(run.Cause), Status: run.Status, Error: DecodeError(run.Error),
+		ProgramVersion: run.ProgramVersion, TierGeneration: run.TierGeneration,
+		CreatedAt: moment(run.CreatedAt), StartedAt: moment(run.StartedAt), FinishedAt: moment(run.FinishedAt),
+	}
+	if !run.Status.Finished() {
+		s.Stopping = run.StopIntent
+	}
+	if run.Status == runs.Waiting {
+		s.WakeAt = moment(run.DueAt)
+	}
+	if err := run.Check(); err != nil {
+		s.Problem = "the stored run is inconsistent: " + err.Error()
+	}
+	return s
+}
+
+// List returns a page of runs, newest first, and the cursor of the next or "".
+func (r *Recorder) List(filter runs.Filter) (page []Summary, next string, err error) {
+	r.Flush()
+	limit := filter.Limit
+	filter.Limit++
+	found, err := runs.List(r.db.Direct(), filter)
+	page = []Summary{}
+	for _, run := range found[:min(limit, len(found))] {
+		page = append(page, summarize(run))
+	}
+	if len(found) > limit {
+		next = page[limit-1].ID
+	}
+	return page, next, err
+}
+
+// Show returns one run.
+func (r *Recorder) Show(id string) (view View, err error) {
+	r.Flush()
+	err = r.db.Read(func(tx database.Tx) error {
+		run, err := runs.Get(tx, id)
+		if err != nil {
+			return err
+		}
+		view = View{Summary: summarize(run), Steps: []Step{}, Truncated: []string{}}
+		parts := map[string]string{runs.Calls: "[]"}
+		for _, part := range []string{runs.Input, runs.Result, runs.Logs, runs.Calls} {
+			detail, err := runs.GetDetail(tx, id, part)
+			if err != nil {
+				return err
+			}
+			if len(detail.Data) > 0 {
+				parts[part] = string(detail.Data)
+			}
+			if detail.Cut {
+				view.Truncated = append(view.Truncated, part)
+			}
+		}
+		view.Input, view.Result, view.Calls, view.Logs = stored(parts[runs.Input]), stored(parts[runs.Result]), stored(parts[runs.Calls]), parts[runs.Logs]
+		journal, err := runs.Journal(tx, id)
+		for _, entry := range journal {
+			if entry.Kind != runs.Effect {
+				view.Steps = append(view.Steps, stepOf(entry))
+			}
+		}
+		return err
+	})
+	return view, err
+}
+
+func stepOf(e *runs.Entry) Step {
+	step := Step{
+		Seq: e.Seq, Kind: e.Kind, Name: e.Name, Occurrence: e.Occurrence, Status: e.Status, Attempts: e.Attempts,
+		StartedAt: moment(e.StartedAt), FinishedAt: moment(e.FinishedAt), WakeAt: moment(e.WakeAt),
+	}
+	if e.Status == runs.Completed {
+		step.Result = stored(e.Value)
+	} else {
+		step.Error = stored(e.Value)
+	}
+	return step
+}

@@ -1,0 +1,117 @@
+package jobs
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const (
+	// maxStalls is how many activations in a row may crash without finishing a step.
+	maxStalls  = 6
+	stallDelay = 100 * time.Millisecond
+	// unavailableDelay spaces the attempts of a durable run whose tier does not serve.
+	unavailableDelay = 2 * time.Second
+)
+
+var errInterrupted = plugin.Errorf(plugin.CodeUnavailable, `the host stopped while the op ran, and it is not run again; to resume after that, declare it "durable"`)
+
+// conclude decides what becomes of a run once its process is gone.
+func (a *activation) conclude(tx database.Tx, run *runs.Run, result []byte, failure *plugin.Error) error {
+	e := a.engine
+	switch hostStopped := failure != nil && failure.Code == plugin.CodeUnavailable && e.aborted.Err() != nil; {
+	case hostStopped:
+		return e.recover(tx, run)
+	case a.journal != nil:
+		return a.concludeDurable(tx, run, result, failure)
+	}
+	return a.end(tx, run, result, failure)
+}
+
+// end completes a run, or begins to stop it.
+func (a *activation) end(tx database.Tx, run *runs.Run, result []byte, failure *plugin.Error) error {
+	if failure != nil || run.StopIntent != "" {
+		return a.engine.stop(tx, run, runner.StatusOf(failure), failure)
+	}
+	if err := runs.PutDetail(tx, run.ID, runs.Result, runs.Detail{Data: result}); err != nil {
+		return err
+	}
+	run.Error = ""
+	return a.engine.move(tx, run, runs.Completed)
+}
+
+// recover deals with a run that was running when its host stopped.
+func (e *Engine) recover(tx database.Tx, run *runs.Run) error {
+	switch {
+	case run.StopIntent != "":
+		return e.stop(tx, run, run.StopIntent, nil)
+	case run.Durable:
+		return e.move(tx, run, runs.Queued)
+	}
+	run.Error = history.EncodeError(errInterrupted)
+	return e.move(tx, run, runs.Interrupted)
+}
+
+func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byte, failure *plugin.Error) error {
+	e, j := a.engine, a.journal
+	if j.progressed {
+		run.Stalls = 0
+	}
+	if run.StopIntent == "" {
+		run.Error = "" // It was of an activation that is now past.
+	}
+	wasStopping := a.Run.StopIntent != "" || j.unwinding.Load()
+	switch {
+	case j.unwound:
+		return e.finishStopping(tx, run, j.undoFailures())
+	case run.StopIntent != "" && !wasStopping:
+		return e.stop(tx, run, run.StopIntent, nil)
+	case j.verdict != nil && !wasStopping:
+		return e.stop(tx, run, runs.Failed, j.verdict)
+	case j.suspended:
+		return e.pause(tx, run, j.wakeAt)
+	case failure != nil && failure.Code == plugin.CodeUnavailable && !failure.Crashed:
+		return e.retry(tx, run, failure, unavailableDelay)
+	}
+
+	// A program that ran before and now does not load has likely lost its packages for a moment.
+	couldNotLoad := failure != nil && a.Run.TierGeneration == 0 && len(j.entries) > 0
+	if failure == nil && !wasStopping || failure != nil && !failure.Crashed && !couldNotLoad && !wasStopping {
+		return a.end(tx, run, result, failure)
+	}
+	failure = cmp.Or(failure, plugin.Errorf(plugin.CodeUpstreamFailed, "the tier does not run undos"))
+	switch run.Stalls++; {
+	case run.Stalls < maxStalls:
+		return e.retry(tx, run, failure, stallDelay<<run.Stalls)
+	case wasStopping:
+		return e.finishStopping(tx, run, append(j.undoFailures(), "the remaining undos could not run: "+failure.Message))
+	}
+	run.Stalls = 0
+	return e.stop(tx, run, runs.Failed, plugin.Errorf(failure.Code, "%d activations in a row got no further; the last: %s", maxStalls, failure.Message))
+}
+
+// retry shows why a run that is not stopping has to wait.
+func (e *Engine) retry(tx database.Tx, run *runs.Run, failure *plugin.Error, delay time.Duration) error {
+	if run.StopIntent == "" {
+		run.Error = history.EncodeError(failure)
+	}
+	if err := run.Move(runs.Waiting, e.now()); err != nil {
+		return err
+	}
+	run.DueAt = e.Now().Add(delay).UnixMilli()
+	return runs.Save(tx, run)
+}
+
+func (e *Engine) finishStopping(tx database.Tx, run *runs.Run, undoFailures []string) error {
+	if len(undoFailures) > 0 {
+		reason := cmp.Or(history.DecodeError(run.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
+		run.Error = history.EncodeError(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(undoFailures, "\n")))
+	}
+	return e.move(tx, run, run.StopIntent)
+}

@@ -1,0 +1,196 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/clip"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const maxErrorTextBytes = 4 << 10
+
+// An attempt is a step or an undo that is running.
+type attempt struct {
+	entry   runs.Entry
+	policy  policy
+	effects map[string]int // Occurrences so far, by name.
+	clock   *time.Timer
+}
+
+func (a *attempt) stopClock() {
+	if a.clock != nil {
+		a.clock.Stop()
+	}
+}
+
+// stepError is what a step threw, as far as it can be thrown again on a replay.
+type stepError struct {
+	Code     string `json:"code,omitempty"` // Of a HostError, like Status.
+	Message  string `json:"message"`
+	Module   string `json:"module,omitempty"` // Of its class, in Python.
+	Name     string `json:"name"`
+	Status   int    `json:"status,omitempty"`
+	Terminal bool   `json:"terminal,omitempty"`
+	Trace    string `json:"trace,omitempty"`
+}
+
+func (e stepError) encode() string {
+	for _, text := range []*string{&e.Code, &e.Message, &e.Module, &e.Name, &e.Trace} {
+		*text = clip.Text(*text, maxErrorTextBytes)
+	}
+	text, _ := json.Marshal(e) // Its fields always encode.
+	return string(text)
+}
+
+func (j *journal) beginStep(ctx context.Context, args broker.Arguments) ([]byte, error) {
+	name, nameErr := args.String("name")
+	options, optionsErr := args.Object("options", "retry", "timeout", "undo")
+	p, policyErr := readPolicy(options)
+	if err := cmp.Or(nameErr, checkName("a step's name", name), optionsErr, policyErr); err != nil {
+		return nil, err
+	}
+	entry, err := j.reach(runs.Step, name, args)
+	if err != nil {
+		return nil, err
+	}
+	j.policies[entry.Seq] = p
+	switch now := j.a.engine.now(); {
+	case entry.Status.Finished() || entry.WakeAt > now:
+		return j.answer(&entry), nil
+	case j.a.engine.draining.Load():
+		return j.park(now), nil
+	}
+	entry.HasUndo = string(options.Value("undo")) == "true"
+	answer, err := j.attempt(ctx, entry, p, "null", refuseIfStopping)
+	if errors.Is(err, errStopping) {
+		return j.park(0), nil
+	}
+	return answer, err
+}
+
+// attempt stores that a step or an undo begins, and tells the harness to run it. An undo gets value.
+func (j *journal) attempt(ctx context.Context, entry runs.Entry, p policy, value string, admit func(database.Tx, *runs.Run) error) ([]byte, error) {
+	entry.Status, entry.Attempts, entry.WakeAt = runs.Running, entry.Attempts+1, 0
+	if err := j.store(ctx, &entry, admit); err != nil {
+		return nil, err
+	}
+	a := &attempt{entry: entry, policy: p, effects: map[string]int{}}
+	if j.running[entry.Seq] = a; p.timeout > 0 {
+		a.clock = time.AfterFunc(p.timeout, func() { j.timeOut(a) })
+	}
+	return fmt.Appendf(nil, `{"attempt":%d,"do":"run","key":"%s-%d","step":%[3]d,"undoes":%d,"value":%s}`, entry.Attempts, j.a.Run.ID, entry.Seq, entry.Parent, value), nil
+}
+
+// attemptOf finds the attempt that a call comes from.
+func (j *journal) attemptOf(args broker.Arguments) (*attempt, error) {
+	if seq, _ := args.Integer("step"); seq != nil && j.running[int(*seq)] != nil {
+		return j.running[int(*seq)], nil
+	}
+	return nil, plugin.Errorf(plugin.CodeBadRequest, "a durable op makes host calls only inside a step or an undo, as their answers could differ on a replay; wrap it in ctx.step")
+}
+
+func (j *journal) endStep(ctx context.Context, args broker.Arguments) ([]byte, error) {
+	a, err := j.attemptOf(args)
+	if err != nil {
+		return nil, err
+	}
+	value, limit := args.Value("value"), j.a.Settings.Limits.BodyBytes
+	var thrown *stepError
+	delay, delayErr := duration(args, "delay")
+	switch {
+	case json.Unmarshal(args.Value("error"), &thrown) != nil:
+		thrown = &stepError{Name: "Error", Message: "the step failed with an error that cannot be read"}
+	case delayErr != nil:
+		thrown = &stepError{Name: "TerminalError", Message: "the RetryableError's " + delayErr.Error(), Terminal: true}
+	case thrown == nil && int64(len(value)) > limit:
+		thrown = &stepError{Name: "TerminalError", Terminal: true, Message: fmt.Sprintf(
+			"the result of step %q is %d bytes and limits.body_bytes is %d; keep it in records, and return its id", a.entry.Name, len(value), limit)}
+	}
+	if thrown != nil {
+		return j.failAttempt(ctx, a, *thrown, delay)
+	}
+	a.entry.Status, a.entry.Value = runs.Completed, string(value)
+	return j.settleAttempt(ctx, a)
+}
+
+// failAttempt schedules the next attempt, if there is to be one: after delay, or if that is negative the backoff.
+func (j *journal) failAttempt(ctx context.Context, a *attempt, thrown stepError, delay time.Duration) ([]byte, error) {
+	entry := &a.entry
+	entry.Status, entry.Failures, entry.Value = runs.Failed, entry.Failures+1, thrown.encode()
+	if delay < 0 {
+		delay = a.policy.backoff(entry.Failures)
+	}
+	if !thrown.Terminal && entry.Failures < a.policy.attempts {
+		entry.Status, entry.WakeAt = runs.Waiting, j.after(delay)
+	}
+	return j.settleAttempt(ctx, a)
+}
+
+func (j *journal) settleAttempt(ctx context.Context, a *attempt) ([]byte, error) {
+	a.stopClock()
+	delete(j.running, a.entry.Seq)
+	// The step has had its effects, so its outcome is kept even if the process is being cut short.
+	if err := j.store(context.WithoutCancel(ctx), &a.entry, nil); err != nil {
+		return nil, err
+	}
+	return j.answer(&a.entry), nil
+}
+
+// timeOut ends the process, since nothing less stops a step. Its siblings run again in the next.
+func (j *journal) timeOut(a *attempt) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.closed || j.running[a.entry.Seq] != a {
+		return
+	}
+	reason := plugin.Errorf(plugin.CodeUnavailable, "the %s %q did not finish within its timeout of %v", a.entry.Kind, a.entry.Name, a.policy.timeout)
+	j.a.cut(reason)
+	if _, err := j.failAttempt(context.Background(), a, stepError{Name: "TimeoutError", Module: "builtins", Message: reason.Message}, -1); err == nil {
+		j.suspended, j.wakeAt = true, j.a.engine.now()
+	}
+}
+
+// CheckStep implements broker.Journal.
+func (j *journal) CheckStep(args broker.Arguments) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	_, err := j.attemptOf(args)
+	return err
+}
+
+// Once implements broker.Journal. A later attempt's effects are matched by what they are aimed at, and then by their order.
+func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, effect broker.Effect) ([]byte, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	a, err := j.attemptOf(args)
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range []string{"event", "op", "id", "name", "channel"} {
+		if value := args.Value(target); !canon.IsNull(value) {
+			name += fmt.Sprintf(" %.210s", value)
+		}
+	}
+	entry := j.entryAt(runs.Place{Kind: runs.Effect, Name: name, Parent: a.entry.Seq, Occurrence: a.effects[name] + 1})
+	if a.effects[name]++; entry.Status == runs.Completed {
+		return []byte(entry.Value), nil
+	}
+	err = j.store(ctx, &entry, func(tx database.Tx, run *runs.Run) error {
+		if run.StopIntent != "" && a.entry.Kind != runs.Undo {
+			return errStopping
+		}
+		answer, err := effect(tx)
+		entry.Status, entry.Value = runs.Completed, string(answer)
+		return err
+	})
+	return []byte(entry.Value), err
+}

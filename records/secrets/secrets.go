@@ -1,0 +1,164 @@
+// Package secrets stores an app's secrets, encrypted.
+package secrets
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+const (
+	keyBytes      = 32
+	maxValueBytes = 64 << 10
+)
+
+// Name matches the name of a secret.
+var Name = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+
+// A Store holds the secrets of one app.
+type Store struct {
+	db           *database.DB
+	key, keyFile string
+}
+
+// NewStore returns the store in db. key is 64 hex digits; if it is empty, the key is in keyFile, which is made on first use.
+func NewStore(db *database.DB, key, keyFile string) *Store { return &Store{db, key, keyFile} }
+
+// cipher makes the key file if it may.
+func (s *Store) cipher(mayCreate bool) (cipher.AEAD, error) {
+	text := s.key
+	if text == "" {
+		stored, err := os.ReadFile(s.keyFile)
+		if errors.Is(err, fs.ErrNotExist) && mayCreate {
+			stored, err = createKey(s.keyFile)
+		}
+		if err != nil {
+			return nil, records.Refuse(records.Conflict, "cannot read the secrets' key (%v); restore it, or set TIERHOST_SECRET_KEY", err)
+		}
+		text = string(stored)
+	}
+	key, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(key) != keyBytes {
+		return nil, records.Refuse(records.Invalid, "the key in %s is not 64 hex digits; `openssl rand -hex 32` makes one", s.keySource())
+	}
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return nil, err
+	}
+	return cipher.NewGCMWithRandomNonce(block)
+}
+
+func (s *Store) keySource() string {
+	if s.key != "" {
+		return "TIERHOST_SECRET_KEY"
+	}
+	return s.keyFile
+}
+
+// createKey runs within a write transaction, so no two processes race in it. The file appears whole or not at all.
+func createKey(path string) ([]byte, error) {
+	key := make([]byte, keyBytes)
+	_, _ = rand.Read(key) // It never fails.
+	text := fmt.Appendf(nil, "%x\n", key)
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".")
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return nil, errors.Join(err, os.Remove(file.Name()))
+	}
+	return text, os.Rename(file.Name(), path)
+}
+
+func (s *Store) open(aead cipher.AEAD, name string, sealed []byte) (string, error) {
+	value, err := aead.Open(nil, nil, sealed, []byte(name))
+	if err != nil {
+		return "", records.Refuse(records.Conflict,
+			"the key in %s is not the one that %s was stored with; use that one, or remove every secret and set them again", s.keySource(), name)
+	}
+	return string(value), nil
+}
+
+// Set stores a secret, if the key opens those that are stored already.
+func (s *Store) Set(ctx context.Context, name, value string) error {
+	switch {
+	case !Name.MatchString(name):
+		return records.Refuse(records.Invalid, "%.70q cannot name a secret; use up to 64 letters, digits and _, such as STRIPE_KEY", name)
+	case value == "":
+		return records.Refuse(records.Invalid, "the value is empty")
+	case len(value) > maxValueBytes:
+		return records.Refuse(records.TooLarge, "a secret is at most %d bytes", maxValueBytes)
+	}
+	return s.db.Write(ctx, func(tx database.Tx) error {
+		var other string
+		var sealed []byte
+		found, err := tx.Get("SELECT name, sealed FROM secrets WHERE app = $1 LIMIT 1", nil, &other, &sealed)
+		if err != nil {
+			return err
+		}
+		aead, err := s.cipher(!found)
+		if err == nil && found {
+			_, err = s.open(aead, other, sealed)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Exec("INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
+			name, aead.Seal(nil, nil, []byte(value), []byte(name)))
+	})
+}
+
+func notSet(name string) error {
+	return records.Refuse(records.NotFound, "the secret %.70q is not set; see `tierhost secrets set`", name)
+}
+
+// Get returns a secret's value, for the host's own use.
+func (s *Store) Get(name string) (string, error) {
+	var sealed []byte
+	found, err := s.db.Direct().Get("SELECT sealed FROM secrets WHERE app = $1 AND name = $2", []any{name}, &sealed)
+	if err != nil {
+		return "", err
+	}
+	if !found {
+		return "", notSet(name)
+	}
+	aead, err := s.cipher(false)
+	if err != nil {
+		return "", err
+	}
+	return s.open(aead, name, sealed)
+}
+
+// Delete removes a secret. It needs no key.
+func (s *Store) Delete(ctx context.Context, name string) error {
+	return s.db.Write(ctx, func(tx database.Tx) error {
+		found, err := tx.Get("DELETE FROM secrets WHERE app = $1 AND name = $2 RETURNING name", []any{name}, new(string))
+		if err == nil && !found {
+			err = notSet(name)
+		}
+		return err
+	})
+}
+
+// Names lists the secrets that are set, in order.
+func (s *Store) Names() ([]string, error) {
+	names, name := []string{}, ""
+	err := s.db.Direct().Each("SELECT name FROM secrets WHERE app = $1 ORDER BY name", nil, []any{&name}, func() error {
+		names = append(names, name)
+		return nil
+	})
+	return names, err
+}

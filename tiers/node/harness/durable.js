@@ -1,0 +1,161 @@
+// Steps, sleeps and waits. The host decides what each comes to; this runs the functions and keeps the order.
+"use strict";
+
+const { AsyncLocalStorage } = require("node:async_hooks");
+const { pack, unpack } = require("./codec.js");
+const { HostError, RetryableError, TerminalError } = require("./tierhost/index.js");
+const { describe } = require("./traces.js");
+const { NotJSON } = require("./values.js");
+
+const { setImmediate, setTimeout } = globalThis;
+// A parked op may still have a timer or a file read under way, which leads to a step. It gets this long.
+const PATIENCE_MS = 1000;
+const RECHECK_MS = 5;
+
+/** @typedef {{step: number, key: string, attempt: number}} Attempt */
+
+/** @param {any} thrown */
+function encodeError(thrown) {
+  const error = {
+    name: String(thrown?.name ?? "Error"),
+    message: String(thrown?.message ?? thrown),
+    trace: describe(thrown).message,
+    terminal: thrown instanceof TerminalError || thrown instanceof NotJSON,
+    ...(thrown instanceof HostError && { code: thrown.code, status: thrown.status }),
+  };
+  return { error, delay: thrown instanceof RetryableError ? thrown.delay : null };
+}
+
+/** @param {{name: string, message: string, trace?: string, terminal?: boolean, code?: string, status: number}} stored */
+function decodeError({ name, message, trace, terminal, code, status }) {
+  const builtIn = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, RetryableError].find((type) => type.name === name);
+  const error = code ? new HostError(message, code, status) : new (builtIn ?? (terminal ? TerminalError : Error))(message);
+  return Object.assign(error, { name, stack: trace ?? `${name}: ${message}` });
+}
+
+class Steps {
+  /** @type {AsyncLocalStorage<Attempt>} */
+  #attempts = new AsyncLocalStorage();
+  /** @type {Map<number, (result: any) => unknown>} By step. */
+  #undos = new Map();
+  /** @type {Set<string>} The names of the steps that the op has no outcome of yet. */
+  #open = new Set();
+  /** @type {{order: number, deliver: () => void}[]} */
+  #outcomes = [];
+  #running = 0;
+  #parked = false;
+  #ended = false;
+  #ticking = false;
+  #lastActivity = 0;
+  #onIdle = () => {};
+  #call;
+
+  /** @param {(name: string, args: object) => any} call Makes a host call, naming the current step. */
+  constructor(call) {
+    this.#call = call;
+  }
+
+  get current() {
+    return this.#attempts.getStore();
+  }
+
+  /** @type {import("../tierhost.js").Context["step"]} */
+  step = async (name, fn, options) => {
+    if (typeof fn !== "function" || typeof (options?.undo ?? fn) !== "function") {
+      throw new TypeError("ctx.step takes a name and a function, and undo is a function too");
+    }
+    const shown = options && typeof options === "object" ? { ...options, undo: Boolean(options.undo) } : options;
+    let answer = this.#call("step_begin", { name, options: shown, overlaps: this.#open.has(name) });
+    this.#open.add(name);
+    if (options?.undo && answer.step) this.#undos.set(answer.step, options.undo);
+    if (answer.do === "run") answer = await this.#attempt(answer, fn, (result) => pack(result, `the result of step "${name}"`));
+    return unpack(await this.#outcome(answer).finally(() => this.#open.delete(name)));
+  };
+
+  /** @type {import("../tierhost.js").Context["sleep"]} */
+  sleep = async (duration) => void (await this.#outcome(this.#call("sleep", { duration })));
+
+  /** @type {import("../tierhost.js").Context["waitForSignal"]} */
+  waitForSignal = async (name, options) => this.#outcome(this.#call("wait", { name, options }));
+
+  /**
+   * @param {Attempt} attempt
+   * @param {() => unknown} fn
+   * @param {(result: unknown) => unknown} encode
+   */
+  async #attempt(attempt, fn, encode) {
+    this.#running++;
+    let outcome;
+    try {
+      outcome = { value: encode(await this.#attempts.run(attempt, fn)) };
+    } catch (thrown) {
+      outcome = encodeError(thrown);
+    }
+    this.#running--;
+    const end = (/** @type {object} */ args) => this.#call("step_end", { ...args, step: attempt.step });
+    try {
+      return end(outcome);
+    } catch (refusal) {
+      return end(encodeError(new TerminalError(/** @type {Error} */ (refusal).message)));
+    }
+  }
+
+  /**
+   * Never settles if the host says to park, so that no catch or finally can run.
+   * @param {any} answer
+   * @returns {Promise<any>}
+   */
+  #outcome(answer) {
+    return new Promise((resolve, reject) => {
+      const deliver = () => (answer.do === "throw" ? reject(decodeError(answer.error)) : resolve(answer.value));
+      if (answer.do === "park") this.#parked = true;
+      else this.#outcomes.push({ order: answer.order, deliver });
+      this.#lastActivity = performance.now();
+      this.#tickSoon();
+    });
+  }
+
+  #tickSoon() {
+    if (!this.#ticking) setImmediate(() => this.#tick());
+    this.#ticking = true;
+  }
+
+  /** Outcomes reach the op one at a time, in the order that they first came in, so that a race has the same winner on every replay. */
+  #tick() {
+    this.#ticking = false;
+    if (this.#outcomes.length > 0 && !this.#ended) {
+      this.#outcomes.sort((a, b) => a.order - b.order).shift()?.deliver();
+      this.#tickSoon();
+    } else if (this.#running === 0 && (this.#ended || this.#parked)) {
+      const busy = () => performance.now() - this.#lastActivity < PATIENCE_MS && process.getActiveResourcesInfo().some((kind) => kind !== "Immediate");
+      if (!this.#ended && busy()) setTimeout(() => this.#tickSoon(), RECHECK_MS);
+      else this.#onIdle();
+    }
+  }
+
+  /**
+   * Runs a durable op until it can go no further, and then the undos that the host asks for.
+   * @param {() => unknown} op
+   */
+  async drive(op) {
+    let state = "parked";
+    const result = (async () => op())();
+    /** @param {string} how */
+    const end = (how) => () => {
+      [state, this.#ended] = [how, true];
+      this.#tickSoon();
+    };
+    result.then(end("returned"), end("thrown"));
+    await new Promise((resolve) => (this.#onIdle = () => resolve(null)));
+
+    const reached = state;
+    this.#ended = true;
+    for (let next; (next = this.#call("settle", { state: reached })).do === "run"; ) {
+      const { undoes, value } = next;
+      await this.#attempt(next, () => this.#undos.get(undoes)?.(unpack(value)), () => null);
+    }
+    return reached === "parked" ? null : result;
+  }
+}
+
+module.exports = { Steps };

@@ -1,0 +1,103 @@
+"""Steps, sleeps and waits. The host decides what each comes to; this runs the functions."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import CoroutineType
+from typing import Any
+
+from . import channel
+from .codec import pack, unpack
+from .errors import HostError, RetryableError, TerminalError
+from .traces import format_trace
+from .values import NotJSON
+
+
+def complete(result: object) -> object:
+    """Runs what an async function returned, and passes on any other result."""
+    if not isinstance(result, CoroutineType):
+        return result
+    import asyncio  # Slow to import, and loaded ahead if the program has an async function.
+
+    # Not asyncio.run, which would wait for the tasks and threads that are left.
+    run = asyncio.new_event_loop().run_until_complete
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(1).submit(run, result).result()  # A thread has room for one loop.
+    return run(result)
+
+
+def _encode_error(raised: BaseException) -> dict[str, object]:
+    kind = type(raised)
+    message = raised.args[0] if len(raised.args) == 1 and isinstance(raised.args[0], str) else str(raised)
+    error = {"name": kind.__qualname__, "module": kind.__module__, "message": message, "trace": format_trace(raised)}
+    details = {"code": raised.code, "status": raised.status} if isinstance(raised, HostError) else {}
+    delay = raised.delay if isinstance(raised, RetryableError) else None
+    return {"error": {**error, **details, "terminal": isinstance(raised, TerminalError)}, "delay": delay}
+
+
+def _decode_error(stored: dict[str, Any]) -> Exception:
+    """Makes an error of the class that was raised, without its constructor, whose arguments are gone."""
+    try:
+        kind: Any = functools.reduce(getattr, stored["name"].split("."), sys.modules[stored.get("module", "tierhost")])
+        error: Exception = kind.__new__(kind) if issubclass(kind, Exception) else Exception()
+        error.args = (stored["message"],)
+    except (KeyError, AttributeError, TypeError):
+        error = (TerminalError if stored.get("terminal") else Exception)(f"{stored['name']}: {stored['message']}")
+    vars(error).update({key: stored[key] for key in ("code", "status") if key in stored}, _step_trace=stored.get("trace"))
+    return error
+
+
+class Steps:
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self.current: dict[str, Any] | None = None
+        self._call = call
+        self._undos: dict[int, Callable[[Any], object]] = {}
+
+    def step(self, name: str, fn: Callable[[], object], options: dict[str, object], undo: Callable[[Any], object] | None) -> Any:
+        if not callable(fn) or not callable(undo or fn):
+            raise TypeError("ctx.step takes a name and a function, and undo is a function too")
+        answer = self._call("step_begin", name=name, options={**options, "undo": undo is not None})
+        if undo and "step" in answer:
+            self._undos[answer["step"]] = undo
+        if answer["do"] == "run":
+            answer = self._attempt(answer, fn, f'the result of step "{name}"')
+        return unpack(self.outcome(answer))
+
+    def _attempt(self, attempt: dict[str, Any], fn: Callable[[], object], result_name: str | None) -> Any:
+        self.current = attempt
+        try:
+            result = complete(fn())
+            try:
+                outcome: dict[str, object] = {"value": pack(result, result_name) if result_name else None}
+            except (NotJSON, RecursionError) as error:
+                raise TerminalError(str(error) if isinstance(error, NotJSON) else f"{result_name} holds itself") from None
+        except Exception as raised:
+            outcome = _encode_error(raised)
+        try:
+            return self._call("step_end", **outcome)
+        except HostError as refusal:
+            return self._call("step_end", **_encode_error(TerminalError(str(refusal))))
+        finally:
+            self.current = None
+
+    def outcome(self, answer: dict[str, Any]) -> Any:
+        """Never returns if the host says to park, so that no except or finally can run."""
+        if answer["do"] == "park":
+            self.settle("parked")
+            channel.finish(b"result", b"null")
+        if answer["do"] == "throw":
+            raise _decode_error(answer["error"])
+        return answer["value"]
+
+    def settle(self, state: str) -> None:
+        """Tells the host that the op can go no further, and runs the undos that it asks for."""
+        while (order := self._call("settle", state=state))["do"] == "run":
+            self._attempt(order, functools.partial(self._undos[order["undoes"]], unpack(order["value"])), None)
