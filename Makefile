@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps bench clean
+.PHONY: build run test lint swaps crash bench clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -23,8 +23,16 @@ lint:
 swaps:
 	TIERHOST_TEST_SWAPS=100 go test -count=1 -v -run TestSwapsUnderLoad ./cmd/tierhost
 
+crash:
+	TIERHOST_TEST_KILLS=100 go test -count=1 -v -run TestDurableRunsSurviveKills ./cmd/tierhost
+
+BENCH := go test -count=1 -run '^$$'
+
 bench:
-	go test -count=1 -run '^$$' -bench . -benchtime 100x -p 1 ./bench ./records
+	$(BENCH) ./bench -bench Paced -benchtime 100x
+	$(BENCH) ./bench -bench 'Steps|Pickup' -benchtime 21x
+	$(BENCH) ./bench -bench Sleepers -benchtime 1x
+	$(BENCH) ./records -bench Page
 
 clean:
 	rm -rf bin .tools

@@ -1,4 +1,4 @@
-// Package bench measures a call through the door against starting the runtime for it.
+// Package bench measures sync calls and durable runs; see docs/performance.md.
 package bench
 
 import (
@@ -37,7 +37,7 @@ func BenchmarkPaced(b *testing.B) {
 	for _, language := range []string{"node", "python"} {
 		b.Run(language, func(b *testing.B) {
 			host, url := serve(b, language)
-			runtime := host.Tiers()[slices.IndexFunc(host.Tiers(), func(tier hostsdk.Tier) bool { return tier.Needed })].Runtime
+			runtime := neededTier(host).Runtime
 			var echo, rw10, cold []float64
 			for b.Loop() {
 				echo = append(echo, measure(b, func() ([]byte, error) { return post(url + "echo") }))
@@ -57,15 +57,20 @@ func BenchmarkPaced(b *testing.B) {
 	}
 }
 
-func serve(b *testing.B, language string) (*hostsdk.Host, string) {
-	host, err := hostsdk.Open(b.Context(), hostsdk.Options{AppDir: "testdata/" + language, DataDir: b.TempDir(), PluginDirs: []string{binDir}})
-	if err != nil {
-		b.Fatal(err)
-	}
+func open(b *testing.B, language string, options hostsdk.Options) *hostsdk.Host {
+	options.AppDir, options.DataDir, options.PluginDirs = "testdata/"+language, b.TempDir(), []string{binDir}
+	host := must(hostsdk.Open(b.Context(), options))
 	b.Cleanup(func() { _ = host.Close(context.Background()) })
-	if err := host.Wait(b.Context()); err != nil {
-		b.Fatal(err)
-	}
+	return must(host, host.Wait(b.Context()))
+}
+
+func neededTier(host *hostsdk.Host) hostsdk.Tier {
+	tiers := host.Tiers()
+	return tiers[slices.IndexFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Needed })]
+}
+
+func serve(b *testing.B, language string) (*hostsdk.Host, string) {
+	host := open(b, language, hostsdk.Options{})
 	server := httptest.NewServer(host.Door(hostsdk.DoorOptions{}))
 	b.Cleanup(server.Close)
 	return host, server.URL + "/_terminus/server/"
@@ -89,7 +94,7 @@ func measure(b *testing.B, call func() ([]byte, error)) float64 {
 	if err != nil || string(got) != answer {
 		b.Fatalf("got %s, %v", got, err)
 	}
-	return elapsed.Seconds() * 1000
+	return millis(elapsed)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -144,3 +144,48 @@ func TestEmbedAsASeparateModule(t *testing.T) {
 	s.expect(request("POST", op, "{}", "Cookie", "user=ann"), `200 {"result":{"member":"ann","profile":{"email":"ann@example.com"}}}`)
 	s.expect(request("GET", url+"/admin/api/tiers", "", "Authorization", "Bearer "+token), `200 {"tiers":[{"name":"node","state":"ready"`)
 }
+
+func TestOrders(t *testing.T) {
+	const secret = "whsec_c2VjcmV0"
+	for _, language := range []string{"node", "python"} {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, examples+"orders/"+language).start()
+			set := s.command("secrets", "set", "PAYMENT_HOOK_SECRET")
+			set.Stdin = strings.NewReader(secret + "\n")
+			check(t, set.Run())
+			order := func(quantity int, within string) string {
+				return s.startRun("order", map[string]any{"item": "tea", "quantity": quantity, "pay_within": within})
+			}
+			paid := order(3, "1h")
+			pay := exec.Command("node", examples+"orders/pay.js", paid, s.URL)
+			pay.Env = append(os.Environ(), "PAYMENT_HOOK_SECRET="+secret)
+			output, _ := pay.CombinedOutput()
+			s.expect(string(output), "202 ")
+			s.expect(s.awaitRun(paid).Status, "completed")
+			for reason, id := range map[string]string{"not paid within": order(4, "10ms"), "there are not 8": order(8, "1h")} {
+				if run := s.awaitRun(id); run.Status != "failed" || !strings.Contains(run.Error.Message, reason) {
+					t.Errorf("got %+v; want %s", run, reason)
+				}
+			}
+			s.expect(s.call("stock", `{"item": "tea"}`), `200 {"result":7}`)
+			stop(s.dev)
+			output, _ = s.command("call", "digest", "--background").Output()
+			if !strings.Contains(string(output), `"result":{"orders":1,"units":3},"status":"completed"`) {
+				t.Errorf("got %s", output)
+			}
+		})
+	}
+}
+
+func TestTheReadmesApp(t *testing.T) {
+	t.Parallel()
+	readme, err := os.ReadFile("../../README.md")
+	check(t, err)
+	s := newSite(t, t.TempDir())
+	check(t, os.Mkdir(s.app+"/server", 0o700))
+	for _, file := range regexp.MustCompile("(?s)\n`(\\S+)`\n\n```\\w+\n(.*?)```").FindAllSubmatch(readme, -1) {
+		check(t, os.WriteFile(filepath.Join(s.app, string(file[1])), file[2], 0o600))
+	}
+	s.expect(s.start().call("count", `{"name": "visits"}`), `200 {"result":1}`)
+}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -38,7 +39,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("TIERHOST_PLUGIN_DIR", filepath.Join(env.WorkDir, "plugins"))
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exitsVerb, "serving": servingVerb},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exitsVerb, "keep": keepVerb, "serving": servingVerb},
 	})
 }
 
@@ -51,6 +52,11 @@ func exitsVerb(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("it exited with %d", code)
 	}
+}
+
+// "keep NAME PATTERN" sets $NAME to the first match in the last stdout.
+func keepVerb(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Setenv(args[0], regexp.MustCompile(args[1]).FindString(ts.ReadFile("stdout")))
 }
 
 // "serving" waits for a host that was started in the background, and sets $DOOR to its address.

@@ -7,3 +7,10 @@ exports.rw10 = (input, ctx) => {
   }
   return input;
 };
+
+exports.steps = async (count, ctx) => {
+  await ctx.step("first", () => ctx.call("mark"));
+  for (let n = 1; n < count; n++) await ctx.step("next", () => n);
+};
+
+exports.sleeper = (input, ctx) => ctx.sleep("1w");

@@ -7,3 +7,13 @@ def rw10(input, ctx):
         record = ctx.records.get("global", "counters", "a")
         ctx.records.put("global", "counters", "a", (record["doc"] or 0) + 1, version=record["version"])
     return input
+
+
+def steps(count, ctx):
+    ctx.step("first", lambda: ctx.call("mark"))
+    for _ in range(1, count):
+        ctx.step("next", lambda: 1)
+
+
+def sleeper(input, ctx):
+    ctx.sleep("1w")
