@@ -48,6 +48,9 @@ var scenarios = map[string]struct {
 		orders: `{"step":"a","undo":{}}, {"step":"b","undo":{"fails":9}}, {"sleep":"1s"}, {"step":"c","undo":{"fails":1}}, {"step":"d","fails":1,"error":"terminal","undo":{}}`,
 		status: "failed", trace: "a#1, b#1, c#1, d#1, undo c#1, undo c#2, undo b#1, undo b#2, undo b#3, undo a#1",
 		words: []string{"TerminalError: on purpose", `the undo of "b" failed`, `!undo of "c"`}},
+	"an undo that crashes holds up no other": {
+		orders: `{"step":"a","undo":{}}, {"step":"b","undo":{"exits":99}}, {"throw":"no"}`, status: "failed",
+		trace: "a#1, b#1, undo b#1, undo b#2, undo b#3, undo b#4, undo b#5, undo b#6, undo a#1", words: []string{`the undo of "b" failed`}},
 	"a run that completes undoes nothing": {orders: `{"step":"a","undo":{}}`, result: `["a"]`, trace: "a#1"},
 }
 
@@ -116,6 +119,7 @@ func TestStopping(t *testing.T) {
 
 		b.write(files{"plugin.toml": "limits.background_op_timeout_ms = 1500"})
 		b.expectRun(b.flow(`{"step":"a","undo":{}}, {"step":"b","spins":9}`), "timed_out", "null", "a#1, b#1, undo a#1", "background_op_timeout_ms")
+		b.expectRun(b.flow(`{"step":"a","undo":{}}, {"step":"b","undo":{}}, {"hang":1}`), "timed_out", "null", "a#1, b#1, undo b#1, undo a#1", "!undo")
 	})
 }
 
@@ -151,9 +155,30 @@ func TestARunKeepsItsProgramAcrossARestart(t *testing.T) {
 	})
 }
 
+func TestAPythonReplayMeetsTheSameSetsAndErrors(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "python", flowOps)
+	b.write(files{"server/bank.py": "class Declined(ValueError): pass", "server/main.py": `
+def charge():
+    import bank
+    raise bank.Declined()
+def flow(input, ctx):
+    try: ctx.step("charge", charge, retry={"max_attempts": 1})
+    except ValueError: pass
+    names = list(ctx.step("names", lambda: set("abcdefghijklmnop")))
+    first = ctx.step("order", lambda: names)
+    ctx.wait_for_signal("go")
+    return names == first`})
+	id := b.reaches(b.open().flow(""), "waiting").ID
+	b.check(b.host.ReloadTiers(t.Context()))
+	b.api("POST", "/runs/"+id+"/signals/go", "")
+	b.expectRun(id, "completed", "true", "")
+}
+
 func TestJavaScriptStepsSideBySide(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "node", `"both": {"durable": true}, "race": {"durable": true}, "twice": {"durable": true}, "sibling": {"durable": true}, "endless": {"durable": true}`)
+	b := newBench(t, "node", `"both": {"durable": true}, "race": {"durable": true}, "twice": {"durable": true}, "sibling": {"durable": true}, "endless": {"durable": true},
+"late": {"durable": true}, "unhandled": {"durable": true}, "crashes": {"durable": true}, "waits": {"durable": true}`)
 	b.write(files{"server/main.js": `
 		const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 		const note = (ctx, name, ms, options) => ctx.step(name, async () => (await pause(ms), ctx.call("added", name + "#" + ctx.current_step.attempt), name), options);
@@ -165,6 +190,21 @@ func TestJavaScriptStepsSideBySide(t *testing.T) {
 		};
 		exports.twice = (_, ctx) => Promise.all([note(ctx, "a", 0), note(ctx, "a", 0)]);
 		exports.sibling = (_, ctx) => Promise.all([note(ctx, "slow", 100, { undo: () => ctx.call("added", "undo") }), Promise.reject(new Error("no"))]);
+		const digest = () => crypto.subtle.digest("SHA-256", new Uint8Array(1e7));
+		exports.late = async (_, ctx) => {
+			const slow = ctx.step("slow", async () => { while (!ctx.records.get("global", "notes", "fast").found) await pause(20); await pause(20); return "slow" });
+			const winner = await Promise.race([slow, digest().then(() => ctx.step("fast", () => ctx.records.put("global", "notes", "fast", 1) && "fast"))]);
+			await note(ctx, "pay " + winner, 0);
+			await ctx.sleep("1h");
+			return winner;
+		};
+		exports.unhandled = async (_, ctx) => {
+			await note(ctx, "first", 0, { undo: () => ctx.call("added", "undo") });
+			const [a, b] = [ctx.step("a", () => null.x, { retry: { max_attempts: 1 } }), note(ctx, "b", 50)];
+			return [await b, await a];
+		};
+		exports.crashes = (_, ctx) => Promise.all([ctx.waitForSignal("stop"), ctx.step("a", () => process.exit(1))]);
+		exports.waits = async (_, ctx) => { for (;;) await Promise.race([ctx.waitForSignal("go"), ctx.sleep("1s")]) };
 		exports.endless = async (_, ctx) => { for (;;) await ctx.sleep(0).catch(() => {}) };`})
 	id := b.open().start("both", "null")
 	b.expectRun(id, "completed", "1", "*")
@@ -178,5 +218,9 @@ func TestJavaScriptStepsSideBySide(t *testing.T) {
 	b.expectRun(id, "completed", `"signal"`, "")
 	b.expectRun(b.start("twice", "null"), "failed", "null", "a#1", "under way already")
 	b.expectRun(b.start("sibling", "null"), "failed", "null", "slow#1, undo")
+	b.expectRun(b.start("late", "null"), "completed", `"fast"`, "pay fast#1")
+	b.expectRun(b.start("unhandled", "null"), "failed", "null", "first#1, b#1, undo", "TypeError")
+	b.expectRun(b.start("crashes", "null"), "failed", "null", "", "got no further")
+	b.expectRun(b.start("waits", "null"), "failed", "null", "", `the wait "go" is under way`)
 	b.expectRun(b.start("endless", "null"), "failed", "null", "", "past 10000 steps")
 }

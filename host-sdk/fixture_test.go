@@ -77,12 +77,18 @@ func newApp(t *testing.T, content files) *fixture {
 	return f
 }
 
+func newFromTestdata(t *testing.T, dir, language, ops string) *fixture {
+	entry := entries[language]
+	source, err := os.ReadFile(filepath.Join("testdata", dir, entry))
+	f := newApp(t, files{"terminus.json": manifest(language, entry, ops), "server/" + entry: string(source)})
+	f.check(err)
+	return f
+}
+
 // newProbe makes the app in testdata/probe, with those settings.
 func newProbe(t *testing.T, language, settings string) *fixture {
-	entry := entries[language]
-	source, err := os.ReadFile(filepath.Join("testdata/probe", entry))
-	f := newApp(t, files{"terminus.json": manifest(language, entry, probeOps), "server/" + entry: string(source), "plugin.toml": settings})
-	f.check(err)
+	f := newFromTestdata(t, "probe", language, probeOps)
+	f.write(files{"plugin.toml": settings})
 	return f
 }
 

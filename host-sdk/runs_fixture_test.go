@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -30,10 +28,7 @@ type bench struct {
 }
 
 func newBench(t *testing.T, language, ops string) *bench {
-	entry := entries[language]
-	source, err := os.ReadFile(filepath.Join("testdata/flow", entry))
-	b := &bench{fixture: newApp(t, files{"terminus.json": manifest(language, entry, ops), "server/" + entry: string(source)})}
-	b.check(err)
+	b := &bench{fixture: newFromTestdata(t, "flow", language, ops)}
 	// Ten seconds past a minute, so that a test has time before the next slot.
 	b.ahead.Store(int64(time.Until(time.Date(2030, 1, 1, 0, 0, 10, 0, time.UTC))))
 	b.options.Now = func() time.Time { return time.Now().Add(time.Duration(b.ahead.Load())) }

@@ -157,9 +157,14 @@ func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 		}
 		var before, after footprint
 		load(0)
+		// River starts its own services over the first seconds.
+		same := 0
 		s.await("the host to rest", func() bool {
-			before = s.footprint()
-			return [...]footprint{s.footprint(), s.footprint()} == [...]footprint{before, before}
+			now := s.footprint()
+			if same++; now != before {
+				before, same = now, 0
+			}
+			return same == 15
 		})
 		load(swaps)
 		if !eventually(func() bool { after = s.footprint(); return after == before }) {

@@ -59,8 +59,8 @@ func groupCommand(use, short string, members ...*cobra.Command) *cobra.Command {
 	return group
 }
 
-// show prints an answer as it came, or has print do it for people.
-func show[T any](c *cli, call api, method, path string, body any, print func(T)) error {
+// show prints an answer as it came, or has render show it for people.
+func show[T any](c *cli, call api, method, path string, body any, render func(T)) error {
 	var raw json.RawMessage
 	var answer T
 	if err := call(method, path, body, &raw); err != nil {
@@ -71,7 +71,7 @@ func show[T any](c *cli, call api, method, path string, body any, print func(T))
 	}
 	err := json.Unmarshal(raw, &answer)
 	if err == nil {
-		print(answer)
+		render(answer)
 	}
 	return err
 }

@@ -52,6 +52,7 @@ type Job struct {
 // A Plan says how to start workers for a program.
 type Plan struct {
 	Args      []string // The runtime's arguments.
+	Env       []string // Variables, as NAME=value, that the runtime needs to start. The harness removes them.
 	ReadPaths []string // The program's packages.
 	Watch     []string // See [plugin.Loaded].
 

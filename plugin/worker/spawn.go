@@ -29,6 +29,7 @@ func (p *program) spawn(policy sandbox.Policy, dir string, ends childEnds) (proc
 	for name, value := range p.environment(dir) {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	cmd.Env = append(cmd.Env, p.plan.Env...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = dir, ends.output, ends.output, []*os.File{ends.channel}
 	done := make(chan error)
 	parentThread() <- func() { done <- cmd.Start() }

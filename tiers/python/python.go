@@ -76,6 +76,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	plan := worker.Plan{
 		Args:           []string{"-s", "-B", "-u", "-X", "utf8"},
+		Env:            []string{"PYTHONHASHSEED=1"}, // Or a replay would meet the members of a set in another order.
 		Fork:           l.canFork,
 		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,
 	}

@@ -42,6 +42,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{`["entries"]`, `[" entries"]`, `terminus.json:6: capabilities.server.records.collections[0] cannot be`},
 		{`"documents"`, `"document"`, `terminus.json:7: ops cannot submit to channel "feedback"`},
 		{`0 3 * * *`, `0 25 * * *`, `terminus.json:4: the schedule "0 25 * * *" is refused`},
+		{`{"type": "object"}`, `{"required": ["a"]}`, `terminus.json:4: a scheduled run's input is {}`},
 		{`"UTC"`, `"Paris"`, `terminus.json:4: "Paris" is not a time zone`},
 		{`"schedule": "0 3 * * *"`, `"webhook": {"scheme": "strip", "secret": "A"}`, `terminus.json:4: "strip" is not a signing scheme; did you mean "stripe"?`},
 		{`"python"`, `"node"`, `terminus.json:2: the language is "node", which is not the tier for server/main.py; set "language": "python"`},

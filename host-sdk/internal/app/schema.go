@@ -45,6 +45,9 @@ func compileSchema(n node) *Schema {
 	} else if err != nil {
 		n.fail(n.path+": "+strings.ReplaceAll(err.Error(), schemaURL, ""), "correct the schema")
 	}
+	if err != nil {
+		return nil
+	}
 	return &Schema{compiled}
 }
 

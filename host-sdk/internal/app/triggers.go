@@ -56,6 +56,9 @@ func (m *Manifest) readTrigger(name string, op *Op, declared node) {
 	switch value := fields[kinds[0]]; kinds[0] {
 	case "schedule":
 		m.readSchedule(Schedule{Op: name, Member: member}, value, fields["tz"])
+		if err := op.Input.Check("input", []byte("{}")); err != nil {
+			value.fail("a scheduled run's input is {}, which the op's input_schema refuses", "let the schema take {}")
+		}
 	case "event":
 		if !value.is(`"`, "a string") {
 			return

@@ -67,6 +67,9 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 		run.Error = "" // It was of an activation that is now past.
 	}
 	wasStopping := a.Run.StopIntent != "" || j.unwinding.Load()
+	if cutOutsideSteps := failure != nil && len(j.running) == 0 && (failure.Code == plugin.CodeDeadlineExceeded || failure.Code == errCancelled.Code); cutOutsideSteps && !wasStopping {
+		run.Stalls = 1 // The replay for its undos would hang at the same place.
+	}
 	switch {
 	case j.unwound:
 		return e.finishStopping(tx, run, j.undoFailures())
@@ -90,9 +93,13 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 	case run.Stalls < maxStalls:
 		return e.retry(tx, run, failure, stallDelay<<run.Stalls)
 	case wasStopping:
+		if gaveUp, err := j.giveUpUndo(tx, failure.Message); gaveUp || err != nil {
+			run.Stalls = 1
+			return cmp.Or(err, e.move(tx, run, runs.Queued))
+		}
 		return e.finishStopping(tx, run, append(j.undoFailures(), "the remaining undos could not run: "+failure.Message))
 	}
-	run.Stalls = 0
+	run.Stalls = 1
 	return e.stop(tx, run, runs.Failed, plugin.Errorf(failure.Code, "%d activations in a row got no further; the last: %s", maxStalls, failure.Message))
 }
 

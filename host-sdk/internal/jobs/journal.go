@@ -20,11 +20,8 @@ const (
 	maxJournalBytes = 32 << 20
 )
 
-// What the host tells a harness to do; see docs/writing-a-tier.md.
-var (
-	doPark   = []byte(`{"do":"park"}`)
-	doFinish = []byte(`{"do":"finish"}`)
-)
+// doFinish is one of the things that the host tells a harness to do; see docs/writing-a-tier.md.
+var doFinish = []byte(`{"do":"finish"}`)
 
 // errStopping rolls back what a run may no longer begin.
 var errStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and starts nothing new")
@@ -42,6 +39,8 @@ type journal struct {
 	running  map[int]*attempt   // By seq.
 	toUndo   []*runs.Entry      // Newest first, once unwinding.
 	closed   bool
+	// Of the stored steps, sleeps and waits, and of the steps that need undoing, those that the replay has yet to reach.
+	unreached, unreachedUndos int
 
 	// How the activation ended. These are read once it has.
 	progressed bool
@@ -56,8 +55,20 @@ func newJournal(a *activation, stored []*runs.Entry) *journal {
 	j := &journal{a: a, entries: map[runs.Place]*runs.Entry{}, seen: map[runs.Place]int{}, policies: map[int]policy{}, running: map[int]*attempt{}}
 	for _, entry := range stored {
 		j.keep(entry)
+		j.countReach(entry, 1)
 	}
 	return j
+}
+
+func needsUndo(entry *runs.Entry) bool { return entry.HasUndo && entry.Status == runs.Completed }
+
+func (j *journal) countReach(entry *runs.Entry, change int) {
+	if entry.Parent == 0 {
+		j.unreached += change
+	}
+	if needsUndo(entry) {
+		j.unreachedUndos += change
+	}
 }
 
 func (j *journal) keep(entry *runs.Entry) {
@@ -74,6 +85,9 @@ func (j *journal) Call(ctx context.Context, name string, args broker.Arguments) 
 	answer, err := map[string]func(context.Context, broker.Arguments) ([]byte, error){
 		"step_begin": j.beginStep, "step_end": j.endStep, "sleep": j.sleep, "wait": j.wait, "settle": j.settle,
 	}[name](ctx, args)
+	if err == nil && j.unreached > 0 {
+		answer = append([]byte(`{"behind":true,`), answer[1:]...)
+	}
 	if coded := plugin.AsError(err); coded != nil && coded.Code == plugin.CodeInternal {
 		// The op must not get to catch a write that failed: its replay would take another path.
 		j.a.cut(plugin.Errorf(plugin.CodeUnavailable, "cannot write the journal: %v", err))
@@ -87,11 +101,14 @@ func (j *journal) reach(kind, name string, args broker.Arguments) (runs.Entry, e
 	case !canon.IsNull(args.Value("step")):
 		return runs.Entry{}, plugin.Errorf(plugin.CodeBadRequest, "a %s cannot be inside a step or an undo; move it out", kind)
 	case string(args.Value("overlaps")) == "true":
-		return runs.Entry{}, plugin.Errorf(plugin.CodeBadRequest, "the %s %q is under way already; give those that run side by side different names", kind, name)
+		return runs.Entry{}, plugin.Errorf(plugin.CodeBadRequest, "the %s %q is under way already; give those that run side by side different names, and bound one with its timeout, not with a race", kind, name)
 	}
 	place := runs.Place{Kind: kind, Name: name}
 	j.seen[place]++
 	place.Occurrence = j.seen[place]
+	if stored := j.entries[place]; stored != nil {
+		j.countReach(stored, -1)
+	}
 	return j.entryAt(place), nil
 }
 
@@ -112,7 +129,10 @@ func (j *journal) store(ctx context.Context, entry *runs.Entry, change func(data
 			}
 		}
 		if entry.Status.Finished() {
-			entry.FinishSeq, entry.FinishedAt, entry.WakeAt = j.finished+1, j.a.engine.now(), 0
+			entry.FinishedAt, entry.WakeAt = j.a.engine.now(), 0
+		}
+		if entry.Status.Finished() && entry.Parent == 0 {
+			entry.FinishSeq = j.finished + 1
 		}
 		if err := j.checkRoom(entry); err != nil {
 			return err
@@ -120,8 +140,8 @@ func (j *journal) store(ctx context.Context, entry *runs.Entry, change func(data
 		return runs.PutEntry(tx, run.ID, entry)
 	})
 	if err == nil {
+		j.progressed = j.progressed || entry.Status.Finished() || entry.Failures > j.entryAt(entry.Place).Failures
 		j.keep(new(*entry))
-		j.progressed = j.progressed || entry.Status != runs.Running
 	}
 	return err
 }
@@ -166,7 +186,7 @@ func (j *journal) park(wakeAt int64) []byte {
 	if wakeAt > 0 && (j.wakeAt == 0 || wakeAt < j.wakeAt) {
 		j.wakeAt = wakeAt
 	}
-	return doPark
+	return []byte(`{"do":"park"}`)
 }
 
 // answer tells the harness what an entry that is not running comes to.

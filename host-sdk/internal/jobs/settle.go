@@ -52,7 +52,7 @@ func (j *journal) sorted(wanted func(*runs.Entry) bool) []*runs.Entry {
 
 func (j *journal) nextUndo(ctx context.Context) ([]byte, error) {
 	if !j.unwinding.Swap(true) {
-		j.toUndo = j.sorted(func(entry *runs.Entry) bool { return entry.HasUndo && entry.Status == runs.Completed })
+		j.toUndo = j.sorted(needsUndo)
 		slices.Reverse(j.toUndo)
 	}
 	for ; len(j.toUndo) > 0; j.toUndo = j.toUndo[1:] {
@@ -74,6 +74,17 @@ func (j *journal) nextUndo(ctx context.Context) ([]byte, error) {
 	}
 	j.unwound = true
 	return doFinish, nil
+}
+
+// giveUpUndo fails the undo that was running when the process ended, and reports whether there was one.
+func (j *journal) giveUpUndo(tx database.Tx, reason string) (bool, error) {
+	for _, a := range j.running {
+		if undo := a.entry; undo.Kind == runs.Undo {
+			undo.Status, undo.FinishedAt, undo.Value = runs.Failed, j.a.engine.now(), stepError{Name: "Error", Message: reason}.encode()
+			return true, runs.PutEntry(tx, j.a.Run.ID, &undo)
+		}
+	}
+	return false, nil
 }
 
 func (j *journal) undoFailures() (failures []string) {

@@ -34,18 +34,20 @@ func (a *attempt) stopClock() {
 
 // stepError is what a step threw, as far as it can be thrown again on a replay.
 type stepError struct {
-	Code     string `json:"code,omitempty"` // Of a HostError, like Status.
-	Message  string `json:"message"`
-	Module   string `json:"module,omitempty"` // Of its class, in Python.
-	Name     string `json:"name"`
-	Status   int    `json:"status,omitempty"`
-	Terminal bool   `json:"terminal,omitempty"`
-	Trace    string `json:"trace,omitempty"`
+	Fields   json.RawMessage `json:"fields,omitempty"` // Its own plain attributes.
+	Message  string          `json:"message"`
+	Module   string          `json:"module,omitempty"` // Of its class, in Python.
+	Name     string          `json:"name"`
+	Terminal bool            `json:"terminal,omitempty"`
+	Trace    string          `json:"trace,omitempty"`
 }
 
 func (e stepError) encode() string {
-	for _, text := range []*string{&e.Code, &e.Message, &e.Module, &e.Name, &e.Trace} {
+	for _, text := range []*string{&e.Message, &e.Module, &e.Name, &e.Trace} {
 		*text = clip.Text(*text, maxErrorTextBytes)
+	}
+	if len(e.Fields) > maxErrorTextBytes {
+		e.Fields = nil
 	}
 	text, _ := json.Marshal(e) // Its fields always encode.
 	return string(text)
@@ -64,6 +66,10 @@ func (j *journal) beginStep(ctx context.Context, args broker.Arguments) ([]byte,
 	}
 	j.policies[entry.Seq] = p
 	switch now := j.a.engine.now(); {
+	case needsUndo(&entry) && j.unreachedUndos == 0 && j.a.Run.StopIntent != "" && j.a.Run.Stalls > 0:
+		// The op has hung or crashed further on, and every undo is known by now.
+		j.unreached = 0
+		return fmt.Appendf(nil, `{"do":"park","step":%d,"stop":true}`, entry.Seq), nil
 	case entry.Status.Finished() || entry.WakeAt > now:
 		return j.answer(&entry), nil
 	case j.a.engine.draining.Load():
@@ -180,8 +186,12 @@ func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, 
 			name += fmt.Sprintf(" %.210s", value)
 		}
 	}
+	if key := canon.Member(args.Value("options"), "idempotency_key"); !canon.IsNull(key) {
+		name += fmt.Sprintf(" %.1300s", key)
+	}
 	entry := j.entryAt(runs.Place{Kind: runs.Effect, Name: name, Parent: a.entry.Seq, Occurrence: a.effects[name] + 1})
-	if a.effects[name]++; entry.Status == runs.Completed {
+	if entry.Status == runs.Completed {
+		a.effects[name]++
 		return []byte(entry.Value), nil
 	}
 	err = j.store(ctx, &entry, func(tx database.Tx, run *runs.Run) error {
@@ -192,5 +202,8 @@ func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, 
 		entry.Status, entry.Value = runs.Completed, string(answer)
 		return err
 	})
+	if err == nil {
+		a.effects[name]++
+	}
 	return []byte(entry.Value), err
 }

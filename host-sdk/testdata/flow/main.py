@@ -13,7 +13,10 @@ from tierhost import HostError, RetryableError, TerminalError
 
 class OwnError(Exception):
     def __init__(self, first, second):
-        super().__init__(f"{first} {second}")
+        self.words = [first, second]
+
+    def __str__(self):
+        return " ".join(self.words)
 
 
 ERRORS = {

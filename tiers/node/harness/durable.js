@@ -8,11 +8,14 @@ const { describe } = require("./traces.js");
 const { NotJSON } = require("./values.js");
 
 const { setImmediate, setTimeout } = globalThis;
-// A parked op may still have a timer or a file read under way, which leads to a step. It gets this long.
-const PATIENCE_MS = 1000;
+// An op may have a timer or a file read under way, which leads to a step. It gets this long to come to that.
+const PATIENCE_MS = 2000;
 const RECHECK_MS = 5;
 
 /** @typedef {{step: number, key: string, attempt: number}} Attempt */
+
+/** @param {unknown} value */
+const isPlain = (value) => typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
 
 /** @param {any} thrown */
 function encodeError(thrown) {
@@ -21,16 +24,16 @@ function encodeError(thrown) {
     message: String(thrown?.message ?? thrown),
     trace: describe(thrown).message,
     terminal: thrown instanceof TerminalError || thrown instanceof NotJSON,
-    ...(thrown instanceof HostError && { code: thrown.code, status: thrown.status }),
+    fields: Object.fromEntries(Object.entries(thrown instanceof Error ? thrown : {}).filter(([, value]) => isPlain(value))),
   };
   return { error, delay: thrown instanceof RetryableError ? thrown.delay : null };
 }
 
-/** @param {{name: string, message: string, trace?: string, terminal?: boolean, code?: string, status: number}} stored */
-function decodeError({ name, message, trace, terminal, code, status }) {
-  const builtIn = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, RetryableError].find((type) => type.name === name);
-  const error = code ? new HostError(message, code, status) : new (builtIn ?? (terminal ? TerminalError : Error))(message);
-  return Object.assign(error, { name, stack: trace ?? `${name}: ${message}` });
+/** @param {{name: string, message: string, trace?: string, terminal?: boolean, fields?: object}} stored */
+function decodeError({ name, message, trace, terminal, fields }) {
+  const known = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, HostError, RetryableError].find((type) => type.name === name);
+  const error = Reflect.construct(Error, [message], known ?? (terminal ? TerminalError : Error));
+  return Object.assign(error, fields, { name, stack: trace ?? `${name}: ${message}` });
 }
 
 class Steps {
@@ -38,10 +41,13 @@ class Steps {
   #attempts = new AsyncLocalStorage();
   /** @type {Map<number, (result: any) => unknown>} By step. */
   #undos = new Map();
-  /** @type {Set<string>} The names of the steps that the op has no outcome of yet. */
+  /** @type {Set<string>} The steps and waits that the op has no outcome of yet. */
   #open = new Set();
   /** @type {{order: number, deliver: () => void}[]} */
   #outcomes = [];
+  #delivered = 0;
+  /** Whether the journal holds more than this replay has reached. */
+  #behind = false;
   #running = 0;
   #parked = false;
   #ended = false;
@@ -65,18 +71,24 @@ class Steps {
       throw new TypeError("ctx.step takes a name and a function, and undo is a function too");
     }
     const shown = options && typeof options === "object" ? { ...options, undo: Boolean(options.undo) } : options;
-    let answer = this.#call("step_begin", { name, options: shown, overlaps: this.#open.has(name) });
-    this.#open.add(name);
+    const label = `step ${name}`;
+    let answer = this.#call("step_begin", { name, options: shown, overlaps: this.#open.has(label) });
+    this.#open.add(label);
     if (options?.undo && answer.step) this.#undos.set(answer.step, options.undo);
     if (answer.do === "run") answer = await this.#attempt(answer, fn, (result) => pack(result, `the result of step "${name}"`));
-    return unpack(await this.#outcome(answer).finally(() => this.#open.delete(name)));
+    return unpack(await this.#outcome(answer).finally(() => this.#open.delete(label)));
   };
 
   /** @type {import("../tierhost.js").Context["sleep"]} */
   sleep = async (duration) => void (await this.#outcome(this.#call("sleep", { duration })));
 
   /** @type {import("../tierhost.js").Context["waitForSignal"]} */
-  waitForSignal = async (name, options) => this.#outcome(this.#call("wait", { name, options }));
+  waitForSignal = async (name, options) => {
+    const label = `wait ${name}`;
+    const answer = this.#call("wait", { name, options, overlaps: this.#open.has(label) });
+    this.#open.add(label);
+    return this.#outcome(answer).finally(() => this.#open.delete(label));
+  };
 
   /**
    * @param {Attempt} attempt
@@ -110,6 +122,8 @@ class Steps {
       const deliver = () => (answer.do === "throw" ? reject(decodeError(answer.error)) : resolve(answer.value));
       if (answer.do === "park") this.#parked = true;
       else this.#outcomes.push({ order: answer.order, deliver });
+      this.#ended ||= Boolean(answer.stop);
+      this.#behind = Boolean(answer.behind);
       this.#lastActivity = performance.now();
       this.#tickSoon();
     });
@@ -123,14 +137,19 @@ class Steps {
   /** Outcomes reach the op one at a time, in the order that they first came in, so that a race has the same winner on every replay. */
   #tick() {
     this.#ticking = false;
-    if (this.#outcomes.length > 0 && !this.#ended) {
-      this.#outcomes.sort((a, b) => a.order - b.order).shift()?.deliver();
-      this.#tickSoon();
-    } else if (this.#running === 0 && (this.#ended || this.#parked)) {
-      const busy = () => performance.now() - this.#lastActivity < PATIENCE_MS && process.getActiveResourcesInfo().some((kind) => kind !== "Immediate");
-      if (!this.#ended && busy()) setTimeout(() => this.#tickSoon(), RECHECK_MS);
-      else this.#onIdle();
+    const patient = performance.now() - this.#lastActivity < PATIENCE_MS;
+    const lookAgain = () => void setTimeout(() => this.#tickSoon(), RECHECK_MS);
+    const [next] = this.#ended ? [] : this.#outcomes.sort((a, b) => a.order - b.order);
+    if (next) {
+      if (next.order > this.#delivered + 1 && this.#behind && patient) return lookAgain();
+      this.#outcomes.shift();
+      this.#delivered = next.order;
+      next.deliver();
+      return this.#tickSoon();
     }
+    if (this.#running > 0 || !(this.#ended || this.#parked)) return;
+    const busy = () => !this.#ended && process.getActiveResourcesInfo().some((kind) => kind !== "Immediate");
+    return patient && (this.#behind || busy()) ? lookAgain() : this.#onIdle();
   }
 
   /**
@@ -139,7 +158,9 @@ class Steps {
    */
   async drive(op) {
     let state = "parked";
-    const result = (async () => op())();
+    // An error that nothing catches counts as the op's, so that running steps settle and undos run.
+    const uncaught = new Promise((_, reject) => process.on("uncaughtException", reject));
+    const result = Promise.race([(async () => op())(), uncaught]);
     /** @param {string} how */
     const end = (how) => () => {
       [state, this.#ended] = [how, true];

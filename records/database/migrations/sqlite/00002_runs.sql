@@ -60,7 +60,7 @@ CREATE TABLE journal (
     wake_at     INTEGER NOT NULL,
     started_at  INTEGER NOT NULL,
     finished_at INTEGER NOT NULL,
-    finish_seq  INTEGER NOT NULL, -- From 1, in the order of finishing, which a replay keeps.
+    finish_seq  INTEGER NOT NULL, -- From 1, in the order of finishing, which a replay keeps; 0 for undos and effects.
     value       TEXT    NOT NULL, -- JSON: the result, or the last error; or ''.
     PRIMARY KEY (app, run_id, seq)
 ) STRICT;

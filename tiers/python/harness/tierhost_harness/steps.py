@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import sys
+import importlib
 from collections.abc import Callable
 from types import CoroutineType
 from typing import Any
@@ -38,20 +39,23 @@ def _encode_error(raised: BaseException) -> dict[str, object]:
     kind = type(raised)
     message = raised.args[0] if len(raised.args) == 1 and isinstance(raised.args[0], str) else str(raised)
     error = {"name": kind.__qualname__, "module": kind.__module__, "message": message, "trace": format_trace(raised)}
-    details = {"code": raised.code, "status": raised.status} if isinstance(raised, HostError) else {}
+    fields = {}
+    for name, value in vars(raised).items():
+        with contextlib.suppress(NotJSON, RecursionError):
+            fields[name] = pack(value, name)
     delay = raised.delay if isinstance(raised, RetryableError) else None
-    return {"error": {**error, **details, "terminal": isinstance(raised, TerminalError)}, "delay": delay}
+    return {"error": {**error, "fields": fields, "terminal": isinstance(raised, TerminalError)}, "delay": delay}
 
 
 def _decode_error(stored: dict[str, Any]) -> Exception:
     """Makes an error of the class that was raised, without its constructor, whose arguments are gone."""
     try:
-        kind: Any = functools.reduce(getattr, stored["name"].split("."), sys.modules[stored.get("module", "tierhost")])
+        kind: Any = functools.reduce(getattr, stored["name"].split("."), importlib.import_module(stored.get("module", "tierhost")))
         error: Exception = kind.__new__(kind) if issubclass(kind, Exception) else Exception()
         error.args = (stored["message"],)
-    except (KeyError, AttributeError, TypeError):
+    except (ImportError, AttributeError, TypeError):
         error = (TerminalError if stored.get("terminal") else Exception)(f"{stored['name']}: {stored['message']}")
-    vars(error).update({key: stored[key] for key in ("code", "status") if key in stored}, _step_trace=stored.get("trace"))
+    vars(error).update({name: unpack(value) for name, value in stored.get("fields", {}).items()}, _step_trace=stored.get("trace"))
     return error
 
 

@@ -26,6 +26,7 @@ class NotExported(Exception):
 
 
 def main() -> None:
+    os.environ.pop("PYTHONHASHSEED", None)
     with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
         settings: Settings = json.load(file)
     survey = Survey(settings)
