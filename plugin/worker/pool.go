@@ -15,6 +15,8 @@ const (
 	refillDelay = 25 * time.Millisecond
 	// retireDelay does the same for the answer of a call that has just ended.
 	retireDelay = time.Millisecond
+	// backgroundShare gives background calls one in so many new workers, however many others wait.
+	backgroundShare = 4
 )
 
 var errUnloaded = plugin.Errorf(plugin.CodeUnavailable, "the program was unloaded")
@@ -30,6 +32,7 @@ type pool struct {
 	mu         sync.Mutex
 	ready      []*worker
 	starting   int
+	started    int
 	waiters    []chan started // Oldest first. The host bounds their number.
 	background []chan started // Likewise, after those.
 }
@@ -48,7 +51,7 @@ func newPool(size int, first *worker, newWorker func(context.Context) (*worker, 
 
 // take returns a worker, which the caller must retire. If none is ready it
 // waits for the next, and says so through waiting. A background call leaves the
-// last ready worker to others, and lets them go first.
+// last ready worker to others, and mostly lets them go first.
 func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*worker, error) {
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
@@ -122,7 +125,9 @@ func (p *pool) startOne() {
 	p.mu.Lock()
 	p.starting--
 	queue := &p.waiters
-	if len(p.waiters) == 0 && (len(p.ready) > 0 || p.size <= 1 || err != nil) {
+	p.started++
+	isSpare := len(p.waiters) == 0 && (len(p.ready) > 0 || p.size <= 1 || err != nil)
+	if isSpare || len(p.background) > 0 && p.started%backgroundShare == 0 {
 		queue = &p.background
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/url"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -39,6 +40,10 @@ func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	path, err := filepath.Abs(filepath.Join(dataDir, "tierhost.db"))
 	if err != nil {
 		return nil, err
+	}
+	// SQLite would make the file, and so its journal, readable by all. Opening one that exists would drop this process's locks on it.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		_ = file.Close() // Nothing was written.
 	}
 	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: sqliteOptions}).String())
 	if err != nil {

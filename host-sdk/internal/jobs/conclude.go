@@ -17,7 +17,7 @@ const (
 	maxStalls  = 6
 	stallDelay = 100 * time.Millisecond
 	// unavailableDelay spaces the attempts of a durable run whose tier does not serve.
-	unavailableDelay = 2 * time.Second
+	unavailableDelay = time.Second
 )
 
 var errInterrupted = plugin.Errorf(plugin.CodeUnavailable, `the host stopped while the op ran, and it is not run again; to resume after that, declare it "durable"`)
@@ -79,7 +79,8 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 		return e.stop(tx, run, runs.Failed, j.verdict)
 	case j.suspended:
 		return e.pause(tx, run, j.wakeAt)
-	case failure != nil && failure.Code == plugin.CodeUnavailable && !failure.Crashed:
+	case failure != nil && failure.Code == plugin.CodeUnavailable:
+		// The tier or the host is at fault, so this does not count against the run.
 		return e.retry(tx, run, failure, unavailableDelay)
 	}
 
@@ -99,7 +100,9 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 		}
 		return e.finishStopping(tx, run, append(j.undoFailures(), "the remaining undos could not run: "+failure.Message))
 	}
-	run.Stalls = 1
+	if run.Stalls = 0; len(j.running) == 0 {
+		run.Stalls = 1 // The replay for its undos would crash at the same place.
+	}
 	return e.stop(tx, run, runs.Failed, plugin.Errorf(failure.Code, "%d activations in a row got no further; the last: %s", maxStalls, failure.Message))
 }
 

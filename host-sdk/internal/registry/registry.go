@@ -5,7 +5,6 @@ package registry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -150,7 +149,7 @@ func (l *Lease) Run(ctx context.Context, call plugin.Call, host plugin.Host) ([]
 
 func (l *Lease) explain(err error) error {
 	if errors.Is(err, plugin.ErrTierLost) {
-		return &plugin.Error{Code: plugin.CodeUnavailable, Message: fmt.Sprintf("the call was cut off: %v", l.generation.death()), Crashed: true}
+		return plugin.Errorf(plugin.CodeUnavailable, "the call was cut off: %v", l.generation.death())
 	}
 	return err
 }
