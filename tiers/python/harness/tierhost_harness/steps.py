@@ -50,7 +50,9 @@ def _encode_error(raised: BaseException) -> dict[str, object]:
 def _decode_error(stored: dict[str, Any]) -> Exception:
     """Makes an error of the class that was raised, without its constructor, whose arguments are gone."""
     try:
-        kind: Any = functools.reduce(getattr, stored["name"].split("."), importlib.import_module(stored.get("module", "tierhost")))
+        kind: Any = functools.reduce(
+            getattr, stored["name"].split("."), importlib.import_module(stored.get("module", "tierhost"))
+        )
         error: Exception = kind.__new__(kind) if issubclass(kind, Exception) else Exception()
         error.args = (stored["message"],)
     except (ImportError, AttributeError, TypeError):
