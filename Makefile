@@ -12,10 +12,11 @@ build:
 run: build
 	exec bin/tierhost dev "$(APP)" $(FLAGS)
 
-# Packages run one at a time, as their tests start many processes. Lines that
-# name a skipped test and what it needs are kept from the verbose output.
+# Packages run one at a time, as their tests start many processes.
 test:
-	@bash -o pipefail -c 'go test -count=1 -p 1 -v ./... | grep -Ev "^(=== |\? |PASS$$| *--- PASS)|\[rapid\] OK"'
+	@mkdir -p bin && : > bin/skipped.txt
+	TIERHOST_TEST_SKIPS="$(CURDIR)/bin/skipped.txt" go test -count=1 -p 1 ./...
+	@cat bin/skipped.txt
 
 lint:
 	.ci/lint

@@ -41,11 +41,16 @@ func Main(m *testing.M, dir *string, packages ...string) {
 }
 
 // Missing skips a test that needs something which is not installed. Where
-// TIERHOST_TEST_EVERYTHING is set, as in CI, it fails the test instead.
+// TIERHOST_TEST_EVERYTHING is set, as in CI, it fails the test instead. go test
+// hides skips, so it also adds a line to the file that TIERHOST_TEST_SKIPS names.
 func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("TIERHOST_TEST_EVERYTHING") != "" {
 		t.Fatalf("this test needs %s", what)
+	}
+	if list, err := os.OpenFile(os.Getenv("TIERHOST_TEST_SKIPS"), os.O_APPEND|os.O_WRONLY, 0); err == nil {
+		defer list.Close()
+		fmt.Fprintf(list, "Skipped %s, which needs %s\n", t.Name(), what)
 	}
 	t.Skipf("this test needs %s", what)
 }
