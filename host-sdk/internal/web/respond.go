@@ -2,6 +2,7 @@
 package web
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/http"
 	"strconv"
@@ -28,9 +29,12 @@ func writeError(w http.ResponseWriter, err error) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {
-	text, err := json.Marshal(value)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // Users' values read as they wrote them. The answer is never taken for a page.
+	err := encoder.Encode(value)
 	if err == nil {
-		writeBody(w, status, text)
+		writeBody(w, status, bytes.TrimSpace(text.Bytes()))
 	}
 	return err
 }
