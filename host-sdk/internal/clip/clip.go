@@ -52,6 +52,9 @@ func (b *Buffer) Total() int {
 	return b.total
 }
 
+// Kept counts the bytes that were not left out.
+func (b *Buffer) Kept() int { return min(b.Total(), b.limit) }
+
 // Cut reports whether anything was left out.
 func (b *Buffer) Cut() bool { return b.Total() > b.limit }
 

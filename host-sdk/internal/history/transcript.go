@@ -22,8 +22,7 @@ const (
 
 // A Transcript gathers what a run prints and the host calls that it makes. It is safe for concurrent use.
 type Transcript struct {
-	Logs     *clip.Buffer
-	logBytes int
+	Logs *clip.Buffer
 
 	mu       sync.Mutex
 	calls    []byte // A JSON array, less its closing bracket.
@@ -33,7 +32,7 @@ type Transcript struct {
 
 // NewTranscript returns an empty transcript.
 func NewTranscript(logBytes int) *Transcript {
-	return &Transcript{Logs: clip.New(logBytes), logBytes: logBytes}
+	return &Transcript{Logs: clip.New(logBytes)}
 }
 
 // ResumeTranscript goes on from what earlier activations of a run have stored.
@@ -101,7 +100,7 @@ func DecodeError(text string) (err *plugin.Error) {
 func (t *Transcript) Size() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.calls) + min(t.Logs.Total(), t.logBytes)
+	return len(t.calls) + t.Logs.Kept()
 }
 
 // Save stores the transcript as it is now.

@@ -85,8 +85,9 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 	}
 
 	// A program that ran before and now does not load has likely lost its packages for a moment.
-	couldNotLoad := failure != nil && a.Run.TierGeneration == 0 && len(j.entries) > 0
-	if failure == nil && !wasStopping || failure != nil && !failure.Crashed && !couldNotLoad && !wasStopping {
+	couldNotLoad := a.Run.TierGeneration == 0 && len(j.entries) > 0
+	stalled := failure != nil && (failure.Crashed || couldNotLoad)
+	if !stalled && !wasStopping {
 		return a.end(tx, run, result, failure)
 	}
 	failure = cmp.Or(failure, plugin.Errorf(plugin.CodeUpstreamFailed, "the tier does not run undos"))
@@ -111,11 +112,7 @@ func (e *Engine) retry(tx database.Tx, run *runs.Run, failure *plugin.Error, del
 	if run.StopIntent == "" {
 		run.Error = history.EncodeError(failure)
 	}
-	if err := run.Move(runs.Waiting, e.now()); err != nil {
-		return err
-	}
-	run.DueAt = e.Now().Add(delay).UnixMilli()
-	return runs.Save(tx, run)
+	return e.waitUntil(tx, run, e.Now().Add(delay).UnixMilli())
 }
 
 func (e *Engine) finishStopping(tx database.Tx, run *runs.Run, undoFailures []string) error {

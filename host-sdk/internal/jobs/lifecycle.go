@@ -8,6 +8,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -59,6 +60,10 @@ func (e *Engine) pause(tx database.Tx, run *runs.Run, wakeAt int64) error {
 	if signalled && run.StopIntent == "" || wakeAt > 0 && wakeAt <= e.now() {
 		return e.move(tx, run, runs.Queued)
 	}
+	return e.waitUntil(tx, run, wakeAt)
+}
+
+func (e *Engine) waitUntil(tx database.Tx, run *runs.Run, wakeAt int64) error {
 	if err := run.Move(runs.Waiting, e.now()); err != nil {
 		return err
 	}
@@ -153,7 +158,10 @@ func (e *Engine) Cancel(ctx context.Context, id string) error {
 
 // Signal keeps a signal for a durable run, and wakes the run if it waits for that. payload is canonical JSON.
 func (e *Engine) Signal(tx database.Tx, run *runs.Run, name string, payload []byte) error {
-	payload, err := runner.CheckValue("payload", orEmptyObject(payload), nil, &e.Workspace.Last().Settings.Limits, plugin.CodeBadRequest)
+	if canon.IsNull(payload) {
+		payload = []byte("{}")
+	}
+	payload, err := runner.CheckValue("payload", payload, nil, &e.Workspace.Last().Settings.Limits, plugin.CodeBadRequest)
 	if err := cmp.Or(err, checkName("a signal's name", name), checkUnfinished(run)); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -48,13 +49,6 @@ func cause(kind, detail, value string) string {
 	return string(text)
 }
 
-func orEmptyObject(value []byte) []byte {
-	if canon.IsNull(value) {
-		return []byte("{}")
-	}
-	return value
-}
-
 // Start stores a run that someone asked for by hand, and returns its id.
 func (e *Engine) Start(ctx context.Context, request Request) (string, error) {
 	request.keyScope, request.cause = "api", `{"kind":"manual"}`
@@ -98,14 +92,11 @@ func (e *Engine) start(tx database.Tx, state *app.State, request Request) (id st
 	if err != nil {
 		return "", err
 	}
-	// The default comes before the schema, and needs canonical text to be told.
 	input := request.Input
-	if input != nil {
-		if input, err = runner.CheckValue("input", input, nil, &state.Settings.Limits, plugin.CodeBadRequest); err != nil {
-			return "", err
-		}
+	if input == nil || string(bytes.Trim(input, " \t\r\n")) == "null" {
+		input = []byte("{}")
 	}
-	if input, err = runner.CheckValue("input", orEmptyObject(input), op.Input, &state.Settings.Limits, plugin.CodeBadRequest); err != nil {
+	if input, err = runner.CheckValue("input", input, op.Input, &state.Settings.Limits, plugin.CodeBadRequest); err != nil {
 		return "", err
 	}
 	if request.Key == "" {
