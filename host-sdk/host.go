@@ -11,8 +11,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -23,12 +21,12 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // pollInterval is how soon an edit is noticed when no call comes. A call always sees it.
@@ -48,6 +46,7 @@ type Host struct {
 	runner    *runner.Runner
 	jobs      *jobs.Engine
 	metrics   *metrics.Metrics
+	warnedOf  *app.Manifest
 
 	closing   context.Context
 	stop      context.CancelFunc
@@ -95,6 +94,8 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 	if !options.Guest {
 		h.follow(func() { h.tiers.Warm(h.closing) })
 		h.follow(func() { h.jobs.Sweep(h.closing) })
+		h.warnOfSecrets()
+		h.follow(h.warnOfSecrets)
 	}
 	h.follow(func() {
 		h.workspace.Current()
@@ -108,13 +109,14 @@ func (h *Host) assemble(db *database.DB) (err error) {
 	if now == nil {
 		now = time.Now
 	}
-	executor, recorder := &runner.Executor{Tiers: h.tiers}, history.NewRecorder(db, options.Logger)
+	masks := &mask.Source{Secrets: options.secrets(db)}
+	executor, recorder := &runner.Executor{Tiers: h.tiers}, history.NewRecorder(db, masks, options.Logger)
 	h.resources = append(h.resources, recorder)
 	h.jobs, err = jobs.New(jobs.Parts{
 		DB: db, Workspace: h.workspace, Executor: executor, Recorder: recorder, Log: options.Logger, Observe: h.observe, Now: now,
-		Secrets: secrets.NewStore(db, cmp.Or(options.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")), filepath.Join(options.DataDir, "secret.key")),
+		Masks: masks,
 	})
-	executor.Broker = broker.New(db, h.jobs, addedCalls(options.Calls), now)
+	executor.Broker = broker.New(broker.Parts{DB: db, Jobs: h.jobs, Masks: masks, Added: addedCalls(options.Calls), Now: now})
 	h.runner = runner.New(h.workspace, executor, recorder, h.observe, now)
 	return err
 }
@@ -156,6 +158,20 @@ func addedCalls(calls map[string]CallFunc) map[string]broker.AddedCall {
 		}
 	}
 	return added
+}
+
+// warnOfSecrets lists those that are not set, once for each manifest.
+func (h *Host) warnOfSecrets() {
+	manifest := h.workspace.Last().Manifest
+	if manifest == h.warnedOf {
+		return
+	}
+	if names, err := h.jobs.Masks.Secrets.Names(); err == nil {
+		h.warnedOf = manifest
+		for _, unset := range manifest.UnsetSecrets(names) {
+			h.options.Logger.Warn(unset.String())
+		}
+	}
 }
 
 // follow repeats look until the host closes.

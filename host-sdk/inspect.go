@@ -6,9 +6,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // CheckOptions say what [Check] looks for.
@@ -21,10 +23,12 @@ type CheckOptions struct {
 type Report struct {
 	Problems []Problem `json:"problems"` // These stop the app, or some of its ops.
 	Warnings []Problem `json:"warnings"`
+	// UnsetSecrets has an entry for each secret that the manifest uses and that is not set.
+	UnsetSecrets []Problem `json:"unset_secrets"`
 }
 
 // Check finds the faults of an app's manifest, settings and program, all at
-// once. It evaluates the program in the sandbox, calls no op and touches no data.
+// once. It evaluates the program in the sandbox, calls no op and changes no data.
 func Check(ctx context.Context, options Options, what CheckOptions) (Report, error) {
 	options, err := options.Locate()
 	if err != nil {
@@ -37,7 +41,20 @@ func Check(ctx context.Context, options Options, what CheckOptions) (Report, err
 		return Report{}, err
 	}
 	problems, warnings := check.App(ctx, workspace, tiers)
-	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...)}, errors.Join(tiers.Close(), ctx.Err())
+	unset, err := unsetSecrets(ctx, options, workspace.Last().Manifest)
+	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}, errors.Join(err, tiers.Close(), ctx.Err())
+}
+
+func unsetSecrets(ctx context.Context, options Options, manifest *app.Manifest) ([]Problem, error) {
+	if len(manifest.Secrets) == 0 || !database.HasSQLite(options.DataDir) {
+		return manifest.UnsetSecrets(nil), nil
+	}
+	db, err := database.OpenSQLite(ctx, options.DataDir)
+	if err != nil {
+		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
+	}
+	names, err := options.secrets(db).Names()
+	return manifest.UnsetSecrets(names), errors.Join(err, db.Close())
 }
 
 // FindTiers lists the tiers that a host would find, and starts none. It needs no app.

@@ -15,6 +15,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // Options say which app to host, and how. The zero value hosts the app that the working directory is in.
@@ -117,4 +119,8 @@ func (o Options) workspace(parity bool) *app.Workspace {
 
 func (o Options) registry(workspace *app.Workspace) (*registry.Registry, error) {
 	return registry.New(workspace.Location, workspace.Last, registry.HostDirs(o.PluginDirs), o.Logger)
+}
+
+func (o Options) secrets(db *database.DB) *secrets.Store {
+	return secrets.NewStore(db, cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")), filepath.Join(o.DataDir, "secret.key"))
 }

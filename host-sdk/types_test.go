@@ -16,6 +16,7 @@ import (
 func (f *fixture) serveAllowed() string {
 	url := f.serve(http.NotFoundHandler())
 	f.write(files{"plugin.toml": fmt.Sprintf("fetch.allow = [%q]", strings.TrimPrefix(url, "http://"))})
+	f.declare(`{"name": "get", "url": "` + url + `"}`)
 	return fmt.Sprintf("%q", url)
 }
 
@@ -49,6 +50,7 @@ func TestNodeTypesAreTrue(t *testing.T) {
 			answers("jobs", "start", "op");
 			answers("jobs", "get", ctx.jobs.start("op").id);
 			is("ReturnType<Context['emit']>", ctx.emit("event"));
+			answers("egress", "invoke", "get");
 			is("Page", ctx.fetch(url));
 		};`})
 	f.check(err)
@@ -83,7 +85,7 @@ def answers(method, *args):
 def op(url, ctx):
     if ctx.trigger == "background": return
     assert stub.__all__ == tierhost.__all__
-    for real in ctx, ctx.records, ctx.capsule, ctx.collect, ctx.jobs, tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
+    for real in ctx, ctx.records, ctx.capsule, ctx.collect, ctx.egress, ctx.jobs, tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
         compare(real)
     answers(ctx.records.put, "global", "notes", "a", 1)
     answers(ctx.records.get, "global", "notes", "a")
@@ -96,6 +98,7 @@ def op(url, ctx):
     answers(ctx.jobs.get, ctx.jobs.start("op")["id"])
     answers(ctx.emit, "event")
     answers(ctx.fetch, url)
+    answers(ctx.egress.invoke, "get")
     return "true"
 `})
 	f.check(err)

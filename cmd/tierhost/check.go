@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
@@ -38,18 +41,21 @@ func (c *cli) check(what hostsdk.CheckOptions) error {
 	if count := len(report.Problems); count > 0 {
 		return usageError("problems found: %d", count)
 	}
+	if count := len(report.UnsetSecrets); count > 0 {
+		return exitError{fmt.Errorf("secrets not set: %d", count), exitNoSecret}
+	}
 	return err
 }
 
 func printReport(report hostsdk.Report) {
-	for _, problem := range report.Problems {
+	for _, problem := range slices.Concat(report.Problems, report.UnsetSecrets) {
 		say("%s\n", problem)
 	}
 	for _, warning := range report.Warnings {
 		warning.Text = "warning: " + warning.Text
 		say("%s\n", warning)
 	}
-	if len(report.Problems) == 0 {
+	if len(report.Problems)+len(report.UnsetSecrets) == 0 {
 		say("No problems found.\n")
 	}
 }

@@ -18,6 +18,7 @@ const (
 	exitUnexpected  = 1
 	exitUsage       = 2
 	exitOpFailed    = 3
+	exitNoSecret    = 4
 	exitUnreachable = 5
 	exitNotFound    = 6
 	exitConflict    = 7
@@ -50,7 +51,7 @@ func run() int {
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
 	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(),
-		c.runsCommand(), c.secretsCommand(), c.versionCommand())
+		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.versionCommand())
 
 	command, err := root.ExecuteC()
 	if err == nil {

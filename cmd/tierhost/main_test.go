@@ -115,6 +115,17 @@ func newScripted(t *testing.T, language, source string) *site {
 	return newSite(t, app)
 }
 
+func (s *site) write(name, text string) {
+	check(s.T, os.MkdirAll(filepath.Dir(filepath.Join(s.app, name)), 0o700))
+	check(s.T, os.WriteFile(filepath.Join(s.app, name), []byte(text), 0o600))
+}
+
+func (s *site) setSecret(name, value string) {
+	set := s.command("secrets", "set", name)
+	set.Stdin = strings.NewReader(value + "\n")
+	check(s.T, set.Run())
+}
+
 func (s *site) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(binDir, "tierhost"), append([]string{"--app", s.app, "--data", s.data, "--json"}, args...)...)
 	cmd.Env = s.env

@@ -35,6 +35,14 @@ type storedRun struct {
 		Attempts           int
 		Error              struct{ Message string }
 	}
+	Writes []struct {
+		Template, State, Approval string
+		Request                   egressRequest
+		Review                    *struct {
+			Reason, Remedy string
+			Instead        *egressRequest
+		}
+	}
 	Calls []struct {
 		Name       string
 		Args       json.RawMessage
@@ -107,13 +115,29 @@ func (c *cli) runsCommand() *cobra.Command {
 		})
 	signal.Flags().StringVar(&payload, "payload", "{}", "the payload: `JSON`, @FILE, or - for standard input")
 
-	return groupCommand("runs", "List, show, signal and cancel runs", list, logs, signal,
+	return groupCommand("runs", "List, show, signal, cancel and resolve runs", list, logs, signal, c.resolveCommand(),
 		c.apiCommand("show ID", "Show a run, with its steps and host calls", "tierhost runs show run_0193...", 1, func(_ context.Context, call api, args []string) error {
 			return show(c, call, http.MethodGet, runPath(args[0]), nil, printStoredRun)
 		}),
 		c.apiCommand("cancel ID", "Stop a background run, and run its undos", "tierhost runs cancel run_0193...", 1, func(_ context.Context, call api, args []string) error {
 			return show(c, call, http.MethodPost, runPath(args[0])+"/cancel", nil, func(any) { say("The run will start nothing new; a host runs its undos, if it has any.\n") })
 		}))
+}
+
+func (c *cli) resolveCommand() *cobra.Command {
+	var response string
+	resolve := c.apiCommand("resolve ID applied|not_applied", "Say what became of the request that holds a run in review",
+		`tierhost runs resolve run_0193... applied --response '{"body": {"id": "ch_1"}}'`, 2,
+		func(_ context.Context, call api, args []string) error {
+			value, err := readInput(response)
+			if err != nil {
+				return err
+			}
+			return show(c, call, http.MethodPost, runPath(args[0])+"/resolve", map[string]any{"outcome": args[1], "response": json.RawMessage(value)},
+				func(any) { say("Resolved; see `tierhost runs show %s`.\n", args[0]) })
+		})
+	resolve.Flags().StringVar(&response, "response", "null", "what the step gets for an applied request, as {status, content_type, body}: `JSON`, @FILE, or - for standard input")
+	return resolve
 }
 
 func (r storedRun) state() string {
@@ -167,12 +191,33 @@ func printStoredRun(run storedRun) {
 		calls = append(calls, []string{"  " + call.Name, cmp.Or(string(call.Error.Code), "ok"), fmt.Sprintf("%.1f ms", call.DurationMS), fmt.Sprintf("%.100s", call.Args)})
 	}
 	section("Steps", steps)
+	var writes [][]string
+	for _, w := range run.Writes {
+		writes = append(writes, []string{"  " + w.Template, w.State, w.Approval, fmt.Sprintf("%s %.200s", w.Request.Method, w.Request.URL)})
+	}
+	section("Writes to the outside", writes)
 	section("Host calls", calls)
 	if run.Logs != "" {
 		say("\nLogs:\n%s", indent("  ", run.Logs))
 	}
 	if len(run.Truncated) > 0 {
 		say("\nThe record was cut in: %s\n", strings.Join(run.Truncated, ", "))
+	}
+	printReviews(run)
+}
+
+func printReviews(run storedRun) {
+	for i, w := range run.Writes {
+		if w.Review == nil {
+			return
+		}
+		say("\nNeeds review: %s.\n\n%s", w.Review.Reason, indent("  ", w.Request.String()))
+		if w.Review.Instead != nil {
+			say("\nThe new request:\n\n%s", indent("  ", w.Review.Instead.String()))
+		}
+		if i == 0 {
+			say("\n%s\n  tierhost runs resolve %s applied [--response JSON]\n  tierhost runs resolve %[2]s not_applied\n", w.Review.Remedy, run.ID)
+		}
 	}
 }
 

@@ -64,7 +64,7 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 	case failure.OutOfMemory:
 		failure.Message = fmt.Sprintf("out of memory (memory_mb is %d; raise it in plugin.toml): %s", memoryMB, failure.Message)
 	case denied.MatchString(failure.Message):
-		failure.Message += "\nAn op has no network but ctx.fetch, starts no programs, changes no file modes or times, and reads only its copy of server/, its packages and read_paths."
+		failure.Message += "\nAn op has no network but ctx.fetch and ctx.egress, starts no programs, changes no file modes or times, and reads only its copy of server/, its packages and read_paths."
 	}
 	coded := failure.asError()
 	coded.Crashed = died

@@ -25,7 +25,8 @@ var migrations embed.FS
 
 const (
 	// sqliteApp stands for the one app in a data directory, so that renaming it hides nothing.
-	sqliteApp = "local"
+	sqliteApp  = "local"
+	sqliteFile = "tierhost.db"
 
 	// In WAL mode, NORMAL keeps every commit when the process dies. A power cut
 	// can lose the last few, and never corrupts the file.
@@ -35,9 +36,15 @@ const (
 	migrateTimeout  = time.Minute
 )
 
+// HasSQLite reports whether a data directory holds a database.
+func HasSQLite(dataDir string) bool {
+	_, err := os.Stat(filepath.Join(dataDir, sqliteFile))
+	return err == nil
+}
+
 // OpenSQLite opens the database in a data directory, creating or migrating it as needed.
 func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
-	path, err := filepath.Abs(filepath.Join(dataDir, "tierhost.db"))
+	path, err := filepath.Abs(filepath.Join(dataDir, sqliteFile))
 	if err != nil {
 		return nil, err
 	}

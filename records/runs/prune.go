@@ -37,7 +37,7 @@ func Prune(tx database.Tx, keep int, now int64) (more bool, err error) {
 }
 
 func remove(tx database.Tx, id string) error {
-	for _, table := range []string{"run_details", "journal", "signals"} {
+	for _, table := range []string{"run_details", "journal", "signals", "writes"} {
 		if err := tx.Exec("DELETE FROM "+table+" WHERE app = $1 AND run_id = $2", id); err != nil {
 			return err
 		}

@@ -21,7 +21,7 @@ const (
 	Background = "background"
 )
 
-// A Run is the state of one call. The migration that makes its table explains each field.
+// A Run is the state of one call. The migrations explain each field.
 type Run struct {
 	ID, Op, Member, Trigger string
 	Cause                   string
@@ -38,11 +38,12 @@ type Run struct {
 	Blocked                      bool
 	JobID, Fence                 int64
 	Stalls                       int
+	Nudged, StopEarly            bool
 }
 
 const (
 	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key"
-	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, job_id, fence, stalls"
+	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, job_id, fence, stalls, nudged, stop_early"
 	columns         = fixedColumns + ", " + changingColumns
 )
 
@@ -52,7 +53,7 @@ func (r *Run) fields() []any {
 }
 
 func (r *Run) changingFields() []any {
-	return []any{&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked, &r.JobID, &r.Fence, &r.Stalls}
+	return []any{&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked, &r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly}
 }
 
 // placeholders lists count of them, from $first.

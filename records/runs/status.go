@@ -30,7 +30,7 @@ var transitions = map[Status][]Status{
 	Queued:      {Running, Cancelled, NeedsReview},
 	Running:     {Queued, Waiting, Completed, Failed, TimedOut, Cancelled, Interrupted, NeedsReview},
 	Waiting:     {Queued, Cancelled, NeedsReview},
-	NeedsReview: {Cancelled},
+	NeedsReview: {Queued, Cancelled, Failed, TimedOut},
 	Completed:   nil, Failed: nil, TimedOut: nil, Cancelled: nil, Interrupted: nil,
 }
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -140,6 +141,20 @@ func (s *Store) Get(name string) (string, error) {
 		return "", err
 	}
 	return s.open(aead, name, sealed)
+}
+
+// Values returns every secret by name, for the host's own use.
+func (s *Store) Values() (map[string]string, error) {
+	values, name := map[string]string{}, ""
+	var sealed []byte
+	openCipher := sync.OnceValues(func() (cipher.AEAD, error) { return s.cipher(false) })
+	return values, s.db.Direct().Each("SELECT name, sealed FROM secrets WHERE app = $1", nil, []any{&name, &sealed}, func() error {
+		aead, err := openCipher()
+		if err == nil {
+			values[name], err = s.open(aead, name, sealed)
+		}
+		return err
+	})
 }
 
 // Delete removes a secret. It needs no key.

@@ -35,6 +35,7 @@ export interface Context extends Caller {
   readonly collect: Collect;
   /** GETs a public web page. An upstream 4xx or 5xx is an answer, not an error. */
   fetch(url: string): Page;
+  readonly egress: Egress;
   /** Makes a call that the embedding host added and `capabilities.server.calls` lists. */
   call<Answer = Json>(name: string, args?: unknown): Answer;
   readonly jobs: Jobs;
@@ -115,6 +116,22 @@ export interface Page {
   url: string;
   content_type: string;
   body: string;
+  truncated: boolean;
+}
+
+/** Requests that the host makes from `capabilities.egress.templates`, with secrets that the op never sees. */
+export interface Egress {
+  /** An upstream 4xx or 5xx is an answer, not an error. */
+  invoke(template: string, params?: Record<string, unknown> | null): EgressAnswer;
+}
+
+export interface EgressAnswer {
+  status: number;
+  content_type: string;
+  /** Empty if the body is binary. */
+  body: string;
+  /** Null unless the body is binary. */
+  body_b64: string | null;
   truncated: boolean;
 }
 

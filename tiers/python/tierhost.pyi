@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict, TypeVar
 
-__all__ = ["Capsule", "Collect", "Context", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
+__all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
 
 _Scope = Literal["global", "installation"]
 _Result = TypeVar("_Result")
@@ -41,6 +41,13 @@ class _Page(TypedDict):
     url: str
     content_type: str
     body: str
+    truncated: bool
+
+class _EgressAnswer(TypedDict):
+    status: int
+    content_type: str
+    body: str
+    body_b64: str | None
     truncated: bool
 
 class _Cause(TypedDict, total=False):
@@ -112,6 +119,11 @@ class Capsule:
 class Collect:
     def submit(self, channel: str, payload: object) -> _Receipt: ...
 
+class Egress:
+    """Requests that the host makes from the manifest's templates, with secrets that the op never sees."""
+
+    def invoke(self, template: str, params: dict[str, Any] | None = None) -> _EgressAnswer: ...
+
 class Jobs:
     """Background runs. Only the member system reaches another member's."""
 
@@ -132,6 +144,7 @@ class Context:
     records: Records
     capsule: Capsule
     collect: Collect
+    egress: Egress
     jobs: Jobs
     current_step: _Attempt | None
     def fetch(self, url: str) -> _Page: ...

@@ -124,6 +124,8 @@ func (n node) string() string {
 	return n.value.(hujson.Literal).String()
 }
 
+func (n node) isString() bool { return n.value != nil && n.value.Kind() == '"' }
+
 func (n node) bool() bool { return n.is("tf", "true or false") && n.value.Kind() == 't' }
 
 func (n node) positive() int64 {
@@ -166,4 +168,15 @@ func (n node) json() []byte {
 	value := hujson.Value{Value: n.value}.Clone()
 	value.Minimize()
 	return value.Pack()
+}
+
+// oneOf gives the first choice for an absent node.
+func (n node) oneOf(choices ...string) string {
+	if !n.is(`"`, "a string") {
+		return choices[0]
+	}
+	if !slices.Contains(choices, n.string()) {
+		n.fail(fmt.Sprintf("%s cannot be %.70q", n.path, n.string()), userfile.Suggest(n.string(), choices))
+	}
+	return n.string()
 }

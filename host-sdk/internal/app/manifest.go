@@ -16,6 +16,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
@@ -53,6 +54,8 @@ type Manifest struct {
 	Collections []string
 	Calls       []string
 	Channels    map[string]string // Name to kind.
+	Templates   map[string]*egress.Template
+	Secrets     map[string]int // The names that it uses, each with a line that does.
 
 	Schedules map[string]Schedule // By name.
 	Listeners map[string][]string // The ops that each event starts.
@@ -82,7 +85,7 @@ type Op struct {
 func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Problem) {
 	m = &Manifest{
 		Ops: map[string]*Op{}, Channels: map[string]string{}, Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
-		text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
+		Templates: map[string]*egress.Template{}, Secrets: map[string]int{}, text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
 	}
 	text = append(slices.Clip(text), '\n') // Ends a last comment.
 	parsed, err := hujson.Parse(text)
@@ -126,10 +129,11 @@ func (m *Manifest) read(root node) {
 	if !section.is("{", "an object") {
 		return
 	}
-	capabilities := section.someFields("server", "collect")
+	capabilities := section.someFields("server", "collect", "egress")
 	if server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`); server.is("{", "an object") {
 		m.readServer(server)
 	}
+	m.readEgress(capabilities["egress"])
 	for _, channel := range capabilities["collect"].fields("channels")["channels"].members() {
 		kind := channel.fields("kind")["kind"]
 		if m.Channels[channel.name] = kind.string(); m.Channels[channel.name] != KindDocuments {

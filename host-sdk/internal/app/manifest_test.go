@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
 )
 
 // full has every key.
@@ -22,7 +24,9 @@ const full = `{"name": "café", "other tool": 1, "capabilities": {"other": 1,
       "input_schema": {"type": "object"}, "output_schema": true, "concurrency": {"limit": 1, "key": "k", "on_conflict": "skip"}, "triggers": [{"schedule": "0 3 * * *", "tz": "UTC", "member": "a"}]}},
     "calls": ["a"],
     "records": {"scopes": ["global"], "collections": ["entries"]}},
-  "collect": {"channels": {"feedback": {"kind": "documents"}}}}}`
+  "collect": {"channels": {"feedback": {"kind": "documents"}}},
+  "egress": {"templates": [{"name": "notify", "method": "POST", "url": "https://example.com/{room}", "headers": {"X-Key": "{secret.KEY}"},
+    "body": {"text": "{text}"}, "safety": "write", "idempotency_header": "Idempotency-Key", "approval": false}]}}}`
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range [][3]string{
@@ -46,6 +50,17 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{`"UTC"`, `"Paris"`, `terminus.json:4: "Paris" is not a time zone`},
 		{`"schedule": "0 3 * * *"`, `"webhook": {"scheme": "strip", "secret": "A"}`, `terminus.json:4: "strip" is not a signing scheme; did you mean "stripe"?`},
 		{`"python"`, `"node"`, `terminus.json:2: the language is "node", which is not the tier for server/main.py; set "language": "python"`},
+		{`example.com`, `{room}.example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its scheme, host or port`},
+		{`example.com/`, `example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its`},
+		{`example.com`, `me:pass@example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a user`},
+		{`https://`, `file://`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it does not start with`},
+		{`{secret.KEY}`, `{secrets.KEY}`, `terminus.json:8: capabilities.egress.templates[0].headers.X-Key is refused: it has a placeholder that is not quite`},
+		{`X-Key`, `host`, `terminus.json:8: the header host is set already`},
+		{`X-Key`, `{name}`, `terminus.json:8: "{name}" cannot name a header`},
+		{`"text":`, `"{key}":`, `terminus.json:9: the key "{key}" has a placeholder`},
+		{`"POST"`, `"GET"`, `terminus.json:8: a GET request has no body`},
+		{`"POST"`, `"post"`, `terminus.json:8: capabilities.egress.templates[0].method cannot be "post"; did you mean "POST"?`},
+		{`"safety"`, `"form": {}, "safety"`, `terminus.json:9: capabilities.egress.templates[0] has both`},
 		{full, `[]`, `terminus.json:1: the manifest has the wrong type`},
 		{full, ``, `terminus.json:`},
 	} {
@@ -53,6 +68,16 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		if found := append(problems, warnings...); len(found) == 0 || !strings.HasPrefix(found[0].String(), c[2]) {
 			t.Errorf("with %.40s: %q; want %s", c[1], found, c[2])
 		}
+	}
+}
+
+func TestASecretOverPlainHTTPNeedsAllow(t *testing.T) {
+	m, _, _ := parseManifest([]byte(strings.Replace(full, "https://example", "http://Example", 1)))
+	if got := fmt.Sprint(m.cleartextProblems(&config.Settings{})); !strings.Contains(got, `terminus.json:8: the template "notify" would send KEY over plain http`) {
+		t.Error(got)
+	}
+	if got := m.cleartextProblems(&config.Settings{Fetch: config.Fetch{Allow: []string{"example.com:80"}}}); got != nil {
+		t.Error(got)
 	}
 }
 
@@ -79,7 +104,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16 LE":                   utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16 BE":                   utf16(unicode.BigEndian, unicode.UseBOM),
 		"UTF-16 without a BOM":        utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"comments and trailing comma": strings.NewReplacer(`"object"}`, `"object", /* c */}`, `}}}}}`, `}}}},} // End.`).Replace,
+		"comments and trailing comma": strings.NewReplacer(`"object"}`, `"object", /* c */}`, `}]}}}`, `}]}},} // End.`).Replace,
 	} {
 		s := read(save)
 		if len(s.ManifestProblems)+len(s.SettingsProblems)+len(s.Warnings) > 0 || s.Manifest.Name != "café" || s.Settings.Tier("python").Env["A"] != "café" {

@@ -74,7 +74,9 @@ func (m *Manifest) readTrigger(name string, op *Op, declared node) {
 		if op.Webhook != nil {
 			value.fail("an op has only one webhook", "give the other an op of its own")
 		}
-		op.Webhook, op.BackgroundOnly = readWebhook(value, member), true
+		if op.Webhook, op.BackgroundOnly = readWebhook(value, member), true; op.Webhook.Secret != "" {
+			m.Secrets[op.Webhook.Secret] = value.line()
+		}
 	}
 }
 
@@ -114,10 +116,6 @@ func readConcurrency(declared node) (c Concurrency) {
 	}
 	fields := declared.fields("limit", "key", "on_conflict")
 	c.Limit, c.Key = int(max(1, fields["limit"].positive())), fields["key"].string()
-	policies := []string{"queue", "skip"}
-	policy := cmp.Or(fields["on_conflict"].string(), "queue")
-	if c.Skip = policy == "skip"; !slices.Contains(policies, policy) {
-		fields["on_conflict"].fail(fmt.Sprintf("on_conflict cannot be %.70q", policy), userfile.Suggest(policy, policies))
-	}
+	c.Skip = fields["on_conflict"].oneOf("queue", "skip") == "skip"
 	return c
 }

@@ -152,6 +152,9 @@ func (w *Workspace) readManifest(s, previous *State) {
 	default:
 		s.Manifest, s.ManifestProblems, s.Warnings = parseManifest(text)
 	}
+	if len(s.SettingsProblems) == 0 {
+		s.ManifestProblems = append(s.ManifestProblems, s.Manifest.cleartextProblems(s.Settings)...)
+	}
 	if s.manifestText = text; previous != nil && len(s.ManifestProblems) > 0 {
 		s.Manifest = previous.Manifest
 	}

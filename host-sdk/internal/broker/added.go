@@ -22,13 +22,13 @@ func (s *Session) addedCall(ctx context.Context, args Arguments) ([]byte, error)
 		return nil, plugin.Errorf(plugin.CodeForbidden, "the hosted platform has no ctx.call, and parity is on")
 	case !slices.Contains(s.Manifest.Calls, name):
 		return nil, undeclared("call", name, "capabilities.server.calls", s.Manifest.Calls)
-	case s.added[name] == nil:
+	case s.Added[name] == nil:
 		return nil, plugin.Errorf(plugin.CodeNotFound, "this host adds no call named %q; run the app in the host that does", name)
 	case int64(len(args.Value("args"))) > s.limits.BodyBytes:
 		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "the arguments are over limits.body_bytes (%d); send less", s.limits.BodyBytes)
 	}
 
-	answer, err := isolate(ctx, func() (any, error) { return s.added[name](ctx, s.Authority, args.Value("args")) })
+	answer, err := isolate(ctx, func() (any, error) { return s.Added[name](ctx, s.Authority, args.Value("args")) })
 	if err != nil {
 		return nil, err
 	}

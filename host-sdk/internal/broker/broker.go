@@ -14,6 +14,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
@@ -26,20 +27,26 @@ import (
 // parityCallBytes is the largest host call that the hosted platform carries.
 const parityCallBytes = 266_240
 
-// A Broker serves the runs of one app.
-type Broker struct {
-	records *records.Store
-	capsule *capsule.Store
-	db      *database.DB
-	jobs    Jobs
-	budget  *budget.Store
-	added   map[string]AddedCall
-	now     func() time.Time
+// Parts are what a broker works with.
+type Parts struct {
+	DB    *database.DB
+	Jobs  Jobs
+	Masks *mask.Source
+	Added map[string]AddedCall // The embedding host's own calls.
+	Now   func() time.Time
 }
 
-// New returns a broker on db, with the calls that the embedding host has added.
-func New(db *database.DB, jobs Jobs, added map[string]AddedCall, now func() time.Time) *Broker {
-	return &Broker{records.NewStore(db), capsule.NewStore(db), db, jobs, budget.NewStore(db), added, now}
+// A Broker serves the runs of one app.
+type Broker struct {
+	Parts
+	records *records.Store
+	capsule *capsule.Store
+	budget  *budget.Store
+}
+
+// New returns a broker.
+func New(parts Parts) *Broker {
+	return &Broker{parts, records.NewStore(parts.DB), capsule.NewStore(parts.DB), budget.NewStore(parts.DB)}
 }
 
 // Authority is who a run acts as, and what it may do.
@@ -62,6 +69,7 @@ type Session struct {
 	windowStart time.Time
 	calls       int // Since windowStart.
 	capsuleRead int64
+	writes      int // Outside a durable op.
 }
 
 // Open starts an execution.
@@ -85,6 +93,7 @@ var handlers = map[string]handler{
 	"capsule_write":  {(*Session).capsuleWriteFile, 1},
 	"collect_submit": {(*Session).collectSubmit, 1},
 	"web_fetch":      {(*Session).webFetch, 1},
+	"egress_invoke":  {(*Session).egressInvoke, 2},
 	"jobs_start":     {(*Session).jobsStart, 1},
 	"jobs_get":       {(*Session).jobsGet, 1},
 	"jobs_signal":    {(*Session).jobsSignal, 1},
@@ -123,11 +132,12 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, s.limits.HostCallTimeout.Duration())
+	late := plugin.Errorf(plugin.CodeDeadlineExceeded, "it took over %d ms (limits.host_call_timeout_ms)", s.limits.HostCallTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, s.limits.HostCallTimeout.Duration(), late)
 	defer cancel()
 	answer, err := h.answer(s, ctx, args)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, plugin.Errorf(plugin.CodeDeadlineExceeded, "it took over %d ms (limits.host_call_timeout_ms)", s.limits.HostCallTimeout)
+	if err != nil && errors.Is(context.Cause(ctx), late) && plugin.AsError(err).Code != late.Code {
+		return nil, late
 	}
 	return answer, Coded(err)
 }
@@ -141,7 +151,7 @@ func Coded(err error) error {
 }
 
 func (s *Session) count() error {
-	if now := s.now(); now.Sub(s.windowStart) >= time.Minute {
+	if now := s.Now(); now.Sub(s.windowStart) >= time.Minute {
 		s.windowStart, s.calls = now, 0
 	}
 	limit, key := s.limits.BrokerCallsPerMinute, "broker_calls_per_minute"

@@ -9,7 +9,7 @@ import (
 
 func TestTheCallRateIsPerMinute(t *testing.T) {
 	now := time.Unix(1e9, 0)
-	s := (&Broker{now: func() time.Time { return now }}).Open(Authority{Settings: &config.Settings{Limits: config.Limits{BrokerCallsPerMinute: 2}}})
+	s := (&Broker{Parts: Parts{Now: func() time.Time { return now }}}).Open(Authority{Settings: &config.Settings{Limits: config.Limits{BrokerCallsPerMinute: 2}}})
 	for i, step := range []struct {
 		after   time.Duration
 		allowed bool

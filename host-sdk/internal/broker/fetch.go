@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/fetch"
 	"github.com/tierhost/tierhost/plugin"
@@ -13,8 +14,12 @@ const (
 	parityUserAgent = "terminus-appd-fetch/1.0"
 )
 
+func (s *Session) transport(ctx context.Context) http.RoundTripper {
+	return fetch.Guard{Allow: s.Settings.Fetch.Allow}.Transport(ctx)
+}
+
 func (s *Session) webFetch(ctx context.Context, args Arguments) ([]byte, error) {
-	granted, err := s.budget.Spend(ctx, s.Member, budget.Fetch, s.now(), s.limits.WebFetchesPerDay)
+	granted, err := s.budget.Spend(ctx, s.Member, budget.Fetch, s.Now(), s.limits.WebFetchesPerDay)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +31,7 @@ func (s *Session) webFetch(ctx context.Context, args Arguments) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	client := fetch.Client{Guard: fetch.Guard{Allow: s.Settings.Fetch.Allow}, UserAgent: userAgent}
+	client := fetch.Client{Transport: s.transport(ctx), UserAgent: userAgent, Masker: s.Masks.Current()}
 	if s.Settings.Host.Parity {
 		client.UserAgent = parityUserAgent
 	}

@@ -37,7 +37,7 @@ func (s *Session) jobsStart(ctx context.Context, args Arguments) ([]byte, error)
 		return nil, plugin.Errorf(plugin.CodeForbidden, "only the member %q can start a run as another", app.SystemMember)
 	}
 	return s.once(ctx, "jobs_start", args, func(tx database.Tx) ([]byte, error) {
-		id, err := s.jobs.StartJob(tx, s.Authority, op, member, key, args.Value("input"))
+		id, err := s.Jobs.StartJob(tx, s.Authority, op, member, key, args.Value("input"))
 		return fmt.Appendf(nil, `{"id":%q}`, id), err
 	})
 }
@@ -56,7 +56,7 @@ func (s *Session) reach(tx database.Tx, args Arguments) (*runs.Run, error) {
 }
 
 func (s *Session) jobsGet(_ context.Context, args Arguments) (answer []byte, err error) {
-	err = s.db.Read(func(tx database.Tx) error {
+	err = s.DB.Read(func(tx database.Tx) error {
 		run, err := s.reach(tx, args)
 		if err != nil {
 			return err
@@ -76,7 +76,7 @@ func (s *Session) jobsSignal(ctx context.Context, args Arguments) ([]byte, error
 	return s.once(ctx, "jobs_signal", args, func(tx database.Tx) ([]byte, error) {
 		run, err := s.reach(tx, args)
 		if err == nil {
-			err = s.jobs.Signal(tx, run, name, args.Value("payload"))
+			err = s.Jobs.Signal(tx, run, name, args.Value("payload"))
 		}
 		return []byte("null"), err
 	})
@@ -88,7 +88,7 @@ func (s *Session) emit(ctx context.Context, args Arguments) ([]byte, error) {
 		return nil, err
 	}
 	return s.once(ctx, "emit", args, func(tx database.Tx) ([]byte, error) {
-		ids, err := s.jobs.Emit(tx, s.Authority, event, args.Value("payload"))
+		ids, err := s.Jobs.Emit(tx, s.Authority, event, args.Value("payload"))
 		if err != nil {
 			return nil, err
 		}

@@ -3,12 +3,16 @@ package broker
 import (
 	"context"
 
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 )
 
 // JournalCalls are a durable op's bookkeeping. They count towards no limit, and are not recorded as host calls.
 var JournalCalls = []string{"step_begin", "step_end", "sleep", "wait", "settle"}
+
+// ErrStopping refuses what a run may no longer begin.
+var ErrStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and starts nothing new")
 
 // An Effect changes something in a transaction, and returns the answer.
 type Effect func(database.Tx) ([]byte, error)
@@ -21,6 +25,8 @@ type Journal interface {
 	CheckStep(args Arguments) error
 	// Once has the effect happen once for its step, however many attempts that takes.
 	Once(ctx context.Context, name string, args Arguments, effect Effect) ([]byte, error)
+	// Write sends a step's request, unless an earlier attempt has, or a person must decide first.
+	Write(ctx context.Context, args Arguments, request *Outgoing) ([]byte, error)
 }
 
 func (s *Session) journalCall(ctx context.Context, name string, args []byte) ([]byte, error) {
@@ -47,7 +53,7 @@ func (s *Session) once(ctx context.Context, name string, args Arguments, effect 
 	if s.Journal != nil {
 		return s.Journal.Once(ctx, name, args, effect)
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+	err = s.DB.Write(ctx, func(tx database.Tx) (err error) {
 		answer, err = effect(tx)
 		return err
 	})

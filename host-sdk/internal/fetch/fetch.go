@@ -3,29 +3,24 @@ package fetch
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/plugin"
 )
 
 const (
-	maxRedirects   = 5
-	maxHeaderBytes = 64 << 10
-	maxBodyBytes   = 512 << 10
-	maxCodePoints  = 49_152
-	tlsTimeout     = 15 * time.Second
+	maxRedirects  = 5
+	maxBodyBytes  = 512 << 10
+	maxCodePoints = 49_152
 )
 
 // A Page is the answer to a fetch, whatever its status.
@@ -39,9 +34,9 @@ type Page struct {
 
 // A Client makes fetches.
 type Client struct {
-	Guard     Guard
+	Transport http.RoundTripper
 	UserAgent string
-	tls       *tls.Config // nil trusts the system's authorities.
+	Masker    mask.Masker
 }
 
 func checkURL(target *url.URL, text string) error {
@@ -69,28 +64,14 @@ func (c Client) Get(ctx context.Context, address string) (Page, error) {
 		err = urlErr.Err
 	}
 	if err != nil {
-		return page, plugin.Errorf(plugin.CodeUpstreamFailed, "fetching %.200s failed: %v", target.Redacted(), err)
+		return page, plugin.Errorf(plugin.CodeUpstreamFailed, "fetching %.200s failed: %s", target.Redacted(), c.Masker.Text(err.Error()))
 	}
 	return page, nil
 }
 
-// transport has no Proxy, so proxy variables are ignored. It keeps no connection, which could outlive a change to the guard.
-func (c Client) transport(ctx context.Context) *http.Transport {
-	return &http.Transport{
-		// Its own context would let a dial run on after the request has ended.
-		DialContext: func(_ context.Context, network, name string) (net.Conn, error) {
-			return c.Guard.DialContext(ctx, network, name)
-		},
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		TLSClientConfig:        c.tls,
-		TLSHandshakeTimeout:    tlsTimeout,
-	}
-}
-
 func (c Client) get(ctx context.Context, target *url.URL) (Page, error) {
 	client := http.Client{
-		Transport: c.transport(ctx),
+		Transport: c.Transport,
 		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			if len(earlier) > maxRedirects {
 				return fmt.Errorf("it redirects more than %d times", maxRedirects)
@@ -109,18 +90,15 @@ func (c Client) get(ctx context.Context, target *url.URL) (Page, error) {
 	}
 	defer response.Body.Close()
 
-	// The transport asks for gzip and unpacks it as it is read.
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes+1))
-	switch encoding := response.Header.Get("Content-Encoding"); {
-	case err != nil:
+	body, err := ReadBody(response, maxBodyBytes+1)
+	if err != nil {
 		return Page{}, err
-	case len(body) > maxBodyBytes:
-		return Page{}, plugin.Errorf(plugin.CodePayloadTooLarge, "the page is over %d bytes; fetch a smaller one", maxBodyBytes)
-	case len(body) > 0 && encoding != "" && !strings.EqualFold(encoding, "identity"):
-		return Page{}, fmt.Errorf("it answered in the encoding %.40q, which was not asked for", encoding)
 	}
-	page := Page{Status: response.StatusCode, URL: response.Request.URL.String(), ContentType: response.Header.Get("Content-Type")}
-	page.Body, page.Truncated = cut(decode(body, page.ContentType))
+	if len(body) > maxBodyBytes {
+		return Page{}, plugin.Errorf(plugin.CodePayloadTooLarge, "the page is over %d bytes; fetch a smaller one", maxBodyBytes)
+	}
+	page := Page{Status: response.StatusCode, URL: c.Masker.Text(response.Request.URL.String()), ContentType: c.Masker.Text(response.Header.Get("Content-Type"))}
+	page.Body, page.Truncated = cut(c.Masker.Text(decode(body, page.ContentType)))
 	return page, nil
 }
 

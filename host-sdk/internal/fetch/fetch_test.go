@@ -43,7 +43,7 @@ func codeOf(err error) plugin.Code {
 func serve(t *testing.T, handler http.HandlerFunc) (Client, string) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return Client{Guard: Guard{Allow: []string{server.Listener.Addr().String()}}}, server.URL
+	return Client{Transport: Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())}, server.URL
 }
 
 func TestOnlyAllowedAddressesAreReached(t *testing.T) {
@@ -66,7 +66,7 @@ func TestOnlyAllowedAddressesAreReached(t *testing.T) {
 
 // Go never uses a proxy for loopback, so only the transport itself can show this.
 func TestProxyVariablesAreIgnored(t *testing.T) {
-	if (Client{}).transport(t.Context()).Proxy != nil {
+	if (Guard{}).Transport(t.Context()).Proxy != nil {
 		t.Error("the transport has a proxy")
 	}
 }
@@ -95,11 +95,12 @@ func TestHTTPS(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "secure") }))
 	server.StartTLS()
 	defer server.Close()
-	client := Client{Guard: Guard{Allow: []string{server.Listener.Addr().String()}}}
+	transport := Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())
+	client := Client{Transport: transport}
 	if _, err := client.Get(t.Context(), server.URL); codeOf(err) != plugin.CodeUpstreamFailed || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("an unknown certificate: %v", err)
 	}
-	client.tls = server.Client().Transport.(*http.Transport).TLSClientConfig
+	transport.TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
 	if page, err := client.Get(t.Context(), server.URL); err != nil || page.Body != "secure" {
 		t.Errorf("%+v, %v", page, err)
 	}

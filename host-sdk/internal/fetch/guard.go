@@ -27,9 +27,9 @@ func (g Guard) judge(network, name, address string) error {
 	return plugin.Errorf(plugin.CodeURLNotAllowed, "%s is not a public address; to reach it, add %q to allow under [fetch] in plugin.toml", name, name)
 }
 
-// DialContext judges each address as the connection is made, so that a name
+// dial judges each address as the connection is made, so that a name
 // cannot resolve one way for the check and another for the connection.
-func (g Guard) DialContext(ctx context.Context, network, name string) (net.Conn, error) {
+func (g Guard) dial(ctx context.Context, network, name string) (net.Conn, error) {
 	dialer := net.Dialer{Control: func(network, address string, _ syscall.RawConn) error { return g.judge(network, name, address) }}
 	return dialer.DialContext(ctx, network, name)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -34,8 +35,9 @@ type Record struct {
 
 // A Recorder writes the records of sync runs in batches, off the calls' path.
 type Recorder struct {
-	db  *database.DB
-	log hclog.Logger
+	db    *database.DB
+	masks *mask.Source
+	log   hclog.Logger
 
 	writing sync.Mutex
 	mu      sync.Mutex
@@ -45,7 +47,9 @@ type Recorder struct {
 }
 
 // NewRecorder returns a recorder on db.
-func NewRecorder(db *database.DB, log hclog.Logger) *Recorder { return &Recorder{db: db, log: log} }
+func NewRecorder(db *database.DB, masks *mask.Source, log hclog.Logger) *Recorder {
+	return &Recorder{db: db, masks: masks, log: log}
+}
 
 // Add queues a record.
 func (r *Recorder) Add(record Record) {
@@ -74,9 +78,10 @@ func (r *Recorder) Flush() {
 	if len(batch) == 0 {
 		return
 	}
+	masker := r.masks.Current()
 	err := r.db.Write(context.Background(), func(tx database.Tx) (err error) {
 		for i := 0; i < len(batch) && err == nil; i++ {
-			err = batch[i].store(tx)
+			err = batch[i].store(tx, masker)
 		}
 		return err
 	})
@@ -91,7 +96,7 @@ func (r *Recorder) Close() error {
 	return nil
 }
 
-func (record *Record) store(tx database.Tx) error {
+func (record *Record) store(tx database.Tx, masker mask.Masker) error {
 	if record.Version.Program.Err == nil {
 		record.Run.ProgramVersion = record.Version.ID()
 		if err := runs.PutProgram(tx, record.Run.ProgramVersion, record.Version.Files); err != nil {
@@ -102,9 +107,9 @@ func (record *Record) store(tx database.Tx) error {
 		if len(value) > maxSyncValueBytes {
 			return runs.Detail{Cut: true}
 		}
-		return runs.Detail{Data: value}
+		return runs.Detail{Data: masker.JSON(value)}
 	}
 	id := record.Run.ID
-	return cmp.Or(runs.Insert(tx, &record.Run), record.Transcript.Save(tx, id),
+	return cmp.Or(runs.Insert(tx, &record.Run), record.Transcript.Save(tx, id, masker),
 		runs.PutDetail(tx, id, runs.Input, bounded(record.Input)), runs.PutDetail(tx, id, runs.Result, bounded(record.Result)))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
@@ -104,17 +105,18 @@ func (t *Transcript) Size() int {
 }
 
 // Save stores the transcript as it is now.
-func (t *Transcript) Save(tx database.Tx, runID string) error {
+func (t *Transcript) Save(tx database.Tx, runID string, masker mask.Masker) error {
 	t.mu.Lock()
 	calls := runs.Detail{Cut: t.callsCut}
 	if len(t.calls) > 0 {
 		calls.Data = append(t.calls[:len(t.calls):len(t.calls)], ']')
 	}
 	t.mu.Unlock()
+	calls.Data = masker.JSON(calls.Data)
 	if err := runs.PutDetail(tx, runID, runs.Calls, calls); err != nil {
 		return err
 	}
-	return runs.PutDetail(tx, runID, runs.Logs, runs.Detail{Data: []byte(t.Logs.String()), Cut: t.logsCut || t.Logs.Cut()})
+	return runs.PutDetail(tx, runID, runs.Logs, runs.Detail{Data: []byte(masker.Text(t.Logs.String())), Cut: t.logsCut || t.Logs.Cut()})
 }
 
 // Progress rises whenever there is more to save.

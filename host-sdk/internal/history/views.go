@@ -36,6 +36,7 @@ type View struct {
 	Logs      string          `json:"logs"`
 	Steps     []Step          `json:"steps"`
 	Calls     json.RawMessage `json:"calls"`
+	Writes    []Write         `json:"writes"`
 	Truncated []string        `json:"truncated"` // The parts that were cut.
 }
 
@@ -106,17 +107,22 @@ func (r *Recorder) List(filter runs.Filter) (page []Summary, next string, err er
 // Show returns one run.
 func (r *Recorder) Show(id string) (view View, err error) {
 	r.Flush()
+	masker := r.masks.Current()
 	err = r.db.Read(func(tx database.Tx) error {
 		run, err := runs.Get(tx, id)
 		if err != nil {
 			return err
 		}
-		view = View{Summary: summarize(run), Steps: []Step{}, Truncated: []string{}}
+		view = View{Summary: summarize(run), Steps: []Step{}, Writes: []Write{}, Truncated: []string{}}
 		parts := map[string]string{runs.Calls: "[]"}
 		for _, part := range []string{runs.Input, runs.Result, runs.Logs, runs.Calls} {
 			detail, err := runs.GetDetail(tx, id, part)
 			if err != nil {
 				return err
+			}
+			// A background run needs its own input and result as they are, so those are masked only here.
+			if part == runs.Input || part == runs.Result {
+				detail.Data = masker.JSON(detail.Data)
 			}
 			if len(detail.Data) > 0 {
 				parts[part] = string(detail.Data)
@@ -126,9 +132,20 @@ func (r *Recorder) Show(id string) (view View, err error) {
 			}
 		}
 		view.Input, view.Result, view.Calls, view.Logs = stored(parts[runs.Input]), stored(parts[runs.Result]), stored(parts[runs.Calls]), parts[runs.Logs]
+		writes, err := runs.Writes(tx, id, maxWritesShown+1)
+		if err != nil {
+			return err
+		}
+		if len(writes) > maxWritesShown {
+			writes, view.Truncated = writes[:maxWritesShown], append(view.Truncated, "writes")
+		}
+		for _, w := range writes {
+			view.Writes = append(view.Writes, writeOf(w))
+		}
 		journal, err := runs.Journal(tx, id)
 		for _, entry := range journal {
 			if entry.Kind != runs.Effect {
+				entry.Value = string(masker.JSON([]byte(entry.Value)))
 				view.Steps = append(view.Steps, stepOf(entry))
 			}
 		}

@@ -67,9 +67,10 @@ func (e *Engine) Activate(ctx context.Context, id string) (outcome runner.Run) {
 
 	// If this cannot be stored, the lease runs out and the run is recovered as after a crash.
 	var run *runs.Run
+	masker := e.Masks.Current()
 	err = a.write(context.Background(), func(tx database.Tx, stored *runs.Run) error {
 		run, stored.TierGeneration = stored, cmp.Or(a.Run.TierGeneration, stored.TierGeneration)
-		if err := a.Transcript.Save(tx, id); err != nil {
+		if err := a.Transcript.Save(tx, id, masker); err != nil {
 			return err
 		}
 		return a.conclude(tx, run, result, failure)
@@ -85,7 +86,7 @@ func (e *Engine) Activate(ctx context.Context, id string) (outcome runner.Run) {
 	}
 	outcome = runner.Run{
 		ID: id, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Status: run.Status,
-		Err: history.DecodeError(run.Error), Logs: a.Echo.String(), Duration: time.Since(start),
+		Err: history.DecodeError(run.Error), Logs: masker.Text(a.Echo.String()), Duration: time.Since(start),
 	}
 	if run.Status == runs.Completed {
 		outcome.Result = result
@@ -108,7 +109,7 @@ func (e *Engine) claim(ctx context.Context, id string, cut context.CancelCauseFu
 		if err := run.Move(runs.Running, e.now()); err != nil {
 			return err
 		}
-		run.Fence, run.DueAt = run.Fence+1, leaseEnd()
+		run.Fence, run.DueAt, run.Nudged = run.Fence+1, leaseEnd(), false
 		own := *run
 		own.TierGeneration = 0
 		a := &activation{engine: e, cut: cut, Execution: runner.Execution{
@@ -152,7 +153,7 @@ func (a *activation) load(tx database.Tx) error {
 		entries, err := runs.Journal(tx, run.ID)
 		a.journal = newJournal(a, entries)
 		a.Journal = a.journal
-		return err
+		return cmp.Or(err, a.journal.loadWrites(tx))
 	}
 	return nil
 }
@@ -197,13 +198,13 @@ func (a *activation) renew(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		progress := a.Transcript.Progress()
+		progress, masker := a.Transcript.Progress(), a.engine.Masks.Current()
 		err := a.write(ctx, func(tx database.Tx, run *runs.Run) error {
 			if run.DueAt = leaseEnd(); run.StopIntent != a.Run.StopIntent {
 				a.noticeCancel()
 			}
 			if progress != saved {
-				if err := a.Transcript.Save(tx, run.ID); err != nil {
+				if err := a.Transcript.Save(tx, run.ID, masker); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,7 +69,13 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 	}
 	wasStopping := a.Run.StopIntent != "" || j.unwinding.Load()
 	if cutOutsideSteps := failure != nil && len(j.running) == 0 && (failure.Code == plugin.CodeDeadlineExceeded || failure.Code == errCancelled.Code); cutOutsideSteps && !wasStopping {
-		run.Stalls = 1 // The replay for its undos would hang at the same place.
+		run.StopEarly = true // The replay for its undos would hang at the same place.
+	}
+	// A run that has just been told to stop has its writes reviewed after its undos.
+	if j.writes > 0 && run.StopIntent == a.Run.StopIntent || j.unwinding.Load() {
+		if held, err := e.holdForReview(tx, run); held || err != nil {
+			return err
+		}
 	}
 	switch {
 	case j.unwound:
@@ -96,13 +103,13 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 		return e.retry(tx, run, failure, stallDelay<<run.Stalls)
 	case wasStopping:
 		if gaveUp, err := j.giveUpUndo(tx, failure.Message); gaveUp || err != nil {
-			run.Stalls = 1
+			run.Stalls, run.StopEarly = 1, true
 			return cmp.Or(err, e.move(tx, run, runs.Queued))
 		}
 		return e.finishStopping(tx, run, append(j.undoFailures(), "the remaining undos could not run: "+failure.Message))
 	}
 	if run.Stalls = 0; len(j.running) == 0 {
-		run.Stalls = 1 // The replay for its undos would crash at the same place.
+		run.StopEarly = true // The replay for its undos would crash at the same place.
 	}
 	return e.stop(tx, run, runs.Failed, plugin.Errorf(failure.Code, "%d activations in a row got no further; the last: %s", maxStalls, failure.Message))
 }
@@ -116,9 +123,14 @@ func (e *Engine) retry(tx database.Tx, run *runs.Run, failure *plugin.Error, del
 }
 
 func (e *Engine) finishStopping(tx database.Tx, run *runs.Run, undoFailures []string) error {
-	if len(undoFailures) > 0 {
-		reason := cmp.Or(history.DecodeError(run.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
-		run.Error = history.EncodeError(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(undoFailures, "\n")))
+	addToError(run, undoFailures)
+	return e.finish(tx, run)
+}
+
+// addToError puts lines after the reason for which a run stops.
+func addToError(run *runs.Run, lines []string) {
+	reason := cmp.Or(history.DecodeError(run.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
+	if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(reason.Message, line) }); len(lines) > 0 {
+		run.Error = history.EncodeError(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(lines, "\n")))
 	}
-	return e.move(tx, run, run.StopIntent)
 }

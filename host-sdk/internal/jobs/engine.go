@@ -14,10 +14,10 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // drainGrace is how long a stopping host lets background runs go on.
@@ -29,7 +29,7 @@ type Parts struct {
 	Workspace *app.Workspace
 	Executor  *runner.Executor
 	Recorder  *history.Recorder
-	Secrets   *secrets.Store
+	Masks     *mask.Source
 	Log       hclog.Logger
 	Observe   func(runner.Run)
 	// Now times sleeps, backoffs and schedules. Leases go by the real clock.

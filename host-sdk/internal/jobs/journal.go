@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -23,9 +24,6 @@ const (
 // doFinish is one of the things that the host tells a harness to do; see docs/writing-a-tier.md.
 var doFinish = []byte(`{"do":"finish"}`)
 
-// errStopping rolls back what a run may no longer begin.
-var errStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and starts nothing new")
-
 // A journal makes every decision of one activation of a durable run. It reads the stored entries once.
 type journal struct {
 	a *activation
@@ -39,6 +37,9 @@ type journal struct {
 	running  map[int]*attempt   // By seq.
 	toUndo   []*runs.Entry      // Newest first, once unwinding.
 	closed   bool
+	// Of the run's writes: their number and size, and by seq when the approval that a step waits for expires.
+	writes, writeBytes int
+	heldUntil          map[int]int64
 	// Of the stored steps, sleeps and waits, and of the steps that need undoing, those that the replay has yet to reach.
 	unreached, unreachedUndos int
 
@@ -52,7 +53,7 @@ type journal struct {
 }
 
 func newJournal(a *activation, stored []*runs.Entry) *journal {
-	j := &journal{a: a, entries: map[runs.Place]*runs.Entry{}, seen: map[runs.Place]int{}, policies: map[int]policy{}, running: map[int]*attempt{}}
+	j := &journal{a: a, entries: map[runs.Place]*runs.Entry{}, seen: map[runs.Place]int{}, policies: map[int]policy{}, running: map[int]*attempt{}, heldUntil: map[int]int64{}}
 	for _, entry := range stored {
 		j.keep(entry)
 		j.countReach(entry, 1)
@@ -88,11 +89,15 @@ func (j *journal) Call(ctx context.Context, name string, args broker.Arguments) 
 	if err == nil && j.unreached > 0 {
 		answer = append([]byte(`{"behind":true,`), answer[1:]...)
 	}
-	if coded := plugin.AsError(err); coded != nil && coded.Code == plugin.CodeInternal {
-		// The op must not get to catch a write that failed: its replay would take another path.
+	return answer, j.cutIfUnwritable(err)
+}
+
+// cutIfUnwritable keeps the op from catching a failure of the store: its replay would take another path.
+func (j *journal) cutIfUnwritable(err error) error {
+	if _, coded := errors.AsType[*plugin.Error](err); err != nil && !coded {
 		j.a.cut(plugin.Errorf(plugin.CodeUnavailable, "cannot write the journal: %v", err))
 	}
-	return answer, err
+	return err
 }
 
 // reach finds the entry for the next step, sleep or wait of a name, or makes one that is not stored yet.
@@ -148,12 +153,17 @@ func (j *journal) store(ctx context.Context, entry *runs.Entry, change func(data
 
 // checkRoom fails the run if an entry is past a limit. A step's result is stored first, as its undo will need it.
 func (j *journal) checkRoom(entry *runs.Entry) error {
-	switch isNew := j.entries[entry.Place] == nil; {
-	case !isNew || j.unwinding.Load():
+	if j.entries[entry.Place] != nil || j.unwinding.Load() {
 		return nil
-	case entry.Seq > maxEntries:
+	}
+	return j.checkTotals(entry.Seq)
+}
+
+func (j *journal) checkTotals(entries int) error {
+	switch {
+	case entries+j.writes > maxEntries:
 		return j.fail(plugin.Errorf(plugin.CodePayloadTooLarge, "the run is past %d steps, sleeps, waits and effects; go on in a new run, with ctx.jobs.start", maxEntries))
-	case j.bytes > maxJournalBytes:
+	case j.bytes+j.writeBytes > maxJournalBytes:
 		return j.fail(plugin.Errorf(plugin.CodePayloadTooLarge, "the run's journal is past %d bytes; keep large values in records, and return their ids", maxJournalBytes))
 	}
 	return nil
@@ -168,7 +178,7 @@ func (j *journal) fail(reason error) error {
 
 func refuseIfStopping(_ database.Tx, run *runs.Run) error {
 	if run.StopIntent != "" {
-		return errStopping
+		return broker.ErrStopping
 	}
 	return nil
 }
@@ -197,8 +207,11 @@ func (j *journal) answer(entry *runs.Entry) []byte {
 	case runs.Failed:
 		return fmt.Appendf(nil, `{"do":"throw","error":%s,"order":%d}`, entry.Value, entry.FinishSeq)
 	}
-	return j.park(entry.WakeAt)
+	return j.park(j.wakeTime(entry))
 }
+
+// wakeTime is when an entry's backoff, sleep or wait for approval is over.
+func (j *journal) wakeTime(entry *runs.Entry) int64 { return max(entry.WakeAt, j.heldUntil[entry.Seq]) }
 
 // close stops the clocks of the attempts that were left running.
 func (j *journal) close() {

@@ -32,6 +32,9 @@ func (e *Engine) move(tx database.Tx, run *runs.Run, to runs.Status) error {
 	if err == nil && to == runs.Queued {
 		err = e.giveJob(tx, run)
 	}
+	if err == nil && to.Finished() && run.Durable {
+		err = runs.ReleaseWrites(tx, run.ID)
+	}
 	if err == nil {
 		err = runs.Save(tx, run)
 	}
@@ -57,7 +60,7 @@ func (e *Engine) pause(tx database.Tx, run *runs.Run, wakeAt int64) error {
 	if err != nil {
 		return err
 	}
-	if signalled && run.StopIntent == "" || wakeAt > 0 && wakeAt <= e.now() {
+	if run.Nudged || signalled && run.StopIntent == "" || wakeAt > 0 && wakeAt <= e.now() {
 		return e.move(tx, run, runs.Queued)
 	}
 	return e.waitUntil(tx, run, wakeAt)
@@ -71,16 +74,24 @@ func (e *Engine) waitUntil(tx database.Tx, run *runs.Run, wakeAt int64) error {
 	return runs.Save(tx, run)
 }
 
+// intendStop withdraws what the run's steps were asking of people. The caller stores the run.
+func intendStop(tx database.Tx, run *runs.Run, status runs.Status, reason error) error {
+	run.StopIntent, run.Error = status, history.EncodeError(reason)
+	return runs.ReleaseWrites(tx, run.ID)
+}
+
 // stop ends a run that is not executing, by way of its undos if it has any. The first reason to stop stands.
 func (e *Engine) stop(tx database.Tx, run *runs.Run, status runs.Status, reason error) error {
 	if run.StopIntent == "" {
-		run.StopIntent, run.Error = status, history.EncodeError(reason)
+		if err := intendStop(tx, run, status, reason); err != nil {
+			return err
+		}
 	}
 	switch hasUndos, err := runs.HasUndos(tx, run.ID); {
 	case err != nil:
 		return err
 	case !hasUndos:
-		return e.move(tx, run, run.StopIntent)
+		return e.finish(tx, run)
 	case run.Status == runs.Queued:
 		return runs.Save(tx, run)
 	}
@@ -131,10 +142,13 @@ func (e *Engine) change(ctx context.Context, id string, fn func(database.Tx, *ru
 // Cancel stores the intent to stop a run. From then on it starts no step or effect, except undos.
 func (e *Engine) Cancel(ctx context.Context, id string) error {
 	err := e.change(ctx, id, func(tx database.Tx, run *runs.Run) error {
-		switch err := checkUnfinished(run); {
+		inReview, err := runs.InReview(tx, id)
+		switch err := cmp.Or(err, checkUnfinished(run)); {
 		case err != nil:
 			return err
-		case run.Status == runs.NeedsReview || run.Check() != nil:
+		case run.Status == runs.NeedsReview && len(inReview) > 0 && run.StopIntent != "":
+			return plugin.Errorf(plugin.CodeConflict, "run %s is stopping already, and needs review first; see `tierhost runs show %[1]s`", id)
+		case run.Status == runs.NeedsReview && len(inReview) == 0 || run.Check() != nil:
 			if _, err := e.setAside(tx, run); err != nil {
 				return err
 			}
@@ -143,8 +157,7 @@ func (e *Engine) Cancel(ctx context.Context, id string) error {
 		case run.StopIntent != "":
 			return nil
 		case run.Status == runs.Running:
-			run.StopIntent, run.Error = runs.Cancelled, ""
-			return runs.Save(tx, run)
+			return cmp.Or(intendStop(tx, run, runs.Cancelled, nil), runs.Save(tx, run))
 		}
 		return e.stop(tx, run, runs.Cancelled, nil)
 	})

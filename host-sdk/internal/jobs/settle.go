@@ -65,8 +65,8 @@ func (j *journal) nextUndo(ctx context.Context) ([]byte, error) {
 			if err := j.store(ctx, &undo, nil); err != nil {
 				return nil, err
 			}
-		case undo.WakeAt > now || j.a.engine.draining.Load():
-			j.suspended, j.wakeAt = true, max(now, undo.WakeAt)
+		case j.wakeTime(&undo) > now || j.a.engine.draining.Load():
+			j.suspended, j.wakeAt = true, max(now, j.wakeTime(&undo))
 			return doFinish, nil
 		default:
 			return j.attempt(ctx, undo, j.policies[step.Seq], step.Value, nil)

@@ -24,6 +24,10 @@ type attempt struct {
 	policy  policy
 	effects map[string]int // Occurrences so far, by name.
 	clock   *time.Timer
+
+	writes       int    // Places taken so far.
+	unapplied    string // The fingerprint of its last write, if that did not succeed.
+	held, denied bool
 }
 
 func (a *attempt) stopClock() {
@@ -66,18 +70,18 @@ func (j *journal) beginStep(ctx context.Context, args broker.Arguments) ([]byte,
 	}
 	j.policies[entry.Seq] = p
 	switch now := j.a.engine.now(); {
-	case needsUndo(&entry) && j.unreachedUndos == 0 && j.a.Run.StopIntent != "" && j.a.Run.Stalls > 0:
+	case needsUndo(&entry) && j.unreachedUndos == 0 && j.a.Run.StopIntent != "" && (j.a.Run.StopEarly || j.a.Run.Stalls > 0):
 		// The op has hung or crashed further on, and every undo is known by now.
 		j.unreached = 0
 		return fmt.Appendf(nil, `{"do":"park","step":%d,"stop":true}`, entry.Seq), nil
-	case entry.Status.Finished() || entry.WakeAt > now:
+	case entry.Status.Finished() || j.wakeTime(&entry) > now:
 		return j.answer(&entry), nil
 	case j.a.engine.draining.Load():
 		return j.park(now), nil
 	}
 	entry.HasUndo = string(options.Value("undo")) == "true"
 	answer, err := j.attempt(ctx, entry, p, "null", refuseIfStopping)
-	if errors.Is(err, errStopping) {
+	if errors.Is(err, broker.ErrStopping) {
 		return j.park(0), nil
 	}
 	return answer, err
@@ -104,10 +108,24 @@ func (j *journal) attemptOf(args broker.Arguments) (*attempt, error) {
 	return nil, plugin.Errorf(plugin.CodeBadRequest, "a durable op makes host calls only inside a step or an undo, as their answers could differ on a replay; wrap it in ctx.step")
 }
 
+// activeAttemptOf is attemptOf for a call that has an effect.
+func (j *journal) activeAttemptOf(args broker.Arguments) (*attempt, error) {
+	a, err := j.attemptOf(args)
+	if err == nil && a.held {
+		return nil, errHeld
+	}
+	return a, err
+}
+
 func (j *journal) endStep(ctx context.Context, args broker.Arguments) ([]byte, error) {
 	a, err := j.attemptOf(args)
 	if err != nil {
 		return nil, err
+	}
+	defer j.endIfAllHeld()
+	if a.held {
+		delete(j.running, a.entry.Seq)
+		return j.answer(&a.entry), nil
 	}
 	value, limit := args.Value("value"), j.a.Settings.Limits.BodyBytes
 	var thrown *stepError
@@ -135,7 +153,7 @@ func (j *journal) failAttempt(ctx context.Context, a *attempt, thrown stepError,
 	if delay < 0 {
 		delay = a.policy.backoff(entry.Failures)
 	}
-	if !thrown.Terminal && entry.Failures < a.policy.attempts {
+	if !thrown.Terminal && !a.denied && entry.Failures < a.policy.attempts {
 		entry.Status, entry.WakeAt = runs.Waiting, j.after(delay)
 	}
 	return j.settleAttempt(ctx, a)
@@ -155,7 +173,7 @@ func (j *journal) settleAttempt(ctx context.Context, a *attempt) ([]byte, error)
 func (j *journal) timeOut(a *attempt) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.closed || j.running[a.entry.Seq] != a {
+	if j.closed || j.running[a.entry.Seq] != a || a.held {
 		return
 	}
 	reason := plugin.Errorf(plugin.CodeUnavailable, "the %s %q did not finish within its timeout of %v", a.entry.Kind, a.entry.Name, a.policy.timeout)
@@ -169,7 +187,7 @@ func (j *journal) timeOut(a *attempt) {
 func (j *journal) CheckStep(args broker.Arguments) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_, err := j.attemptOf(args)
+	_, err := j.activeAttemptOf(args)
 	return err
 }
 
@@ -177,7 +195,7 @@ func (j *journal) CheckStep(args broker.Arguments) error {
 func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, effect broker.Effect) ([]byte, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	a, err := j.attemptOf(args)
+	a, err := j.activeAttemptOf(args)
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +214,7 @@ func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, 
 	}
 	err = j.store(ctx, &entry, func(tx database.Tx, run *runs.Run) error {
 		if run.StopIntent != "" && a.entry.Kind != runs.Undo {
-			return errStopping
+			return broker.ErrStopping
 		}
 		answer, err := effect(tx)
 		entry.Status, entry.Value = runs.Completed, string(answer)

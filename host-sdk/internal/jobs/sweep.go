@@ -35,7 +35,9 @@ func (e *Engine) Sweep(ctx context.Context) {
 		e.fireSchedules(ctx, state),
 	}
 	if !c.audited {
-		c.audited, errs = true, append(errs, e.audit(ctx))
+		c.audited, errs = true, append(errs, e.audit(ctx), e.write(ctx, func(tx database.Tx) error {
+			return runs.PruneStrayWrites(tx, e.Now().Add(-keyLife).UnixMilli())
+		}))
 	}
 	if time.Since(c.slowAt) >= slowChoresEvery {
 		c.slowAt = time.Now()

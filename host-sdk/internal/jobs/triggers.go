@@ -62,7 +62,7 @@ func (e *Engine) VerifyDelivery(hook *app.Webhook, header http.Header, body []by
 	if hook.Secret == "" {
 		return nil
 	}
-	secret, err := e.Secrets.Get(hook.Secret)
+	secret, err := e.Masks.Secrets.Get(hook.Secret)
 	if err != nil {
 		// The sender is not yet known to be who it claims, so the details go to the log.
 		e.Log.Error("cannot verify a webhook", "error", err)

@@ -59,7 +59,7 @@ func (j *journal) await(ctx context.Context, kind, name string, delay time.Durat
 		}
 		return err
 	})
-	if errors.Is(err, errStopping) {
+	if errors.Is(err, broker.ErrStopping) {
 		return j.park(0), nil
 	}
 	return j.answer(&entry), err

@@ -47,7 +47,7 @@ func (x *Executor) Execute(ctx context.Context, e Execution) ([]byte, *plugin.Er
 	result, err := x.execute(ctx, e)
 	coded := plugin.AsError(err)
 	if coded != nil {
-		result, coded.Message = nil, clip.Text(coded.Message, maxMessageBytes)
+		result, coded.Message = nil, clip.Text(x.Broker.Masks.Text(coded.Message), maxMessageBytes)
 	}
 	return result, coded
 }

@@ -104,7 +104,7 @@ func (r *Runner) execute(ctx context.Context, state *app.State, run *Run, input 
 	run.Result, run.Err = r.executor.Execute(ctx, Execution{
 		Run: &record.Run, Version: state.Version, Settings: state.Settings, Input: input, Transcript: record.Transcript,
 	})
-	run.ID, run.Status, run.Logs = record.Run.ID, StatusOf(run.Err), record.Transcript.Logs.String()
+	run.ID, run.Status, run.Logs = record.Run.ID, StatusOf(run.Err), r.executor.Broker.Masks.Text(record.Transcript.Logs.String())
 	if record.Run.Status, record.Run.FinishedAt, record.Result = run.Status, r.now().UnixMilli(), run.Result; run.Err != nil {
 		record.Run.Error = history.EncodeError(run.Err)
 	}

@@ -91,3 +91,13 @@ func (a *Admin) signalRun(w http.ResponseWriter, r *http.Request) error {
 		return writeDone(w, a.Jobs.SendSignal(r.Context(), r.PathValue("id"), r.PathValue("name"), body.Value("payload")))
 	})
 }
+
+func (a *Admin) resolveRun(w http.ResponseWriter, r *http.Request) error {
+	return a.withObject(w, r, []string{"outcome", "response"}, func(body broker.Arguments) error {
+		outcome, err := body.String("outcome")
+		if err != nil {
+			return err
+		}
+		return writeDone(w, a.Jobs.Resolve(r.Context(), r.PathValue("id"), outcome, body.Value("response")))
+	})
+}

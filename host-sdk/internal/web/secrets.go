@@ -8,7 +8,7 @@ import (
 )
 
 func (a *Admin) listSecrets(w http.ResponseWriter, _ *http.Request) error {
-	names, err := a.Jobs.Secrets.Names()
+	names, err := a.Jobs.Masks.Secrets.Names()
 	if err != nil {
 		return err
 	}
@@ -21,10 +21,10 @@ func (a *Admin) setSecret(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return plugin.Errorf(plugin.CodeBadRequest, "value must be a string") // The usual message would repeat it.
 		}
-		return writeDone(w, a.Jobs.Secrets.Set(r.Context(), r.PathValue("name"), value))
+		return writeDone(w, a.Jobs.Masks.Secrets.Set(r.Context(), r.PathValue("name"), value))
 	})
 }
 
 func (a *Admin) deleteSecret(w http.ResponseWriter, r *http.Request) error {
-	return writeDone(w, a.Jobs.Secrets.Delete(r.Context(), r.PathValue("name")))
+	return writeDone(w, a.Jobs.Masks.Secrets.Delete(r.Context(), r.PathValue("name")))
 }

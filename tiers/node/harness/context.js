@@ -61,6 +61,7 @@ function createContext(caller, exchange = askHost) {
     },
     collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
     fetch: (url) => call("web_fetch", { url }),
+    egress: { invoke: (template, params) => call("egress_invoke", { params, template }) },
     call: (name, args) => call("call", { args, name }),
     jobs: {
       start: (op, input, options) => call("jobs_start", { input, op, options }),

@@ -10,7 +10,7 @@ from tierhost_harness.errors import HostError, RetryableError, TerminalError
 from tierhost_harness.steps import Steps
 from tierhost_harness.values import NotJSON, encode
 
-__all__ = ["Capsule", "Collect", "Context", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
+__all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
 
 
 class _Awaitable:
@@ -78,6 +78,11 @@ class Collect(_Relay):
         return self._call("collect_submit", channel=channel, payload=payload)
 
 
+class Egress(_Relay):
+    def invoke(self, template: str, params: dict[str, Any] | None = None) -> Any:
+        return self._call("egress_invoke", params=params, template=template)
+
+
 class Jobs(_Relay):
     def start(self, op: str, input: object = None, *, idempotency_key: str | None = None, member: str | None = None) -> Any:
         return self._call("jobs_start", input=input, op=op, options={"idempotency_key": idempotency_key, "member": member})
@@ -97,6 +102,7 @@ class Context:
         self.records = Records(self._call)
         self.capsule = Capsule(self._call)
         self.collect = Collect(self._call)
+        self.egress = Egress(self._call)
         self.jobs = Jobs(self._call)
 
     def _call(self, call: str, /, **args: object) -> Any:

@@ -1,6 +1,7 @@
 const { HostError, TerminalError } = require("tierhost");
 
 const UNITS_OF_EACH_ITEM = 10;
+const CENTS_FOR_EACH_UNIT = 450;
 
 /** @typedef {import("tierhost").Context} Context */
 /** @typedef {Record<string, number>} Holds The units of an item that each order holds. */
@@ -27,12 +28,27 @@ function hold(ctx, item, quantity) {
   }
 }
 
+/**
+ * Asks the payment provider. A 5xx is worth another attempt, which the host sends under the same idempotency key.
+ * @param {Context} ctx
+ * @param {string} template
+ * @param {Record<string, unknown>} params
+ */
+function ask(ctx, template, params) {
+  const { status, body } = ctx.egress.invoke(template, params);
+  if (status >= 400) throw new (status < 500 ? TerminalError : Error)(`the provider answered ${status}: ${body}`);
+  return JSON.parse(body);
+}
+
 /** @type {import("tierhost").Op<{item: string}>} */
 exports.stock = ({ item }, ctx) => unitsLeft(/** @type {Holds | null} */ (ctx.records.get("global", "stock", item).doc) ?? {});
 
-/** @type {import("tierhost").Op<{item: string, quantity: number, pay_within?: string}>} */
-exports.order = async ({ item, quantity, pay_within = "15m" }, ctx) => {
+/** @type {import("tierhost").Op<{item: string, quantity: number, card?: string, pay_within?: string}>} */
+exports.order = async ({ item, quantity, card = "good", pay_within = "15m" }, ctx) => {
   await ctx.step("reserve", () => hold(ctx, item, quantity), { undo: () => hold(ctx, item, 0) });
+  await ctx.step("charge", () => ask(ctx, "charge", { order: ctx.run_id, card, cents: quantity * CENTS_FOR_EACH_UNIT }), {
+    undo: (charge) => ask(ctx, "refund", { charge: charge.id }),
+  });
   if (!(await ctx.waitForSignal("paid", { timeout: pay_within }))) throw new Error(`not paid within ${pay_within}`);
   await ctx.step("confirm", () => ctx.records.put("global", "orders", ctx.run_id, { item, quantity }));
   return "confirmed";

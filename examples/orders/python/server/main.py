@@ -1,10 +1,12 @@
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from tierhost import Context, HostError, TerminalError
 
 UNITS_OF_EACH_ITEM = 10
+CENTS_FOR_EACH_UNIT = 450
 
 
 def units_left(holds: dict[str, int]) -> int:
@@ -27,6 +29,14 @@ def hold(ctx: Context, item: str, quantity: int) -> None:
                 raise
 
 
+def ask(ctx: Context, template: str, **params: object) -> Any:
+    """Asks the payment provider. A 5xx is worth another attempt, which the host sends under the same idempotency key."""
+    answer = ctx.egress.invoke(template, params)
+    if (status := answer["status"]) >= 400:
+        raise (TerminalError if status < 500 else ConnectionError)(f"the provider answered {status}: {answer['body']}")
+    return json.loads(answer["body"])
+
+
 def stock(input: dict[str, str], ctx: Context) -> int:
     return units_left(ctx.records.get("global", "stock", input["item"])["doc"] or {})
 
@@ -34,6 +44,11 @@ def stock(input: dict[str, str], ctx: Context) -> int:
 def order(input: dict[str, Any], ctx: Context) -> str:
     item, quantity, pay_within = input["item"], input["quantity"], input.get("pay_within", "15m")
     ctx.step("reserve", lambda: hold(ctx, item, quantity), undo=lambda _: hold(ctx, item, 0))
+    ctx.step(
+        "charge",
+        lambda: ask(ctx, "charge", order=ctx.run_id, card=input.get("card", "good"), cents=quantity * CENTS_FOR_EACH_UNIT),
+        undo=lambda charge: ask(ctx, "refund", charge=charge["id"]),
+    )
     if ctx.wait_for_signal("paid", timeout=pay_within) is None:
         raise TimeoutError(f"not paid within {pay_within}")
     ctx.step("confirm", lambda: ctx.records.put("global", "orders", ctx.run_id, {"item": item, "quantity": quantity}))

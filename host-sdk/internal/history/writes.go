@@ -1,0 +1,88 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/egress"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const (
+	maxWritesShown    = 100
+	maxApprovalsShown = 100
+)
+
+// A Write is an egress request that changes something, or needs approval.
+type Write struct {
+	Step      int             `json:"step"` // A seq, or 0 outside a durable op.
+	Template  string          `json:"template"`
+	Request   json.RawMessage `json:"request"`
+	State     string          `json:"state"`
+	Sends     int             `json:"sends"`
+	UpdatedAt *time.Time      `json:"updated_at"`
+	Approval  string          `json:"approval,omitempty"`
+	Review    *Review         `json:"review,omitempty"`
+}
+
+// A Review says why a person must look at a write, and what to do.
+type Review struct {
+	Kind    string          `json:"kind"`
+	Reason  string          `json:"reason"`
+	Remedy  string          `json:"remedy"`
+	Instead json.RawMessage `json:"instead,omitempty"` // The request that differs.
+}
+
+// An Approval is a request that waits for a person's answer.
+type Approval struct {
+	ID        string          `json:"id"`
+	Run       string          `json:"run"`
+	Template  string          `json:"template"`
+	Request   json.RawMessage `json:"request"`
+	ExpiresAt *time.Time      `json:"expires_at"`
+}
+
+var remedies = map[string]string{
+	runs.InDoubt: "Ask the service whether it took effect. Resolve as applied to go on without sending it, or as not_applied to send it again.",
+	runs.Differs: "Resolve as applied to go on with the earlier request's answer and send nothing, or as not_applied to send the new request.",
+	runs.NoUndo:  "Look at the service, and take it back there if need be. Resolving it either way lets the run end.",
+}
+
+// NameWrite tells a write from others, in one line.
+func NameWrite(w *runs.Write) string {
+	var request egress.Message
+	_ = json.Unmarshal([]byte(w.Request), &request) // Without it the template is still named.
+	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, w.Template)
+}
+
+// ReviewReason says why a write is in review.
+func ReviewReason(w *runs.Write) string {
+	fate := "succeeded"
+	if w.State == runs.InDoubt {
+		fate = "may have taken effect"
+	}
+	return NameWrite(w) + " " + fate + map[string]string{
+		runs.InDoubt: ", and has no idempotency_header under which to send it again",
+		runs.Differs: ", and its step now makes another request in its place",
+		runs.NoUndo:  ", and its step did not finish, so no undo covers it",
+	}[w.Review]
+}
+
+func writeOf(w *runs.Write) Write {
+	shown := Write{Step: w.Step, Template: w.Template, Request: stored(w.Request), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
+	if w.Review != "" {
+		shown.Review = &Review{Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: stored(w.Instead)}
+	}
+	return shown
+}
+
+// Approvals lists the oldest that can still be answered.
+func (r *Recorder) Approvals(now time.Time) ([]Approval, error) {
+	pending, err := runs.PendingApprovals(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
+	approvals := []Approval{}
+	for _, w := range pending {
+		approvals = append(approvals, Approval{ID: w.ApprovalID, Run: w.RunID, Template: w.Template, Request: stored(w.Request), ExpiresAt: moment(w.ExpiresAt)})
+	}
+	return approvals, err
+}

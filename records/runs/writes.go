@@ -1,0 +1,135 @@
+package runs
+
+import (
+	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// The states of a write.
+const (
+	NotApplied = "not_applied"
+	InDoubt    = "in_doubt"
+	Applied    = "applied"
+)
+
+// Why a write needs review, besides InDoubt.
+const (
+	Differs = "differs"
+	NoUndo  = "no_undo"
+)
+
+// The states of an approval.
+const (
+	Pending   = "pending"
+	Approved  = "approved"
+	Denied    = "denied"
+	Expired   = "expired"
+	Withdrawn = "withdrawn"
+)
+
+// A Write is an egress request that changes something, or needs approval. The migration that makes its table explains each field.
+type Write struct {
+	RunID                       string
+	Step, Ordinal               int
+	Template                    string
+	Changes                     bool
+	Fingerprint, Request, State string
+	Sends                       int
+	UpdatedAt                   int64
+	Review, Instead             string
+	ApprovalID, Approval        string
+	ExpiresAt                   int64
+	Answer                      string
+}
+
+const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, request, state, sends, updated_at, review, instead, approval_id, approval, expires_at, answer"
+
+func (w *Write) fields() []any {
+	return []any{
+		&w.RunID, &w.Step, &w.Ordinal, &w.Template, &w.Changes, &w.Fingerprint, &w.Request, &w.State, &w.Sends, &w.UpdatedAt,
+		&w.Review, &w.Instead, &w.ApprovalID, &w.Approval, &w.ExpiresAt, &w.Answer,
+	}
+}
+
+var putWrite = func() string {
+	values := placeholders(2, len(new(Write).fields()))
+	return "INSERT INTO writes (app, " + writeColumns + ") VALUES ($1, " + values + ") " +
+		"ON CONFLICT (app, run_id, step, ordinal) DO UPDATE SET (" + writeColumns + ") = (" + values + ")"
+}()
+
+// PutWrite adds or replaces a write.
+func PutWrite(tx database.Tx, w *Write) error { return tx.Exec(putWrite, w.fields()...) }
+
+func writesWhere(tx database.Tx, clause string, args ...any) (found []*Write, err error) {
+	var row Write
+	err = tx.Each("SELECT "+writeColumns+" FROM writes WHERE app = $1 AND "+clause, args, row.fields(), func() error {
+		found = append(found, new(row))
+		return nil
+	})
+	return found, err
+}
+
+// WriteAt returns the write in a place, or a new one that is not stored.
+func WriteAt(tx database.Tx, runID string, step, ordinal int) (*Write, error) {
+	found, err := writesWhere(tx, "run_id = $2 AND step = $3 AND ordinal = $4", runID, step, ordinal)
+	if len(found) == 0 {
+		return &Write{RunID: runID, Step: step, Ordinal: ordinal, State: NotApplied}, err
+	}
+	return found[0], err
+}
+
+// Writes returns some of a run's writes: first those that need a person or are in doubt, and otherwise in order.
+func Writes(tx database.Tx, runID string, limit int) ([]*Write, error) {
+	return writesWhere(tx, "run_id = $2 ORDER BY review = '', approval <> $3, state <> $4, step, ordinal LIMIT $5", runID, Pending, InDoubt, limit)
+}
+
+// WriteTotals counts a run's writes, and the size of what they hold.
+func WriteTotals(tx database.Tx, runID string) (count, size int, err error) {
+	_, err = tx.Get("SELECT count(*), coalesce(sum(length(request) + length(answer)), 0) FROM writes WHERE app = $1 AND run_id = $2", []any{runID}, &count, &size)
+	return count, size, err
+}
+
+// InReview returns a run's writes that need review, in order.
+func InReview(tx database.Tx, runID string) ([]*Write, error) {
+	return writesWhere(tx, "run_id = $2 AND review <> '' ORDER BY step, ordinal", runID)
+}
+
+// AwaitingApproval returns a run's writes whose approval has had no answer.
+func AwaitingApproval(tx database.Tx, runID string) ([]*Write, error) {
+	return writesWhere(tx, "run_id = $2 AND approval = $3", runID, Pending)
+}
+
+// WithoutUndo returns a run's writes that have or may have taken effect, in steps and undos that did not complete.
+func WithoutUndo(tx database.Tx, runID string) ([]*Write, error) {
+	return writesWhere(tx, `run_id = $2 AND changes = $3 AND state <> $4
+		AND step IN (SELECT seq FROM journal WHERE app = $1 AND run_id = $2 AND status <> $5) ORDER BY step, ordinal`, runID, true, NotApplied, Completed)
+}
+
+// ReleaseWrites withdraws a run's pending approvals, and ends its reviews.
+func ReleaseWrites(tx database.Tx, runID string) error {
+	return tx.Exec(`
+		UPDATE writes SET review = '', instead = '', approval = CASE WHEN approval = $3 THEN $4 ELSE approval END
+		WHERE app = $1 AND run_id = $2 AND (review <> '' OR approval = $3)`, runID, Pending, Withdrawn)
+}
+
+// PendingApprovals returns the oldest approvals that can still be answered.
+func PendingApprovals(tx database.Tx, now int64, limit int) ([]*Write, error) {
+	return writesWhere(tx, "approval = 'pending' AND expires_at > $2 ORDER BY expires_at LIMIT $3", now, limit)
+}
+
+// FindApproval returns the write that an approval is for.
+func FindApproval(tx database.Tx, id string) (*Write, error) {
+	found, err := writesWhere(tx, "approval_id = $2 AND approval_id <> ''", id)
+	if err == nil && len(found) == 0 {
+		err = records.Refuse(records.NotFound, "there is no approval %.70q; see `tierhost approvals list`", id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// PruneStrayWrites removes the writes, from before a time, of sync runs whose host died before it recorded them.
+func PruneStrayWrites(tx database.Tx, before int64) error {
+	return tx.Exec("DELETE FROM writes WHERE app = $1 AND updated_at < $2 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.app = $1 AND runs.id = writes.run_id)", before)
+}
