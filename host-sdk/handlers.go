@@ -42,11 +42,12 @@ type AdminOptions struct {
 	AllowedHosts []string
 }
 
-// Admin returns the handler of /api/... and /metrics, which [Host.Token] opens.
+// Admin returns the handler of the console, and of /api/... and /metrics, which [Host.Token] opens.
 // To mount it under a prefix, use [http.StripPrefix].
 func (h *Host) Admin(options AdminOptions) http.Handler {
 	admin := &web.Admin{
 		Workspace: h.workspace, Tiers: h.tiers, Ready: h.ready, Reload: h.ReloadTiers, Metrics: h.metrics.Handler(h.runner, h.tiers),
+		Runner: h.runner, Samples: h.metrics.Samples, Closing: h.closing.Done(),
 		Jobs: h.jobs, Bodies: web.NewBodies(), Token: h.options.Token, AllowedHosts: options.AllowedHosts, Log: h.options.Logger,
 	}
 	return admin.Handler()

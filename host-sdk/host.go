@@ -6,6 +6,7 @@
 package hostsdk
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -19,12 +20,11 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/stack"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 )
@@ -62,6 +62,9 @@ type Host struct {
 // here: calls fail until it is mended. The context bounds Open only.
 func Open(ctx context.Context, options Options) (_ *Host, err error) {
 	if options, err = options.Locate(); err != nil {
+		return nil, err
+	}
+	if err := options.checkDebugger(); err != nil {
 		return nil, err
 	}
 	options.Token = cmp.Or(options.Token, rand.Text())
@@ -109,15 +112,14 @@ func (h *Host) assemble(db *database.DB) (err error) {
 	if now == nil {
 		now = time.Now
 	}
-	masks := &mask.Source{Secrets: options.secrets(db)}
-	executor, recorder := &runner.Executor{Tiers: h.tiers}, history.NewRecorder(db, masks, options.Logger)
-	h.resources = append(h.resources, recorder)
-	h.jobs, err = jobs.New(jobs.Parts{
-		DB: db, Workspace: h.workspace, Executor: executor, Recorder: recorder, Log: options.Logger, Observe: h.observe, Now: now,
-		Masks: masks,
-	})
-	executor.Broker = broker.New(broker.Parts{DB: db, Jobs: h.jobs, Masks: masks, Added: addedCalls(options.Calls), Now: now})
-	h.runner = runner.New(h.workspace, executor, recorder, h.observe, now)
+	parts := stack.Parts{
+		DB: db, Workspace: h.workspace, Tiers: h.tiers, Secrets: options.secrets(db), Log: options.Logger, Now: now, Observe: h.observe, Added: addedCalls(options.Calls),
+	}
+	if d := options.Debugger; d != nil {
+		parts.Debugger = &runner.Debugger{Address: d.Address, Input: bufio.NewReader(d.Input), Output: d.Output}
+	}
+	built, err := stack.New(parts)
+	h.runner, h.jobs, h.resources = built.Runner, built.Jobs, append(h.resources, built.Jobs.Recorder)
 	return err
 }
 

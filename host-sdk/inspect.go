@@ -1,13 +1,17 @@
 package hostsdk
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
+	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -29,20 +33,26 @@ type Report struct {
 
 // Check finds the faults of an app's manifest, settings and program, all at
 // once. It evaluates the program in the sandbox, calls no op and changes no data.
-func Check(ctx context.Context, options Options, what CheckOptions) (Report, error) {
+func Check(ctx context.Context, options Options, what CheckOptions) (report Report, err error) {
+	if options, err = options.Locate(); err != nil {
+		return report, err
+	}
+	err = withTester(options, what.Parity, func(t *optest.Tester) error {
+		problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
+		unset, err := unsetSecrets(ctx, options, t.Workspace.Last().Manifest)
+		report = Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}
+		return cmp.Or(err, ctx.Err())
+	})
+	return report, err
+}
+
+// OpNames lists the ops that an app's manifest declares, as far as that can be read. It starts nothing.
+func OpNames(options Options) ([]string, error) {
 	options, err := options.Locate()
 	if err != nil {
-		return Report{}, err
+		return nil, err
 	}
-	options.Logger = hclog.NewNullLogger() // All that it would say is in the report.
-	workspace := options.workspace(what.Parity)
-	tiers, err := options.registry(workspace)
-	if err != nil {
-		return Report{}, err
-	}
-	problems, warnings := check.App(ctx, workspace, tiers)
-	unset, err := unsetSecrets(ctx, options, workspace.Last().Manifest)
-	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}, errors.Join(err, tiers.Close(), ctx.Err())
+	return slices.Sorted(maps.Keys(options.workspace(false).Last().Manifest.Ops)), nil
 }
 
 func unsetSecrets(ctx context.Context, options Options, manifest *app.Manifest) ([]Problem, error) {

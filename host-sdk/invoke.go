@@ -49,7 +49,7 @@ func (h *Host) Invoke(ctx context.Context, request Request) (Run, error) {
 // once that ends or suspends. The error says only that no run was stored.
 func (h *Host) Start(ctx context.Context, request Request) (Run, error) {
 	member := cmp.Or(request.Member, runner.DefaultMember)
-	id, err := h.jobs.Start(ctx, jobs.Request{Op: request.Op, Member: member, Input: request.Input, Key: request.IdempotencyKey})
+	id, err := h.jobs.Start(ctx, jobs.Request{Op: request.Op, Member: member, Input: request.Input, Key: request.IdempotencyKey, Own: h.options.Guest})
 	if err != nil {
 		return Run{}, err
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"time"
@@ -51,6 +53,29 @@ type Options struct {
 	// It runs only what it is asked to: no schedules, no recovery and no other
 	// background run. Otherwise a second host on the directory is refused.
 	Guest bool
+	// Debugger has each call of a guest wait for a debugger, with no time limit.
+	Debugger *Debugger
+}
+
+// A Debugger says how a person reaches an op's debugger. All its fields are needed.
+type Debugger struct {
+	Address string    // A loopback IPv4 address and a port, for a debugger that listens.
+	Input   io.Reader // Commands, for one that reads them.
+	Output  io.Writer // Gets what the op and the debugger print, at once and with no secret masked.
+}
+
+func (o Options) checkDebugger() error {
+	if o.Debugger == nil {
+		return nil
+	}
+	address, err := netip.ParseAddrPort(o.Debugger.Address)
+	if err != nil || !address.Addr().IsLoopback() || !address.Addr().Is4() {
+		return plugin.Errorf(plugin.CodeBadRequest, "a debugger cannot listen on %q; give a loopback address such as 127.0.0.1:9229", o.Debugger.Address)
+	}
+	if !o.Guest || o.Debugger.Input == nil || o.Debugger.Output == nil {
+		return plugin.Errorf(plugin.CodeBadRequest, "a Debugger needs Guest, an Input and an Output")
+	}
+	return nil
 }
 
 // A CallFunc answers a host call with a value for encoding/json. An [*Error]

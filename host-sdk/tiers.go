@@ -27,6 +27,7 @@ type Tier struct {
 	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
 	Path           string `json:"path"`
 	Needed         bool   `json:"needed"` // Whether it is the one that the app's manifest names.
+	Pool           int    `json:"pool"`   // The processes that it keeps ready; 0 unless it is ready.
 }
 
 func publicTiers(statuses []registry.Status) []Tier {

@@ -28,7 +28,7 @@ func TestNodeTypesAreTrue(t *testing.T) {
 	if err != nil {
 		tiertest.Missing(t, "tsc; run `npm ci` in .ci")
 	}
-	types, err := os.ReadFile("../tiers/node/tierhost.d.ts")
+	types, err := os.ReadFile("../tiers/node/types/tierhost.d.ts")
 	f := newProgram(t, "main.js", files{"tierhost.d.ts": string(types), "node_modules/@types": "-> " + tools + "/@types", "server/main.js": `
 		exports.op = (url, ctx) => {
 			if (ctx.trigger === "background") return;
@@ -62,7 +62,7 @@ func TestNodeTypesAreTrue(t *testing.T) {
 
 func TestPythonStubIsTrue(t *testing.T) {
 	t.Parallel()
-	stub, err := os.ReadFile("../tiers/python/tierhost.pyi")
+	stub, err := os.ReadFile("../tiers/python/types/tierhost.pyi")
 	f := newProgram(t, "main.py", files{"server/stub.py": "from __future__ import annotations\n" + string(stub), "server/main.py": `
 import inspect, typing, stub, tierhost
 

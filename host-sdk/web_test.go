@@ -184,9 +184,10 @@ func TestAdmin(t *testing.T) {
 
 	f.expectAnswer(f.send("GET", admin+"/api/health", ""), 200)
 	f.expectAnswer(f.send("GET", admin+"/api/ready", ""), 200)
-	for _, path := range []string{"/", "/api/tiers", "/metrics", "/absent", "/?token=wrong", "/api/tiers?token=" + f.host.Token()} {
+	for _, path := range []string{"/api", "/api/events", "/api/records/export", "/console/absent", "/api/tiers", "/metrics", "/absent", "/?token=wrong", "/api/tiers?token=" + f.host.Token()} {
 		f.expectAnswer(f.send("GET", admin+path, "", "Authorization: Bearer wrong"), 401)
 	}
+	f.expectAnswer(f.send("GET", admin+"/", ""), 200, "console/main.js")
 	f.expectAnswer(f.send("GET", admin+"/absent", "", bearer), 404)
 	f.expectAnswer(f.send("GET", admin+"/api/tiers/reload", "", bearer), 405)
 	for _, header := range []string{"Host: evil.test", "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: same-site"} {

@@ -106,6 +106,32 @@ func TestAStepsOwnRetryIsTheSameWrite(t *testing.T) {
 	o.expectRun(id, "completed", `"answer 3"`, "")
 }
 
+func TestARetryAfterAnotherWriteKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	o := newOutside(t, "node", templates)
+	o.scripted(`return ctx.step("pay", () => {
+		let answer = pay("keyed", 1);
+		if (answer.status === 401) { pay("pay", 0); answer = pay("keyed", 1) }
+		if (ctx.current_step.attempt < 2) throw 1;
+		return answer.body })`)
+	o.will(status(401))
+	o.expectRun(o.flow(""), "completed", `"answer 3"`, "")
+	o.expectSent(3)
+}
+
+func TestAReviewSettlesOnlyItsOwnRequest(t *testing.T) {
+	t.Parallel()
+	o := newOutside(t, "node", templates)
+	o.scripted(`return ctx.step("pay", () => { pay("pay", ctx.current_step.attempt < 3 ? 1 : 2); throw 1 })`)
+	o.will(hangUp, status(402))
+	id := o.flow("")
+	o.inReview(id, `"kind":"in_doubt"`)
+	o.resolve(id, `{"outcome": "applied"}`, 200)
+	o.inReview(id, `"kind":"differs"`)
+	o.resolve(id, `{"outcome": "not_applied"}`, 200)
+	o.inReview(id, `"kind":"no_undo"`, `{\"cents\":1}"},"state":"applied"`, `{\"cents\":2}"},"state":"not_applied"`)
+}
+
 func TestAWriteWithNoUndoHoldsTheRunsEnd(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, language string) {
 		o := newOutside(t, language, templates)
@@ -219,4 +245,11 @@ func TestOtherStepsGoOnBesideAnApproval(t *testing.T) {
 	}
 	o.decide(approval, "approve")
 	o.expectRun(id, "completed", `["before","answer 1","after"]`, "before, after")
+
+	// A step that will not give up starves the others only for a moment.
+	o.scripted(`return Promise.all([ctx.step("other", () => new Promise((resolve) => setTimeout(resolve, 50, 1))),
+		ctx.step("ask", () => { for (;;) try { return pay("ask", 1).body } catch {} })]);`)
+	id = o.flow("")
+	o.decide(o.approval(id), "approve")
+	o.expectRun(id, "completed", `[1,"answer 2"]`, "")
 }

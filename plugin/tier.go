@@ -76,6 +76,8 @@ type Program struct {
 	Entry  string // The entrypoint's File.Path. Empty in a program with no files.
 	Files  []File
 	Parity bool // Allow only what the hosted platform runs.
+	// Debug, if set, has each call wait for a debugger. It is the loopback host:port at which to listen, if the debugger needs one.
+	Debug string
 }
 
 // A File is one file of a [Program].
@@ -92,6 +94,9 @@ type Loaded struct {
 	// Watch lists paths outside the program, such as its packages, whose change
 	// calls for loading it again. They need not exist.
 	Watch []string
+	// Debugs says that the tier has followed Program.Debug. Loosened lists what that lets an op do, as in "read /some/folder".
+	Debugs   bool
+	Loosened []string
 }
 
 // CallKind says what a [Call] asks for.

@@ -4,6 +4,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"unicode/utf8"
@@ -70,35 +71,48 @@ func get(tx database.Tx, c Collection, id string) (Record, error) {
 
 // Put stores a record and returns its new version. If ifVersion is not nil, the record must have that version now.
 func (s *Store) Put(ctx context.Context, c Collection, id string, data []byte, ifVersion *int64, limits Limits) (version int64, err error) {
-	size := int64(len(data))
-	switch id, err = cleanID(id); {
-	case err != nil:
+	if id, err = checkPut(id, data, limits); err != nil {
 		return 0, err
-	case canon.IsNull(data):
-		return 0, Refuse(Invalid, "a record's data cannot be null; delete the record instead")
-	case !canon.Storable(data):
-		return 0, Refuse(Invalid, `a record's data cannot hold \u0000 or a lone surrogate; store such text as base64`)
-	case size > limits.DocumentBytes:
-		return 0, Refuse(TooLarge, "the record is %d bytes and limits.record_doc_bytes is %d; split it up", size, limits.DocumentBytes)
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) error {
-		oldVersion, oldSize, err := expect(tx, c, id, ifVersion)
-		if err != nil {
-			return err
-		}
-		if err := charge(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
-			return err
-		}
-		version = oldVersion + 1
-		if err := tx.Exec(`
-			INSERT INTO records (app, owner, collection, id, version, size, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
-			ON CONFLICT (app, owner, collection, id) DO UPDATE SET version = excluded.version, size = excluded.size, data = excluded.data`,
-			c.args([]byte(id), version, size, string(data))...); err != nil {
-			return err
-		}
-		return reindex(tx, c, id, data)
+	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+		version, err = write(tx, c, Record{ID: id, Data: data}, ifVersion, limits)
+		return err
 	})
 	return version, err
+}
+
+// checkPut returns the id as it is stored.
+func checkPut(id string, data []byte, limits Limits) (string, error) {
+	id, err := cleanID(id)
+	switch {
+	case err != nil:
+	case canon.IsNull(data):
+		err = Refuse(Invalid, "a record's data cannot be null; delete the record instead")
+	case !canon.Storable(data):
+		err = Refuse(Invalid, `a record's data cannot hold \u0000 or a lone surrogate; store such text as base64`)
+	case int64(len(data)) > limits.DocumentBytes:
+		err = Refuse(TooLarge, "the record is %d bytes and limits.record_doc_bytes is %d; split it up", len(data), limits.DocumentBytes)
+	}
+	return id, err
+}
+
+// write gives a record the next version, unless it has one.
+func write(tx database.Tx, c Collection, record Record, ifVersion *int64, limits Limits) (int64, error) {
+	oldVersion, oldSize, err := expect(tx, c, record.ID, ifVersion)
+	if err != nil {
+		return 0, err
+	}
+	version, size := cmp.Or(record.Version, oldVersion+1), int64(len(record.Data))
+	if err := charge(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
+		return 0, err
+	}
+	if err := tx.Exec(`
+		INSERT INTO records (app, owner, collection, id, version, size, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
+		ON CONFLICT (app, owner, collection, id) DO UPDATE SET version = excluded.version, size = excluded.size, data = excluded.data`,
+		c.args([]byte(record.ID), version, size, string(record.Data))...); err != nil {
+		return 0, err
+	}
+	return version, reindex(tx, c, record.ID, record.Data)
 }
 
 // Delete removes a record, and reports whether there was one. ifVersion is as for [Store.Put].

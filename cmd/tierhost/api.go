@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
-	"net/http/httptest"
+	"os"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 )
@@ -16,19 +16,35 @@ import (
 // An api makes a request of the admin API. A body that is not nil is sent as JSON.
 type api func(method, path string, body, answer any) error
 
-// withAPI gives use the running host's admin API or, if there is none, that of a guest in this process.
-func (c *cli) withAPI(ctx context.Context, use func(api) error) error {
+// withAdmin gives use the running host or, if there is none, a guest in this process.
+func (c *cli) withAdmin(ctx context.Context, use func(*runningHost) error) error {
 	running, _, err := c.findHost(ctx)
 	if err != nil {
 		return err
 	}
 	if running != nil {
-		return use(running.api(ctx))
+		return use(running)
 	}
 	return c.withGuest(ctx, func(host *hostsdk.Host) error {
-		self := &runningHost{AdminURL: "http://localhost", Token: host.Token(), handler: host.Admin(hostsdk.AdminOptions{})}
-		return use(self.api(ctx))
+		admin, err := listen("127.0.0.1:0", "admin-listen", false)
+		if err != nil {
+			return err
+		}
+		defer admin.close()
+		admin.serve(host.Admin(hostsdk.AdminOptions{}), hclog.NewNullLogger(), func(error) {})
+		return use(&runningHost{AdminURL: admin.url, Token: host.Token(), PID: os.Getpid()})
 	})
+}
+
+// apiCommand makes a command that works through the admin API.
+func (c *cli) apiCommand(use, short, example string, args int, do func(context.Context, api, []string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Example: "  " + example, Args: cobra.ExactArgs(args), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			return c.withAdmin(ctx, func(host *runningHost) error { return do(ctx, host.api(ctx), args) })
+		},
+	}
 }
 
 func (c *cli) withGuest(ctx context.Context, use func(*hostsdk.Host) error) error {
@@ -54,18 +70,31 @@ func (h *runningHost) api(ctx context.Context) api {
 		}
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		header := http.Header{"Authorization": {"Bearer " + h.Token}, "Content-Type": {"application/json"}}
-		_, err := h.send(ctx, method, h.AdminURL+path, header, text.Bytes(), answer)
+		_, err := h.send(ctx, method, h.AdminURL+path, h.adminHeader(), &text, answer)
 		return err
 	}
 }
 
-// roundTrip goes through no proxy, and follows no redirect.
-func (h *runningHost) roundTrip(request *http.Request) (*http.Response, error) {
-	if h.handler == nil {
-		return (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+func groupCommand(use, short string, members ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
+	group.AddCommand(members...)
+	group.Example = members[0].Example
+	return group
+}
+
+// show prints an answer as it came, or has render show it for people.
+func show[T any](c *cli, call api, method, path string, body any, render func(T)) error {
+	var raw json.RawMessage
+	var answer T
+	if err := call(method, path, body, &raw); err != nil {
+		return err
 	}
-	recorder := httptest.NewRecorder()
-	h.handler.ServeHTTP(recorder, request)
-	return recorder.Result(), nil
+	if c.json {
+		return printJSON(raw)
+	}
+	err := json.Unmarshal(raw, &answer)
+	if err == nil {
+		render(answer)
+	}
+	return err
 }

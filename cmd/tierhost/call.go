@@ -26,7 +26,8 @@ const maxInputBytes = 256 << 20
 func (c *cli) callCommand() *cobra.Command {
 	var request hostsdk.Request
 	var input string
-	var background bool
+	var background, debug bool
+	var debugPort uint16
 	command := &cobra.Command{
 		Use:     "call OP",
 		Short:   "Call an op, through the running host if there is one",
@@ -37,9 +38,17 @@ func (c *cli) callCommand() *cobra.Command {
 			}
 			return nil
 		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				names, _ = hostsdk.OpNames(c.options) // Outside an app there are none.
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: func(_ *cobra.Command, args []string) (err error) {
 			var run hostsdk.Run
-			request.Op = args[0]
+			if request.Op = args[0]; debug {
+				c.options.Debugger = &hostsdk.Debugger{Address: fmt.Sprint("127.0.0.1:", debugPort), Input: os.Stdin, Output: notes{}}
+			}
 			if request.Input, err = readInput(input); err == nil {
 				run, err = c.call(request, background)
 			}
@@ -49,6 +58,8 @@ func (c *cli) callCommand() *cobra.Command {
 	command.Flags().StringVar(&input, "input", "null", "the input: `JSON`, @FILE, or - for standard input")
 	command.Flags().StringVar(&request.Member, "member", "dev", "the `NAME` of who calls")
 	command.Flags().BoolVar(&background, "background", false, "start a background run; with no host running, wait until it ends or suspends")
+	command.Flags().BoolVar(&debug, "debug", false, "wait for a debugger, with no time limit: Node's inspector, debugpy if the app has it, or else pdb")
+	command.Flags().Uint16Var(&debugPort, "debug-port", 9229, "the `PORT` on 127.0.0.1 at which that debugger listens")
 	return command
 }
 
@@ -87,6 +98,7 @@ func (c *cli) call(request hostsdk.Request, background bool) (run hostsdk.Run, e
 	switch running, _, err := c.findHost(stop); {
 	case err != nil:
 		return run, err
+	case c.options.Debugger != nil: // The call runs here, on the same data.
 	case running != nil && background:
 		run = hostsdk.Run{Trigger: "background", Status: "queued"}
 		err := running.api(stop)(http.MethodPost, "/api/runs", map[string]any{"op": request.Op, "input": request.Input, "member": request.Member}, &run)
@@ -129,12 +141,14 @@ func (h *runningHost) call(ctx context.Context, request hostsdk.Request) (hostsd
 		header.Set("Authorization", "Bearer "+h.DoorToken)
 	}
 	var answer struct{ Result json.RawMessage }
-	header, err := h.send(ctx, http.MethodPost, h.URL+"/_terminus/server/"+url.PathEscape(request.Op), header, fmt.Appendf(nil, `{"input":%s}`, request.Input), &answer)
+	header, err := h.send(ctx, http.MethodPost, h.URL+"/_terminus/server/"+url.PathEscape(request.Op), header, strings.NewReader(fmt.Sprintf(`{"input":%s}`, request.Input)), &answer)
 	return hostsdk.Run{ID: header.Get("X-Tierhost-Run"), Result: answer.Result}, err
 }
 
 func (c *cli) printOutcome(run hostsdk.Run, err error) error {
-	note("%s", indent("", run.Logs))
+	if c.options.Debugger == nil {
+		note("%s", indent("", run.Logs))
+	}
 	if err != nil {
 		coded := plugin.AsError(err)
 		if c.json {

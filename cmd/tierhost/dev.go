@@ -123,7 +123,7 @@ func (c *cli) announce(self runningHost, appDir string) error {
 	if c.json {
 		return printJSON(self)
 	}
-	say("tierhost is serving %s\n  app    %s\n  admin  %s/?token=%s\n", appDir, self.URL, self.AdminURL, url.QueryEscape(self.Token))
+	say("tierhost is serving %s\n  app      %s\n  console  %s\n", appDir, self.URL, self.consoleURL())
 	if self.DoorToken != "" {
 		say("  Calls need the header Authorization: Bearer %s\n", self.DoorToken)
 	}

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -18,33 +15,6 @@ import (
 )
 
 const examples = "../../examples/"
-
-type action = chromedp.Action[chromedp.Void]
-
-// browser starts Chromium, and returns a function that runs actions in its one tab.
-func browser(t *testing.T) func(...action) {
-	names := []string{"chromium", "chromium-browser", "google-chrome"}
-	found := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
-	if found < 0 {
-		tiertest.Missing(t, "Chromium")
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(names[found]), chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return func(actions ...action) {
-		t.Helper()
-		check(t, chromedp.Do(ctx, actions...))
-	}
-}
-
-func until(expression string) action {
-	return chromedp.Poll[chromedp.Void]("!!("+expression+")", chromedp.WithPollingInterval(20*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))
-}
 
 func TestGuestbookKeepsItsEntries(t *testing.T) {
 	for _, language := range []string{"node", "python"} {
@@ -152,6 +122,8 @@ func TestOrders(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, t.TempDir())
 			check(t, os.CopyFS(s.app, os.DirFS(examples+"orders/"+language)))
+			tested, _ := s.command("test").Output()
+			s.expect(string(tested), `{"failed":0,"passed":2,`)
 			s.start().setSecret("PAYMENT_HOOK_SECRET", secret)
 			s.setSecret("PAYMENT_KEY", "stand-in-key")
 			provider := exec.Command("node", examples+"orders/stand-in-provider.js", "0", s.URL)

@@ -29,20 +29,20 @@ type cli struct {
 	options hostsdk.Options
 	json    bool
 	verbose bool
+	parsed  bool // Whether the command line was understood.
 }
 
 func main() { os.Exit(run()) }
 
-func run() int {
-	c := &cli{}
-	parsed := false
+func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:              "tierhost",
 		Short:            "Run an app's server functions locally, each call in a fresh, sandboxed process",
+		Example:          "  tierhost init my-app && cd my-app\n  tierhost test\n  tierhost dev",
 		Version:          version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+		PersistentPreRun: func(*cobra.Command, []string) { c.parsed = true },
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.options.AppDir, "app", "", "the app's `DIR` (default: the nearest folder upward with a terminus.json)")
@@ -51,13 +51,24 @@ func run() int {
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
 	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(),
-		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.versionCommand())
+		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand(), c.initCommand(), c.testCommand(), c.versionCommand())
 
-	command, err := root.ExecuteC()
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
+	completion.Example = "  source <(tierhost completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  tierhost completion " + shell.Name() + " > tierhost." + shell.Name()
+	}
+	return root
+}
+
+func run() int {
+	c := &cli{}
+	command, err := c.rootCommand().ExecuteC()
 	if err == nil {
 		return 0
 	}
-	if !parsed {
+	if !c.parsed {
 		err = usageError("%v\nRun `%s --help` for usage.", err, command.CommandPath())
 	}
 	fmt.Fprintln(os.Stderr, "tierhost: "+printable(err.Error()))

@@ -92,6 +92,7 @@ type site struct {
 	*testing.T
 	app, data, plugins, temp string
 	env                      []string
+	settings                 string
 
 	runningHost
 	dev *exec.Cmd

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -33,8 +33,6 @@ type runningHost struct {
 	Token     string `json:"token"`
 	PID       int    `json:"pid"`
 	DoorToken string `json:"door_token,omitempty"`
-
-	handler http.Handler // If set, requests go to it and not over the network.
 }
 
 // hostFile names its folder, as a copy of the app has a copy of the file but no host.
@@ -125,27 +123,50 @@ func (h *runningHost) tiers(ctx context.Context, method, path string) ([]hostsdk
 	return answer.Tiers, err
 }
 
-// send makes a request, and decodes the answer or returns its error.
-func (h *runningHost) send(ctx context.Context, method, url string, header http.Header, body []byte, answer any) (http.Header, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+// open makes a request through no proxy, and follows no redirect. The caller closes the body, unless there is an error.
+func (h *runningHost) open(ctx context.Context, method, url string, header http.Header, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header = header
-	response, err := h.roundTrip(request)
-	if err == nil {
-		defer response.Body.Close()
-		body, err = io.ReadAll(response.Body)
-	}
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", plugin.Errorf(plugin.CodeUnavailable, "the host (pid %d) does not answer", h.PID), err)
+		return nil, h.silence(err)
 	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
+	}
+	defer response.Body.Close()
 	var failure struct{ Error *plugin.Error }
-	switch {
-	case response.StatusCode < http.StatusMultipleChoices && json.Unmarshal(body, answer) == nil:
-		return response.Header, nil
-	case json.Unmarshal(body, &failure) == nil && failure.Error != nil:
-		return response.Header, failure.Error
+	if json.NewDecoder(response.Body).Decode(&failure) == nil && failure.Error != nil {
+		return response, failure.Error
 	}
 	return nil, plugin.Errorf(plugin.CodeUnavailable, "%s answered %s, and not as a host does", url, response.Status)
 }
+
+func (h *runningHost) silence(cause error) error {
+	return fmt.Errorf("%w: %w", plugin.Errorf(plugin.CodeUnavailable, "the host (pid %d) does not answer", h.PID), cause)
+}
+
+// send makes a request, and decodes the answer or returns its error.
+func (h *runningHost) send(ctx context.Context, method, url string, header http.Header, body io.Reader, answer any) (http.Header, error) {
+	response, err := h.open(ctx, method, url, header, body)
+	if response == nil {
+		return nil, err
+	}
+	if err == nil {
+		defer response.Body.Close()
+		if err = json.NewDecoder(response.Body).Decode(answer); err != nil {
+			err = h.silence(err)
+		}
+	}
+	return response.Header, err
+}
+
+func (h *runningHost) adminHeader() http.Header {
+	return http.Header{"Authorization": {"Bearer " + h.Token}, "Content-Type": {"application/json"}}
+}
+
+// consoleURL signs a browser in.
+func (h *runningHost) consoleURL() string { return h.AdminURL + "/?token=" + url.QueryEscape(h.Token) }

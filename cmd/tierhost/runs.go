@@ -51,39 +51,6 @@ type storedRun struct {
 	}
 }
 
-// apiCommand makes a command that works through the admin API.
-func (c *cli) apiCommand(use, short, example string, args int, do func(context.Context, api, []string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + example, Args: cobra.ExactArgs(args),
-		RunE: func(command *cobra.Command, args []string) error {
-			return c.withAPI(command.Context(), func(call api) error { return do(command.Context(), call, args) })
-		},
-	}
-}
-
-func groupCommand(use, short string, members ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error { return command.Help() }}
-	group.AddCommand(members...)
-	return group
-}
-
-// show prints an answer as it came, or has render show it for people.
-func show[T any](c *cli, call api, method, path string, body any, render func(T)) error {
-	var raw json.RawMessage
-	var answer T
-	if err := call(method, path, body, &raw); err != nil {
-		return err
-	}
-	if c.json {
-		return printJSON(raw)
-	}
-	err := json.Unmarshal(raw, &answer)
-	if err == nil {
-		render(answer)
-	}
-	return err
-}
-
 func runPath(id string) string { return "/api/runs/" + url.PathEscape(cmp.Or(id, " ")) }
 
 func (c *cli) runsCommand() *cobra.Command {
@@ -115,7 +82,7 @@ func (c *cli) runsCommand() *cobra.Command {
 		})
 	signal.Flags().StringVar(&payload, "payload", "{}", "the payload: `JSON`, @FILE, or - for standard input")
 
-	return groupCommand("runs", "List, show, signal, cancel and resolve runs", list, logs, signal, c.resolveCommand(),
+	return groupCommand("runs", "List, show, signal, cancel, resolve and replay runs", list, logs, signal, c.replayCommand(), c.resolveCommand(),
 		c.apiCommand("show ID", "Show a run, with its steps and host calls", "tierhost runs show run_0193...", 1, func(_ context.Context, call api, args []string) error {
 			return show(c, call, http.MethodGet, runPath(args[0]), nil, printStoredRun)
 		}),

@@ -49,6 +49,14 @@ func say(format string, args ...any) { fmt.Print(printable(fmt.Sprintf(format, a
 // note prints what is not data.
 func note(format string, args ...any) { fmt.Fprint(os.Stderr, printable(fmt.Sprintf(format, args...))) }
 
+// notes is note as a writer.
+type notes struct{}
+
+func (notes) Write(p []byte) (int, error) {
+	note("%s", p)
+	return len(p), nil
+}
+
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func printJSON(value any) error {

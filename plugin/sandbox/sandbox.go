@@ -34,6 +34,8 @@ type Policy struct {
 	// further. Such a process must run no app code. Linux only.
 	ForkServer bool
 
+	// Listen lets it open TCP sockets and accept connections, for a debugger.
+	Listen bool
 	// LimitsOnly applies the resource limits and nothing else.
 	LimitsOnly bool
 }

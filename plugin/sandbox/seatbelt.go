@@ -26,6 +26,9 @@ func seatbeltArgs(policy Policy, program string) []string {
 	var args []string
 	var profile strings.Builder
 	profile.WriteString(seatbeltBase)
+	if policy.Listen {
+		profile.WriteString(`(allow network-bind network-inbound (local tcp "localhost:*"))` + "\n")
+	}
 	allow := func(operations string, paths []string) {
 		for _, path := range resolve(paths) {
 			name := fmt.Sprintf("PATH_%d", len(args)/2)

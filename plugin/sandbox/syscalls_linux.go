@@ -46,7 +46,7 @@ const socketTypeMask = 0xf
 
 // rules lists what process pid may ask of the kernel. The first match decides.
 // If execKey is not 0, it is the secret that opens execve.
-func rules(pid uint32, execKey uint64, forkServer bool, abi int) []rule {
+func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
 	var list []rule
 	add := func(action uint32, names string, conditions ...condition) {
 		for name := range strings.FieldsSeq(names) {
@@ -73,7 +73,11 @@ func rules(pid uint32, execKey uint64, forkServer bool, abi int) []rule {
 	if execKey != 0 {
 		add(actionAllow, "execve", is(3, uint32(execKey)), highIs(3, uint32(execKey>>32)))
 	}
-	if forkServer {
+	if policy.Listen {
+		add(actionAllow, "socket", is(0, unix.AF_INET), masked(1, socketTypeMask, unix.SOCK_STREAM))
+		add(actionAllow, "bind listen accept accept4")
+	}
+	if policy.ForkServer {
 		add(actionAllow, "fork clone prctl seccomp landlock_restrict_self kill tgkill")
 	}
 	add(actionAllow, "clone", masked(0, unix.CLONE_THREAD, unix.CLONE_THREAD))

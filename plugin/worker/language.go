@@ -61,6 +61,14 @@ type Plan struct {
 
 	// AddressSpaceMB, if not 0, limits address space too.
 	AddressSpaceMB int
+	// Debugger is for a program that has Debug set. It is nil if the language has none.
+	Debugger *Debugger
+}
+
+// A Debugger says what a language's debugger needs of the sandbox.
+type Debugger struct {
+	Listens   bool // On a TCP port.
+	ReadPaths []string
 }
 
 // Serve runs a tier for the language until the host stops it. Call it from main.

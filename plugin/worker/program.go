@@ -33,6 +33,7 @@ type program struct {
 	dir      string
 	plan     Plan
 	readable []string
+	listens  bool
 	starter  starter
 	pool     *pool
 	copies   atomic.Uint64
@@ -57,6 +58,15 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	}
 
 	wanted := slices.Concat(p.tier.runtime.ReadPaths, p.plan.ReadPaths, config.ReadPaths)
+	if d := p.plan.Debugger; d != nil && source.Debug != "" {
+		loaded.Debugs, p.listens, wanted = true, d.Listens, append(wanted, d.ReadPaths...)
+		if d.Listens {
+			loaded.Loosened = append(loaded.Loosened, "open TCP sockets")
+		}
+		for _, path := range d.ReadPaths {
+			loaded.Loosened = append(loaded.Loosened, "read "+path)
+		}
+	}
 	hidden := append([]string{config.ScratchDir}, config.Hidden...)
 	for _, dir := range wanted {
 		hidden = append(hidden, filepath.Join(dir, otherAppsData))
@@ -72,8 +82,8 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	}
 	loaded.Problems = first.problems
 	size := config.Pool
-	if source.Entry == "" {
-		size = 0 // The empty program serves a single probe.
+	if source.Entry == "" || source.Debug != "" {
+		size = 0 // The empty program serves a single probe, and a debugger one call.
 	}
 	p.pool = newPool(size, first, p.newWorker)
 	return loaded, nil
@@ -99,6 +109,7 @@ func (p *program) policy(dir string) sandbox.Policy {
 		Write:        []string{dir},
 		DataBytes:    uint64(p.tier.config.MemoryMB+p.tier.runtime.OverheadMB) * bytesPerMB,
 		AddressBytes: uint64(p.plan.AddressSpaceMB) * bytesPerMB,
+		Listen:       p.listens,
 		LimitsOnly:   !p.tier.config.Confine,
 	}
 }

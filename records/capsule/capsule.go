@@ -87,3 +87,20 @@ func (s *Store) Write(ctx context.Context, member, path string, data []byte, lim
 			member, []byte(path), size, data)
 	})
 }
+
+// A File is one of any member's.
+type File struct {
+	Member, Path string
+	Size         int64
+}
+
+// List returns some of the files that come after one, in order of member and path.
+func (s *Store) List(after File, limit int) (files []File, err error) {
+	var row File
+	err = s.db.Direct().Each("SELECT owner, path, size FROM capsule_files WHERE app = $1 AND (owner, path) > ($2, $3) ORDER BY owner, path LIMIT $4",
+		[]any{after.Member, append([]byte{}, after.Path...), limit}, []any{&row.Member, &row.Path, &row.Size}, func() error {
+			files = append(files, row)
+			return nil
+		})
+	return files, err
+}

@@ -19,3 +19,22 @@ func Submit(tx database.Tx, channel, member string, payload []byte, maxBytes int
 	return id, tx.Exec("INSERT INTO submissions (app, id, channel, member, created_at, payload) VALUES ($1, $2, $3, $4, $5, $6)",
 		id, channel, member, time.Now().UnixMilli(), string(payload))
 }
+
+// A Submission is a stored payload.
+type Submission struct {
+	ID, Member, Payload string
+	CreatedAt           int64
+}
+
+// List returns some of a channel's submissions from before one, newest first.
+func List(tx database.Tx, channel string, before Submission, limit int) (found []Submission, err error) {
+	var row Submission
+	err = tx.Each(`
+		SELECT id, member, payload, created_at FROM submissions WHERE app = $1 AND channel = $2 AND (created_at, id) < ($3, $4)
+		ORDER BY created_at DESC, id DESC LIMIT $5`,
+		[]any{channel, before.CreatedAt, before.ID, limit}, []any{&row.ID, &row.Member, &row.Payload, &row.CreatedAt}, func() error {
+			found = append(found, row)
+			return nil
+		})
+	return found, err
+}

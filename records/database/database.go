@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
@@ -62,6 +63,9 @@ func (db *DB) transact(options *sql.TxOptions, fn func(Tx) error) error {
 
 // Queue gives the database as River's driver.
 func (db *DB) Queue() riverdriver.Driver[*sql.Tx] { return riversqlite.New(db.sql) }
+
+// Now is the database's time, in Unix milliseconds.
+func (t Tx) Now() int64 { return time.Now().UnixMilli() }
 
 // SQL gives the transaction as River takes it.
 func (t Tx) SQL() *sql.Tx { return t.tx }

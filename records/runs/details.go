@@ -4,10 +4,11 @@ import "github.com/tierhost/tierhost/records/database"
 
 // The parts of a run's details. All but the logs are JSON.
 const (
-	Input  = "input"
-	Result = "result"
-	Logs   = "logs"
-	Calls  = "calls"
+	Input    = "input"
+	Result   = "result"
+	Logs     = "logs"
+	Calls    = "calls"
+	Attempts = "attempts"
 )
 
 // A Detail is one of the large parts of a run.

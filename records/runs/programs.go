@@ -36,3 +36,11 @@ func GetProgram(tx database.Tx, version string) (map[string][]byte, error) {
 		return nil
 	})
 }
+
+// GetProgramFile returns one of a version's files, or nil.
+func GetProgramFile(tx database.Tx, version, path string) (data []byte, err error) {
+	_, err = tx.Get(`
+		SELECT b.data FROM program_files AS f JOIN blobs AS b ON b.app = f.app AND b.digest = f.digest
+		WHERE f.app = $1 AND f.version = $2 AND f.path = $3`, []any{version, []byte(path)}, &data)
+	return data, err
+}

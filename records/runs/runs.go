@@ -38,12 +38,13 @@ type Run struct {
 	Blocked                      bool
 	JobID, Fence                 int64
 	Stalls                       int
+	ChangedAt                    int64
 	Nudged, StopEarly            bool
 }
 
 const (
 	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key"
-	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, job_id, fence, stalls, nudged, stop_early"
+	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, job_id, fence, stalls, nudged, stop_early, changed_at"
 	columns         = fixedColumns + ", " + changingColumns
 )
 
@@ -53,7 +54,7 @@ func (r *Run) fields() []any {
 }
 
 func (r *Run) changingFields() []any {
-	return []any{&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked, &r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly}
+	return []any{&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked, &r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly, &r.ChangedAt}
 }
 
 // placeholders lists count of them, from $first.
@@ -86,6 +87,7 @@ func Insert(tx database.Tx, r *Run) error {
 	if err := r.Check(); err != nil {
 		return fmt.Errorf("refusing to store run %s: %w", r.ID, err)
 	}
+	r.ChangedAt = tx.Now()
 	return tx.Exec(insertRun, r.fields()...)
 }
 
@@ -94,6 +96,7 @@ func Save(tx database.Tx, r *Run) error {
 	if err := r.Check(); err != nil {
 		return fmt.Errorf("refusing to store run %s: %w", r.ID, err)
 	}
+	r.ChangedAt = tx.Now()
 	return tx.Exec(updateRun, append([]any{r.ID}, r.changingFields()...)...)
 }
 
@@ -141,6 +144,11 @@ func List(tx database.Tx, filter Filter) ([]*Run, error) {
 		}
 	}
 	return where(tx, clause+" ORDER BY id DESC LIMIT $2", args...)
+}
+
+// Changed returns some of the runs that were written after a time, by the database's clock, latest first.
+func Changed(tx database.Tx, since int64, limit int) ([]*Run, error) {
+	return where(tx, "changed_at > $2 ORDER BY changed_at DESC LIMIT $3", since, limit)
 }
 
 // Due returns some of the runs in a status whose time has come, longest due first.

@@ -60,6 +60,20 @@ var putWrite = func() string {
 // PutWrite adds or replaces a write.
 func PutWrite(tx database.Tx, w *Write) error { return tx.Exec(putWrite, w.fields()...) }
 
+// SetAsideWrite stores a copy of a write, in a place that no attempt comes to.
+func SetAsideWrite(tx database.Tx, w Write) error {
+	if _, err := tx.Get("SELECT min(ordinal) FROM writes WHERE app = $1 AND run_id = $2 AND step = $3", []any{w.RunID, w.Step}, &w.Ordinal); err != nil {
+		return err
+	}
+	w.Ordinal, w.ApprovalID = min(w.Ordinal, 0)-1, ""
+	return PutWrite(tx, &w)
+}
+
+// DeleteWrite forgets a write.
+func DeleteWrite(tx database.Tx, w *Write) error {
+	return tx.Exec("DELETE FROM writes WHERE app = $1 AND run_id = $2 AND step = $3 AND ordinal = $4", w.RunID, w.Step, w.Ordinal)
+}
+
 func writesWhere(tx database.Tx, clause string, args ...any) (found []*Write, err error) {
 	var row Write
 	err = tx.Each("SELECT "+writeColumns+" FROM writes WHERE app = $1 AND "+clause, args, row.fields(), func() error {
@@ -112,9 +126,21 @@ func ReleaseWrites(tx database.Tx, runID string) error {
 		WHERE app = $1 AND run_id = $2 AND (review <> '' OR approval = $3)`, runID, Pending, Withdrawn)
 }
 
+const pendingApprovals = "approval = 'pending' AND expires_at > $2 ORDER BY expires_at LIMIT $3"
+
 // PendingApprovals returns the oldest approvals that can still be answered.
 func PendingApprovals(tx database.Tx, now int64, limit int) ([]*Write, error) {
-	return writesWhere(tx, "approval = 'pending' AND expires_at > $2 ORDER BY expires_at LIMIT $3", now, limit)
+	return writesWhere(tx, pendingApprovals, now, limit)
+}
+
+// PendingApprovalIDs is [PendingApprovals] without the requests, which may be large.
+func PendingApprovalIDs(tx database.Tx, now int64, limit int) ([]string, error) {
+	ids, id := []string{}, ""
+	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+pendingApprovals, []any{now, limit}, []any{&id}, func() error {
+		ids = append(ids, id)
+		return nil
+	})
+	return ids, err
 }
 
 // FindApproval returns the write that an approval is for.

@@ -67,6 +67,7 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 			"--disable-warning=ExperimentalWarning", // It would be for what the harness uses.
 			filepath.Join(job.Dir, "harness", "main.js"),
 		},
+		Debugger:  &worker.Debugger{Listens: true},
 		ReadPaths: packages.roots,
 		Watch:     b.watched(err != nil),
 	}
@@ -78,6 +79,7 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 		"app_dir":  b.appDir,
 		"bundle":   filepath.Join(job.Dir, "bundle.js"),
 		"entry":    job.Program.Entry,
+		"debug":    job.Program.Debug,
 		"builtins": append([]string{}, out.builtins...),
 	})
 	if err != nil {

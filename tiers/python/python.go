@@ -87,9 +87,20 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	}
 	plan.Args = append(plan.Args, filepath.Join(job.Dir, "harness", "start.py"))
 
-	sourceDir := filepath.Join(job.Dir, "source")
+	// Debuggers know a file by its real path, and read it there.
+	sourceDir, shownDir, debugger := filepath.Join(job.Dir, "source"), "server", ""
+	if job.Program.Debug != "" {
+		shownDir, debugger = filepath.Join(job.Config.AppDir, "server"), "pdb"
+		plan.Debugger = &worker.Debugger{ReadPaths: []string{shownDir}}
+		if !job.Program.Parity && slices.ContainsFunc(l.siteDirs, func(dir string) bool { return exists(filepath.Join(dir, "debugpy")) }) {
+			debugger, plan.Debugger.Listens = job.Program.Debug, true
+			plan.Args = append([]string{"-X", "frozen_modules=off"}, plan.Args...)
+		}
+	}
 	settings, err := json.Marshal(map[string]any{
 		"entry":           job.Program.Entry,
+		"shown_dir":       shownDir,
+		"debugger":        debugger,
 		"source_dir":      sourceDir,
 		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),
 		"parity":          job.Program.Parity,

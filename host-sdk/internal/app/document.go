@@ -164,11 +164,7 @@ func (n node) strings(check func(item node, text string)) (list []string) {
 }
 
 // json gives the node as standard JSON.
-func (n node) json() []byte {
-	value := hujson.Value{Value: n.value}.Clone()
-	value.Minimize()
-	return value.Pack()
-}
+func (n node) json() []byte { return userfile.Standard(n.value) }
 
 // oneOf gives the first choice for an absent node.
 func (n node) oneOf(choices ...string) string {

@@ -5,21 +5,16 @@ package app
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
 	"github.com/tierhost/tierhost/plugin"
-	"github.com/tierhost/tierhost/records/canon"
 )
 
 // ManifestName is the file that marks an app's folder.
@@ -39,8 +34,7 @@ var (
 	languages       = map[string]string{".js": "node", ".cjs": "node", ".mjs": "node", ".ts": "node", ".py": "python"}
 	commonLanguages = []string{"node", "python", "javascript", "typescript", "js", "ts", "nodejs", "py", "python3"}
 
-	opName      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
-	syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
+	opName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 )
 
 // A Manifest is what an app declares. Once parsed it never changes.
@@ -72,6 +66,7 @@ type Manifest struct {
 // An Op is a declared server function.
 type Op struct {
 	Line           int
+	Description    string
 	Timeout        config.Millis // 0 if not given.
 	BackgroundOnly bool
 	Durable        bool
@@ -87,14 +82,9 @@ func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Proble
 		Ops: map[string]*Op{}, Channels: map[string]string{}, Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
 		Templates: map[string]*egress.Template{}, Secrets: map[string]int{}, text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
 	}
-	text = append(slices.Clip(text), '\n') // Ends a last comment.
-	parsed, err := hujson.Parse(text)
-	if err == nil {
-		// The host's own parser has the limits on numbers and depth.
-		_, err = canon.Normalize(node{value: parsed.Value}.json(), 1000)
-	}
-	if err != nil {
-		return m, []plugin.Problem{syntaxProblem(err)}, nil
+	parsed, problem := userfile.ParseJSON(text, ManifestName)
+	if problem != nil {
+		return m, []plugin.Problem{*problem}, nil
 	}
 	doc := &document{text: text}
 	root := node{doc: doc, offset: parsed.StartOffset, value: parsed.Value}
@@ -106,17 +96,6 @@ func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Proble
 		slices.SortFunc(list, func(a, b plugin.Problem) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text)) })
 	}
 	return m, doc.problems, doc.warnings
-}
-
-func syntaxProblem(err error) plugin.Problem {
-	problem := plugin.Problem{File: ManifestName, Text: err.Error(), Fix: "correct the JSON"}
-	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
-		problem.Line, _ = strconv.Atoi(match[1])
-		problem.Text = fmt.Sprintf("%.200s", match[2])
-	} else if limit, ok := errors.AsType[*canon.Error](err); ok {
-		problem.Text = limit.Reason
-	}
-	return problem
 }
 
 func (m *Manifest) read(root node) {
@@ -196,6 +175,7 @@ func (m *Manifest) readOp(declared node) {
 	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema", "description", "triggers", "concurrency")
 	op := &Op{
 		Line:           declared.line(),
+		Description:    fields["description"].string(),
 		Timeout:        config.Millis(fields["timeout_ms"].positive()),
 		BackgroundOnly: fields["background_only"].bool(),
 		Durable:        fields["durable"].bool(),
@@ -206,7 +186,6 @@ func (m *Manifest) readOp(declared node) {
 	for _, trigger := range fields["triggers"].elements() {
 		m.readTrigger(declared.name, op, trigger)
 	}
-	fields["description"].is(`"`, "a string")
 	if op.Durable {
 		m.NotHosted = append(m.NotHosted, fields["durable"].problem("the hosted platform has no durable ops", "make it background_only instead"))
 	}

@@ -17,7 +17,18 @@ const (
 )
 
 // A Schema is a compiled JSON Schema.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct {
+	compiled *jsonschema.Schema
+	source   []byte
+}
+
+// Source gives the schema as JSON, and nil for a nil schema.
+func (s *Schema) Source() []byte {
+	if s == nil {
+		return nil
+	}
+	return s.source
+}
 
 // noLoader keeps $ref from reaching files or the network.
 type noLoader struct{}
@@ -48,7 +59,7 @@ func compileSchema(n node) *Schema {
 	if err != nil {
 		return nil
 	}
-	return &Schema{compiled}
+	return &Schema{compiled, n.json()}
 }
 
 // Check says where value, which it calls name, breaks the schema. A nil schema allows anything.

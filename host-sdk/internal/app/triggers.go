@@ -22,6 +22,7 @@ var MemberName = regexp.MustCompile(`^[A-Za-z0-9._@-]{1,64}$`)
 type Schedule struct {
 	*trigger.Schedule
 	Name       string // Changes with any of its settings.
+	Text       string // For people.
 	Op, Member string
 }
 
@@ -94,6 +95,7 @@ func (m *Manifest) readSchedule(s Schedule, line, tz node) {
 		return
 	}
 	s.Name = fmt.Sprintf("%s %q %s %s", s.Op, line.string(), zone, s.Member)
+	s.Text = fmt.Sprintf("%s (%s)", line.string(), zone)
 	m.Schedules[s.Name] = s
 }
 

@@ -86,6 +86,11 @@ func (w *Workspace) Current() *State {
 	return next
 }
 
+// Same reports whether two states hold the same files.
+func (s *State) Same(other *State) bool {
+	return s.Settings == other.Settings && s.Program == other.Program && bytes.Equal(s.manifestText, other.manifestText) && slices.Equal(s.SettingsProblems, other.SettingsProblems)
+}
+
 func (s *State) changed() bool { return s.files.Changed() || s.dirs.Changed() }
 
 // read keeps the parts of previous, if any, that are unchanged or whose files are now broken.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -34,7 +35,17 @@ type Parts struct {
 	Masks *mask.Source
 	Added map[string]AddedCall // The embedding host's own calls.
 	Now   func() time.Time
+
+	// For an app's tests, which may set either.
+	Network  Network
+	Recorded func() Recording
 }
+
+// A Network carries requests in place of the real one. For a fetch, template is empty.
+type Network func(template string, params []byte) http.RoundTripper
+
+// A Recording answers host calls in place of the broker. step is as from [Journal.StepOf].
+type Recording func(step, name string, args []byte) ([]byte, error)
 
 // A Broker serves the runs of one app.
 type Broker struct {
@@ -128,7 +139,11 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeBadRequest, "the arguments are refused: %v", err)
 	}
-	if err := cmp.Or(s.checkParity(args), s.checkStep(args)); err != nil {
+	step, err := s.stepOf(args)
+	if s.Recorded != nil && s.Recorded() != nil {
+		return s.Recorded()(step, name, args)
+	}
+	if err := cmp.Or(s.checkParity(args), err); err != nil {
 		return nil, err
 	}
 

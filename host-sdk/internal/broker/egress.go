@@ -9,15 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// maxPlainBodyBytes bounds what is kept of a request's body outside a durable op, where nobody decides on it.
-const maxPlainBodyBytes = 4 << 10
+// maxPlainWrites is how many writes a run that is not durable keeps, besides those in doubt.
+const maxPlainWrites = 1000
 
 // An Outgoing request is one that has passed its checks, and must be stored before it is sent.
 type Outgoing struct {
@@ -40,7 +39,7 @@ func (o *Outgoing) Claim(w *runs.Write) {
 func (o *Outgoing) Send(ctx context.Context, w *runs.Write) (answer []byte, state string, err error) {
 	// A key is for one request: a service refuses another under it.
 	key := fmt.Sprintf("%s-%d-%d-%.8s", w.RunID, w.Step, w.Ordinal, o.Fingerprint())
-	got, connected, err := o.sealed.Send(ctx, o.session.transport(ctx), key)
+	got, connected, err := o.sealed.Send(ctx, o.session.transport(ctx, o.Name, o.Arguments), key)
 	if err == nil {
 		answer, err = encode(got)
 	}
@@ -88,7 +87,7 @@ func (s *Session) outgoing(args Arguments) (*Outgoing, error) {
 	}
 	shown := o.Shown
 	if s.Journal == nil {
-		shown.Body = clip.Text(shown.Body, maxPlainBodyBytes)
+		shown = shown.Brief() // Nobody will decide on it.
 	}
 	described, err := encode(shown)
 	o.Described = string(s.Masks.Current().JSON(described))
@@ -127,6 +126,11 @@ func (s *Session) writeOnce(ctx context.Context, o *Outgoing) ([]byte, error) {
 	var answer []byte
 	answer, w.State, err = o.Send(ctx, w)
 	// If the outcome cannot be stored, the record stays in doubt. The op should still have its answer.
-	_ = s.DB.Write(context.WithoutCancel(ctx), func(tx database.Tx) error { return runs.PutWrite(tx, w) })
+	_ = s.DB.Write(context.WithoutCancel(ctx), func(tx database.Tx) error {
+		if w.Ordinal > maxPlainWrites && w.State != runs.InDoubt {
+			return runs.DeleteWrite(tx, w)
+		}
+		return runs.PutWrite(tx, w)
+	})
 	return answer, err
 }

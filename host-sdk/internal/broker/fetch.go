@@ -14,7 +14,10 @@ const (
 	parityUserAgent = "terminus-appd-fetch/1.0"
 )
 
-func (s *Session) transport(ctx context.Context) http.RoundTripper {
+func (s *Session) transport(ctx context.Context, template string, params []byte) http.RoundTripper {
+	if s.Network != nil {
+		return s.Network(template, params)
+	}
 	return fetch.Guard{Allow: s.Settings.Fetch.Allow}.Transport(ctx)
 }
 
@@ -31,7 +34,7 @@ func (s *Session) webFetch(ctx context.Context, args Arguments) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	client := fetch.Client{Transport: s.transport(ctx), UserAgent: userAgent, Masker: s.Masks.Current()}
+	client := fetch.Client{Transport: s.transport(ctx, "", nil), UserAgent: userAgent, Masker: s.Masks.Current()}
 	if s.Settings.Host.Parity {
 		client.UserAgent = parityUserAgent
 	}

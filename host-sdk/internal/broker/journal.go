@@ -21,8 +21,8 @@ type Effect func(database.Tx) ([]byte, error)
 type Journal interface {
 	// Call answers one of JournalCalls.
 	Call(ctx context.Context, name string, args Arguments) ([]byte, error)
-	// CheckStep refuses a host call that does not name a running step or undo.
-	CheckStep(args Arguments) error
+	// StepOf names the running step or undo that a host call comes from, or refuses the call.
+	StepOf(args Arguments) (string, error)
 	// Once has the effect happen once for its step, however many attempts that takes.
 	Once(ctx context.Context, name string, args Arguments, effect Effect) ([]byte, error)
 	// Write sends a step's request, unless an earlier attempt has, or a person must decide first.
@@ -42,11 +42,11 @@ func (s *Session) journalCall(ctx context.Context, name string, args []byte) ([]
 	return answer, Coded(err)
 }
 
-func (s *Session) checkStep(args Arguments) error {
+func (s *Session) stepOf(args Arguments) (string, error) {
 	if s.Journal == nil {
-		return nil
+		return "", nil
 	}
-	return s.Journal.CheckStep(args)
+	return s.Journal.StepOf(args)
 }
 
 func (s *Session) once(ctx context.Context, name string, args Arguments, effect Effect) (answer []byte, err error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -25,14 +26,29 @@ func (s *Session) collection(args Arguments) (records.Collection, error) {
 		return c, err
 	case c.Name == "":
 		return c, badRequest("the collection is blank")
-	case !slices.Contains(s.Manifest.Scopes, scope):
-		return c, undeclared("scope", scope, "capabilities.server.records.scopes", nil)
-	case !slices.Contains(s.Manifest.Collections, c.Name):
-		return c, undeclared("collection", c.Name, "capabilities.server.records.collections", s.Manifest.Collections)
 	case scope == app.ScopeInstallation:
 		c.Owner = s.Member
 	}
-	return c, nil
+	return c, CheckDeclared(s.Manifest, scope, c.Name)
+}
+
+// CheckDeclared refuses a scope or a collection that the manifest does not grant.
+func CheckDeclared(manifest *app.Manifest, scope, collection string) error {
+	switch {
+	case !slices.Contains(manifest.Scopes, scope):
+		return undeclared("scope", scope, "capabilities.server.records.scopes", nil)
+	case !slices.Contains(manifest.Collections, collection):
+		return undeclared("collection", collection, "capabilities.server.records.collections", manifest.Collections)
+	}
+	return nil
+}
+
+// RecordLimits are those of a write to a collection.
+func RecordLimits(c records.Collection, limits *config.Limits) records.Limits {
+	if c.Owner == "" {
+		return records.Limits{DocumentBytes: limits.RecordDocBytes, QuotaBytes: limits.RecordsGlobalQuota}
+	}
+	return records.Limits{DocumentBytes: limits.RecordDocBytes, QuotaBytes: limits.RecordsInstallationQuota}
 }
 
 // target reads which record a call is for, and the version that it must have.
@@ -63,11 +79,7 @@ func (s *Session) recordsPut(ctx context.Context, args Arguments) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	limits := records.Limits{DocumentBytes: s.limits.RecordDocBytes, QuotaBytes: s.limits.RecordsInstallationQuota}
-	if c.Owner == "" {
-		limits.QuotaBytes = s.limits.RecordsGlobalQuota
-	}
-	version, err := s.records.Put(ctx, c, id, args.Value("data"), ifVersion, limits)
+	version, err := s.records.Put(ctx, c, id, args.Value("data"), ifVersion, RecordLimits(c, s.limits))
 	return fmt.Appendf(nil, `{"version":%d}`, version), err
 }
 

@@ -58,7 +58,7 @@ func program(ctx context.Context, state *app.State, tiers *registry.Registry) []
 		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
 	}
 	defer lease.Release()
-	problems := lease.Problems()
+	problems := lease.Loaded().Problems
 	missing, err := unexported(ctx, state, lease)
 	if err != nil {
 		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {

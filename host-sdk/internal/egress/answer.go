@@ -32,7 +32,9 @@ func ReadAnswer(text []byte) (Answer, error) {
 	}
 	answer := given.Answer
 	if given.Body != nil && json.Unmarshal(given.Body, &answer.Body) != nil {
-		answer.Body, answer.ContentType = string(given.Body), cmp.Or(answer.ContentType, "application/json")
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, given.Body) // It has been decoded.
+		answer.Body, answer.ContentType = compact.String(), cmp.Or(answer.ContentType, "application/json")
 	}
 	if answer.Status = cmp.Or(answer.Status, http.StatusOK); answer.Status < http.StatusOK || answer.Status > 599 {
 		return answer, errors.New("its status is not from 200 to 599")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/mask"
 	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
 	"github.com/tierhost/tierhost/plugin"
@@ -17,11 +18,13 @@ import (
 // maxRequestBytes bounds a request's URL, headers and body together.
 const maxRequestBytes = 1 << 20
 
+const briefBytes = 4 << 10
+
 // A Request is a template with an op's parameters. It holds no secret.
 type Request struct {
 	*Template
-	Shown  Message // With a marker in place of each secret.
-	params []byte
+	Shown     Message // With a marker in place of each secret.
+	Arguments []byte  // The parameters, as canonical JSON.
 }
 
 // A Message is a request with every placeholder filled.
@@ -30,6 +33,15 @@ type Message struct {
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers"`
 	Body    string            `json:"body"`
+}
+
+// Brief keeps both ends of each long part.
+func (m Message) Brief() Message {
+	brief := Message{m.Method, clip.Text(m.URL, briefBytes), map[string]string{}, clip.Text(m.Body, briefBytes)}
+	for name, value := range m.Headers {
+		brief.Headers[name] = clip.Text(value, briefBytes)
+	}
+	return brief
 }
 
 // Bind checks an op's parameters, which are canonical JSON.
@@ -50,7 +62,7 @@ func (t *Template) Bind(params []byte) (*Request, error) {
 			return nil, badRequest("the template %q needs the parameter %q", t.Name, name)
 		}
 	}
-	r := &Request{Template: t, params: params}
+	r := &Request{Template: t, Arguments: params}
 	var err error
 	r.Shown, err = r.fill(nil)
 	return r, err
@@ -62,7 +74,7 @@ func badRequest(format string, args ...any) error {
 
 // Fingerprint is the same for the same request, whatever its secrets' values are.
 func (r *Request) Fingerprint() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", r.Name, r.params)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", r.Name, r.Arguments)))
 }
 
 // A filler puts values in their places, in one pass, so that no value is read as a placeholder.
@@ -74,7 +86,7 @@ type filler struct {
 }
 
 func (r *Request) fill(secrets map[string]string) (Message, error) {
-	f := &filler{params: r.params, secrets: secrets}
+	f := &filler{params: r.Arguments, secrets: secrets}
 	m := Message{Method: r.Method, URL: r.origin.String(), Headers: map[string]string{}}
 	for _, segment := range r.path {
 		m.URL += "/" + f.segment(segment)

@@ -2,6 +2,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -25,10 +26,13 @@ const (
 type Transcript struct {
 	Logs *clip.Buffer
 
-	mu       sync.Mutex
-	calls    []byte // A JSON array, less its closing bracket.
-	callsCut bool
-	logsCut  bool // Before this activation.
+	mu          sync.Mutex
+	calls       []byte // A JSON array, less its closing bracket.
+	callsCut    bool
+	logsCut     bool // Before this activation.
+	attempts    []Attempt
+	attemptsCut bool
+	marks       int // Of attempts' starts and ends.
 }
 
 // NewTranscript returns an empty transcript.
@@ -44,9 +48,11 @@ func ResumeTranscript(tx database.Tx, runID string, logBytes int) (*Transcript, 
 		return nil, err
 	}
 	calls, err := runs.GetDetail(tx, runID, runs.Calls)
+	attempts, attemptsErr := runs.GetDetail(tx, runID, runs.Attempts)
+	t.attemptsCut = attempts.Cut || attempts.Data != nil && json.Unmarshal(attempts.Data, &t.attempts) != nil
 	_, _ = t.Logs.Write(logs.Data)
 	t.logsCut, t.callsCut, t.calls = logs.Cut, calls.Cut, calls.Data[:max(0, len(calls.Data)-1)]
-	return t, err
+	return t, cmp.Or(err, attemptsErr)
 }
 
 // AddCall notes a host call. args is as the op sent it, and may be anything.
@@ -111,9 +117,13 @@ func (t *Transcript) Save(tx database.Tx, runID string, masker mask.Masker) erro
 	if len(t.calls) > 0 {
 		calls.Data = append(t.calls[:len(t.calls):len(t.calls)], ']')
 	}
+	attempts := runs.Detail{Cut: t.attemptsCut}
+	if len(t.attempts) > 0 {
+		attempts.Data, _ = json.Marshal(t.attempts) // They always encode.
+	}
 	t.mu.Unlock()
-	calls.Data = masker.JSON(calls.Data)
-	if err := runs.PutDetail(tx, runID, runs.Calls, calls); err != nil {
+	calls.Data, attempts.Data = masker.JSON(calls.Data), masker.JSON(attempts.Data)
+	if err := cmp.Or(runs.PutDetail(tx, runID, runs.Calls, calls), runs.PutDetail(tx, runID, runs.Attempts, attempts)); err != nil {
 		return err
 	}
 	return runs.PutDetail(tx, runID, runs.Logs, runs.Detail{Data: []byte(masker.Text(t.Logs.String())), Cut: t.logsCut || t.Logs.Cut()})
@@ -123,5 +133,5 @@ func (t *Transcript) Save(tx database.Tx, runID string, masker mask.Masker) erro
 func (t *Transcript) Progress() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.calls) + t.Logs.Total()
+	return len(t.calls) + t.Logs.Total() + t.marks
 }

@@ -4,10 +4,13 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/clip"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
+
+const briefErrorBytes = 1 << 10
 
 // A Summary is a run as a list shows it.
 type Summary struct {
@@ -26,6 +29,7 @@ type Summary struct {
 	StartedAt      *time.Time      `json:"started_at"`
 	FinishedAt     *time.Time      `json:"finished_at"`
 	WakeAt         *time.Time      `json:"wake_at"`
+	ChangedAt      *time.Time      `json:"changed_at"`
 }
 
 // A View is all that is kept of a run.
@@ -35,6 +39,8 @@ type View struct {
 	Result    json.RawMessage `json:"result"`
 	Logs      string          `json:"logs"`
 	Steps     []Step          `json:"steps"`
+	Attempts  []Attempt       `json:"attempts"`
+	Source    *Source         `json:"source"`
 	Calls     json.RawMessage `json:"calls"`
 	Writes    []Write         `json:"writes"`
 	Truncated []string        `json:"truncated"` // The parts that were cut.
@@ -74,7 +80,7 @@ func summarize(run *runs.Run) Summary {
 	s := Summary{
 		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: stored(run.Cause), Status: run.Status, Error: DecodeError(run.Error),
 		ProgramVersion: run.ProgramVersion, TierGeneration: run.TierGeneration,
-		CreatedAt: moment(run.CreatedAt), StartedAt: moment(run.StartedAt), FinishedAt: moment(run.FinishedAt),
+		CreatedAt: moment(run.CreatedAt), StartedAt: moment(run.StartedAt), FinishedAt: moment(run.FinishedAt), ChangedAt: moment(run.ChangedAt),
 	}
 	if !run.Status.Finished() {
 		s.Stopping = run.StopIntent
@@ -96,12 +102,35 @@ func (r *Recorder) List(filter runs.Filter) (page []Summary, next string, err er
 	found, err := runs.List(r.db.Direct(), filter)
 	page = []Summary{}
 	for _, run := range found[:min(limit, len(found))] {
-		page = append(page, summarize(run))
+		page = append(page, brief(run))
 	}
 	if len(found) > limit {
 		next = page[limit-1].ID
 	}
 	return page, next, err
+}
+
+// Changed returns some of the runs that were written after a time, and the time now, both by the database's clock.
+func (r *Recorder) Changed(since int64, limit int) (changed []Summary, now int64, err error) {
+	r.Flush()
+	err = r.db.Read(func(tx database.Tx) error {
+		found, err := runs.Changed(tx, since, limit)
+		for _, run := range found {
+			changed = append(changed, brief(run))
+		}
+		now = tx.Now()
+		return err
+	})
+	return changed, now, err
+}
+
+// brief keeps a list small, however long its errors are.
+func brief(run *runs.Run) Summary {
+	s := summarize(run)
+	if s.Error != nil {
+		s.Error.Message = clip.Text(s.Error.Message, briefErrorBytes)
+	}
+	return s
 }
 
 // Show returns one run.
@@ -114,8 +143,8 @@ func (r *Recorder) Show(id string) (view View, err error) {
 			return err
 		}
 		view = View{Summary: summarize(run), Steps: []Step{}, Writes: []Write{}, Truncated: []string{}}
-		parts := map[string]string{runs.Calls: "[]"}
-		for _, part := range []string{runs.Input, runs.Result, runs.Logs, runs.Calls} {
+		parts := map[string]string{runs.Calls: "[]", runs.Attempts: "[]"}
+		for _, part := range []string{runs.Input, runs.Result, runs.Logs, runs.Calls, runs.Attempts} {
 			detail, err := runs.GetDetail(tx, id, part)
 			if err != nil {
 				return err
@@ -132,6 +161,10 @@ func (r *Recorder) Show(id string) (view View, err error) {
 			}
 		}
 		view.Input, view.Result, view.Calls, view.Logs = stored(parts[runs.Input]), stored(parts[runs.Result]), stored(parts[runs.Calls]), parts[runs.Logs]
+		_ = json.Unmarshal([]byte(parts[runs.Attempts]), &view.Attempts) // A damaged part spoils no other.
+		if view.Source, err = sourceOf(tx, run.ProgramVersion, view.Error, masker); err != nil {
+			return err
+		}
 		writes, err := runs.Writes(tx, id, maxWritesShown+1)
 		if err != nil {
 			return err
@@ -145,7 +178,7 @@ func (r *Recorder) Show(id string) (view View, err error) {
 		journal, err := runs.Journal(tx, id)
 		for _, entry := range journal {
 			if entry.Kind != runs.Effect {
-				entry.Value = string(masker.JSON([]byte(entry.Value)))
+				entry.Name, entry.Value = masker.Text(entry.Name), string(masker.JSON([]byte(entry.Value)))
 				view.Steps = append(view.Steps, stepOf(entry))
 			}
 		}

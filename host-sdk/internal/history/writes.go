@@ -16,14 +16,14 @@ const (
 
 // A Write is an egress request that changes something, or needs approval.
 type Write struct {
-	Step      int             `json:"step"` // A seq, or 0 outside a durable op.
-	Template  string          `json:"template"`
-	Request   json.RawMessage `json:"request"`
-	State     string          `json:"state"`
-	Sends     int             `json:"sends"`
-	UpdatedAt *time.Time      `json:"updated_at"`
-	Approval  string          `json:"approval,omitempty"`
-	Review    *Review         `json:"review,omitempty"`
+	Step      int            `json:"step"` // A seq, or 0 outside a durable op.
+	Template  string         `json:"template"`
+	Request   egress.Message `json:"request"`
+	State     string         `json:"state"`
+	Sends     int            `json:"sends"`
+	UpdatedAt *time.Time     `json:"updated_at"`
+	Approval  string         `json:"approval,omitempty"`
+	Review    *Review        `json:"review,omitempty"`
 }
 
 // A Review says why a person must look at a write, and what to do.
@@ -49,10 +49,14 @@ var remedies = map[string]string{
 	runs.NoUndo:  "Look at the service, and take it back there if need be. Resolving it either way lets the run end.",
 }
 
+func requestOf(w *runs.Write) (request egress.Message) {
+	_ = json.Unmarshal([]byte(w.Request), &request) // Without it the template is still named.
+	return request
+}
+
 // NameWrite tells a write from others, in one line.
 func NameWrite(w *runs.Write) string {
-	var request egress.Message
-	_ = json.Unmarshal([]byte(w.Request), &request) // Without it the template is still named.
+	request := requestOf(w)
 	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, w.Template)
 }
 
@@ -70,8 +74,10 @@ func ReviewReason(w *runs.Write) string {
 }
 
 func writeOf(w *runs.Write) Write {
-	shown := Write{Step: w.Step, Template: w.Template, Request: stored(w.Request), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
-	if w.Review != "" {
+	shown := Write{Step: w.Step, Template: w.Template, Request: requestOf(w), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
+	if w.Review == "" {
+		shown.Request = shown.Request.Brief()
+	} else {
 		shown.Review = &Review{Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: stored(w.Instead)}
 	}
 	return shown
@@ -85,4 +91,9 @@ func (r *Recorder) Approvals(now time.Time) ([]Approval, error) {
 		approvals = append(approvals, Approval{ID: w.ApprovalID, Run: w.RunID, Template: w.Template, Request: stored(w.Request), ExpiresAt: moment(w.ExpiresAt)})
 	}
 	return approvals, err
+}
+
+// ApprovalIDs names those that Approvals lists.
+func (r *Recorder) ApprovalIDs(now time.Time) ([]string, error) {
+	return runs.PendingApprovalIDs(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
 }

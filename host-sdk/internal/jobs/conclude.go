@@ -123,6 +123,10 @@ func (e *Engine) retry(tx database.Tx, run *runs.Run, failure *plugin.Error, del
 }
 
 func (e *Engine) finishStopping(tx database.Tx, run *runs.Run, undoFailures []string) error {
+	masker := e.Masks.Last()
+	for i, failure := range undoFailures {
+		undoFailures[i] = masker.Text(failure)
+	}
 	addToError(run, undoFailures)
 	return e.finish(tx, run)
 }

@@ -76,14 +76,7 @@ func (e *Engine) Resolve(ctx context.Context, id, outcome string, response broke
 		case writes[0].Review == runs.NoUndo:
 			return e.resolveEnding(tx, run, writes, outcome)
 		}
-		w := writes[0]
-		if outcome == runs.NotApplied {
-			w.Answer = ""
-		} else if w.Fingerprint = ""; w.Answer == "" || !canon.IsNull(response) {
-			w.Answer = answer
-		}
-		w.State, w.Review, w.Instead = outcome, "", ""
-		if err := runs.PutWrite(tx, w); err != nil {
+		if err := resolveWrite(tx, writes[0], outcome, answer, !canon.IsNull(response)); err != nil {
 			return err
 		}
 		if held, err := e.holdForReview(tx, run); held || err != nil {
@@ -94,6 +87,28 @@ func (e *Engine) Resolve(ctx context.Context, id, outcome string, response broke
 		}
 		return e.move(tx, run, runs.Queued)
 	})
+}
+
+func resolveWrite(tx database.Tx, w *runs.Write, outcome, answer string, answerGiven bool) error {
+	differs := w.Review == runs.Differs
+	w.Review, w.Instead = "", ""
+	switch {
+	case outcome == runs.Applied:
+		if w.Answer == "" || answerGiven {
+			w.Answer = answer
+		}
+		if differs {
+			w.Fingerprint = ""
+		}
+	case w.State == runs.Applied:
+		// The new request takes its place, but this one has still happened.
+		if err := runs.SetAsideWrite(tx, *w); err != nil {
+			return err
+		}
+		w.Answer, w.Sends = "", 0
+	}
+	w.State = outcome
+	return runs.PutWrite(tx, w)
 }
 
 func (e *Engine) resolveEnding(tx database.Tx, run *runs.Run, writes []*runs.Write, outcome string) error {

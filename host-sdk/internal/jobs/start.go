@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -28,11 +29,14 @@ type Request struct {
 	Op, Member string
 	Input      []byte // JSON; nil or null is {}.
 	Key        string // Empty for none.
+	ID         string // Empty for a new one.
+	Cause      string // Canonical JSON; empty for a manual start.
+	// Own keeps the run from other hosts for a moment, so that the caller can activate it.
+	Own bool
 
 	keyScope string
 	// anyInput has a key answer for any request, as a redelivery need not be the same.
 	anyInput bool
-	cause    string
 	depth    int
 }
 
@@ -51,7 +55,7 @@ func cause(kind, detail, value string) string {
 
 // Start stores a run that someone asked for by hand, and returns its id.
 func (e *Engine) Start(ctx context.Context, request Request) (string, error) {
-	request.keyScope, request.cause = "api", `{"kind":"manual"}`
+	request.keyScope, request.Cause = "api", cmp.Or(request.Cause, `{"kind":"manual"}`)
 	return e.startAlone(ctx, e.Workspace.Current(), request)
 }
 
@@ -65,7 +69,7 @@ func (e *Engine) startAlone(ctx context.Context, state *app.State, request Reque
 
 // StartJob is ctx.jobs.start. Each member has its own keys.
 func (e *Engine) StartJob(tx database.Tx, by broker.Authority, op, member, key string, input []byte) (string, error) {
-	return e.start(tx, e.Workspace.Last(), Request{Op: op, Member: member, Input: input, Key: key, keyScope: "member:" + by.Member, cause: `{"kind":"job"}`, depth: by.Depth})
+	return e.start(tx, e.Workspace.Last(), Request{Op: op, Member: member, Input: input, Key: key, keyScope: "member:" + by.Member, Cause: `{"kind":"job"}`, depth: by.Depth})
 }
 
 // Emit is ctx.emit.
@@ -78,7 +82,7 @@ func (e *Engine) Emit(tx database.Tx, by broker.Authority, event string, payload
 	}
 	state := e.Workspace.Last()
 	for _, op := range state.Manifest.Listeners[event] {
-		id, err := e.start(tx, state, Request{Op: op, Member: by.Member, Input: payload, cause: cause("event", "event", event), depth: by.Depth + 1})
+		id, err := e.start(tx, state, Request{Op: op, Member: by.Member, Input: payload, Cause: cause("event", "event", event), depth: by.Depth + 1})
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", op, err)
 		}
@@ -129,7 +133,7 @@ func (e *Engine) create(tx database.Tx, state *app.State, request Request, input
 	}
 	op := state.Manifest.Ops[request.Op]
 	run := &runs.Run{
-		ID: runs.NewID(), Op: request.Op, Member: request.Member, Trigger: runs.Background, Cause: request.cause, Depth: request.depth,
+		ID: cmp.Or(request.ID, runs.NewID()), Op: request.Op, Member: request.Member, Trigger: runs.Background, Cause: request.Cause, Depth: request.depth,
 		Durable: op.Durable, ProgramVersion: state.ID(), CreatedAt: e.now(), Status: runs.Queued,
 	}
 	if limit := op.Concurrency.Limit; limit > 0 {
@@ -142,7 +146,9 @@ func (e *Engine) create(tx database.Tx, state *app.State, request Request, input
 			return holders[0].ID, nil
 		}
 	}
-	if !run.Blocked {
+	if request.Own && !run.Blocked {
+		run.DueAt = leaseEnd()
+	} else if !run.Blocked {
 		if err := e.giveJob(tx, run); err != nil {
 			return "", err
 		}

@@ -24,9 +24,10 @@ type attempt struct {
 	policy  policy
 	effects map[string]int // Occurrences so far, by name.
 	clock   *time.Timer
+	noteEnd func(failure string)
 
-	writes       int    // Places taken so far.
-	unapplied    string // The fingerprint of its last write, if that did not succeed.
+	writes       int            // Places taken so far.
+	unapplied    map[string]int // The places of its writes that have not succeeded, by fingerprint.
 	held, denied bool
 }
 
@@ -93,8 +94,8 @@ func (j *journal) attempt(ctx context.Context, entry runs.Entry, p policy, value
 	if err := j.store(ctx, &entry, admit); err != nil {
 		return nil, err
 	}
-	a := &attempt{entry: entry, policy: p, effects: map[string]int{}}
-	if j.running[entry.Seq] = a; p.timeout > 0 {
+	a := &attempt{entry: entry, policy: p, effects: map[string]int{}, unapplied: map[string]int{}, noteEnd: j.a.Transcript.BeginAttempt(entry.Seq, entry.Attempts)}
+	if j.running[entry.Seq] = a; p.timeout > 0 && j.a.engine.Executor.Debugger == nil {
 		a.clock = time.AfterFunc(p.timeout, func() { j.timeOut(a) })
 	}
 	return fmt.Appendf(nil, `{"attempt":%d,"do":"run","key":"%s-%d","step":%[3]d,"undoes":%d,"value":%s}`, entry.Attempts, j.a.Run.ID, entry.Seq, entry.Parent, value), nil
@@ -142,12 +143,14 @@ func (j *journal) endStep(ctx context.Context, args broker.Arguments) ([]byte, e
 	if thrown != nil {
 		return j.failAttempt(ctx, a, *thrown, delay)
 	}
+	a.noteEnd("")
 	a.entry.Status, a.entry.Value = runs.Completed, string(value)
 	return j.settleAttempt(ctx, a)
 }
 
 // failAttempt schedules the next attempt, if there is to be one: after delay, or if that is negative the backoff.
 func (j *journal) failAttempt(ctx context.Context, a *attempt, thrown stepError, delay time.Duration) ([]byte, error) {
+	a.noteEnd(thrown.Name + ": " + thrown.Message)
 	entry := &a.entry
 	entry.Status, entry.Failures, entry.Value = runs.Failed, entry.Failures+1, thrown.encode()
 	if delay < 0 {
@@ -183,12 +186,23 @@ func (j *journal) timeOut(a *attempt) {
 	}
 }
 
-// CheckStep implements broker.Journal.
-func (j *journal) CheckStep(args broker.Arguments) error {
+// StepOf implements broker.Journal.
+func (j *journal) StepOf(args broker.Arguments) (string, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_, err := j.activeAttemptOf(args)
-	return err
+	a, err := j.activeAttemptOf(args)
+	if err != nil {
+		return "", err
+	}
+	return StepLabel(a.entry.Kind, a.entry.Name), nil
+}
+
+// StepLabel tells a step from its undo.
+func StepLabel(kind, name string) string {
+	if kind == runs.Undo {
+		return "undo " + name
+	}
+	return name
 }
 
 // Once implements broker.Journal. A later attempt's effects are matched by what they are aimed at, and then by their order.

@@ -29,8 +29,7 @@ func (e *Engine) Sweep(ctx context.Context) {
 	state, c := e.Workspace.Last(), &e.chores
 	errs := []error{
 		e.queue.work(state.Settings.Host.MaxConcurrentRuns),
-		e.each(ctx, func(tx database.Tx) ([]*runs.Run, error) { return runs.Due(tx, runs.Waiting, e.now(), sweepBatch) },
-			func(tx database.Tx, run *runs.Run) error { return e.move(tx, run, runs.Queued) }),
+		e.Wake(ctx),
 		e.each(ctx, e.abandoned, e.recover),
 		e.fireSchedules(ctx, state),
 	}
@@ -56,6 +55,12 @@ func (e *Engine) Sweep(ctx context.Context) {
 		c.lastError = err.Error()
 		e.Log.Error("background work is held up", "error", err)
 	}
+}
+
+// Wake queues the waiting runs whose time has come.
+func (e *Engine) Wake(ctx context.Context) error {
+	return e.each(ctx, func(tx database.Tx) ([]*runs.Run, error) { return runs.Due(tx, runs.Waiting, e.now(), sweepBatch) },
+		func(tx database.Tx, run *runs.Run) error { return e.move(tx, run, runs.Queued) })
 }
 
 // each changes the runs that find gives, which change must take out of its reach. It takes no write lock while there are none.

@@ -46,7 +46,7 @@ func (e *Engine) fire(tx database.Tx, state *app.State, schedule app.Schedule) e
 		for next = schedule.Next(slot); !next.IsZero() && !next.After(now); next = schedule.Next(slot) {
 			slot = next
 		}
-		request := Request{Op: schedule.Op, Member: schedule.Member, cause: cause("schedule", "slot", slot.UTC().Format(time.RFC3339))}
+		request := Request{Op: schedule.Op, Member: schedule.Member, Cause: cause("schedule", "slot", slot.UTC().Format(time.RFC3339))}
 		if _, err := e.start(tx, state, request); err != nil {
 			return fmt.Errorf("the schedule of %s: %w", schedule.Op, err)
 		}
@@ -81,6 +81,6 @@ func (e *Engine) Deliver(ctx context.Context, state *app.State, op string, heade
 		delivery = trigger.Schemes[hook.Scheme].Delivery(header, body)
 	}
 	return e.startAlone(ctx, state, Request{
-		Op: op, Member: hook.Member, Input: body, Key: delivery, keyScope: "hook:" + op, anyInput: true, cause: cause("webhook", "delivery", delivery),
+		Op: op, Member: hook.Member, Input: body, Key: delivery, keyScope: "hook:" + op, anyInput: true, Cause: cause("webhook", "delivery", delivery),
 	})
 }

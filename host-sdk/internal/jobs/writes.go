@@ -13,8 +13,12 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// approvalTime is how long silence may last before it denies.
-const approvalTime = time.Hour
+const (
+	// approvalTime is how long silence may last before it denies.
+	approvalTime = time.Hour
+	// heldGrace is how long a step that is refused everything has to give up.
+	heldGrace = time.Second
+)
 
 var errHeld = plugin.Errorf(plugin.CodeConflict, "the step waits for a person, and will run again after that")
 
@@ -63,8 +67,8 @@ func (j *journal) Write(ctx context.Context, args broker.Arguments, o *broker.Ou
 	if err := j.a.write(context.WithoutCancel(ctx), func(tx database.Tx, _ *runs.Run) error { return runs.PutWrite(tx, w) }); err != nil {
 		return nil, j.cutIfUnwritable(err)
 	}
-	if a := j.running[w.Step]; a != nil && w.State != runs.Applied {
-		a.unapplied = w.Fingerprint
+	if a := j.running[w.Step]; a != nil && w.State == runs.Applied {
+		delete(a.unapplied, w.Fingerprint)
 	}
 	j.writeBytes += len(w.Answer)
 	return answer, sendErr
@@ -79,26 +83,30 @@ func (j *journal) admit(ctx context.Context, args broker.Arguments, o *broker.Ou
 		return nil, 0, false, err
 	}
 	// A step that repeats a failed request by itself is making another attempt at it, not a second write.
-	if a.unapplied != o.Fingerprint() {
+	fingerprint := o.Fingerprint()
+	if a.unapplied[fingerprint] == 0 {
 		a.writes++
+		a.unapplied[fingerprint] = a.writes
 	}
-	a.unapplied = ""
 	var isNew bool
 	var earlierApproval string
 	err = j.a.write(ctx, func(tx database.Tx, run *runs.Run) (err error) {
-		if w, err = runs.WriteAt(tx, run.ID, a.entry.Seq, a.writes); err != nil {
+		if w, err = runs.WriteAt(tx, run.ID, a.entry.Seq, a.unapplied[fingerprint]); err != nil {
 			return err
 		}
 		isNew, doubted, earlierApproval = w.Template == "", w.State == runs.InDoubt, w.ApprovalID
 		switch decided = rule(w, o, j.a.engine.Now()); {
 		case decided == answerAsBefore:
-			return nil
+			delete(a.unapplied, fingerprint)
+			w.Fingerprint = fingerprint // A place that a review left open is now this request's.
 		case run.StopIntent != "" && a.entry.Kind != runs.Undo:
 			return broker.ErrStopping
 		case o.Unready != nil && decided != deny && w.Review == "":
 			return o.Unready
 		case isNew && a.entry.Kind != runs.Undo:
 			err = j.checkTotals(len(j.entries) + 1)
+		case isNew && (j.writes > 2*maxEntries || j.writeBytes > 2*maxJournalBytes):
+			return plugin.Errorf(plugin.CodePayloadTooLarge, "the run's undos are past twice the journal's limits")
 		}
 		return cmp.Or(err, runs.PutWrite(tx, w))
 	})
@@ -166,11 +174,17 @@ func (j *journal) hold(a *attempt, w *runs.Write) error {
 	if err := j.store(context.Background(), &a.entry, nil); err != nil {
 		return j.cutIfUnwritable(err)
 	}
+	a.clock = time.AfterFunc(heldGrace, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if !j.closed && j.running[a.entry.Seq] == a {
+			j.endForHeld()
+		}
+	})
 	j.endIfAllHeld()
 	return errHeld
 }
 
-// endIfAllHeld has the run activated again at once, for the branches that can still go on.
 func (j *journal) endIfAllHeld() {
 	for _, a := range j.running {
 		if !a.held {
@@ -178,7 +192,12 @@ func (j *journal) endIfAllHeld() {
 		}
 	}
 	if len(j.running) > 0 {
-		j.suspended, j.wakeAt = true, j.a.engine.now()
-		j.a.cut(errHeld)
+		j.endForHeld()
 	}
+}
+
+// endForHeld has the run activated again at once, for the branches that can still go on.
+func (j *journal) endForHeld() {
+	j.suspended, j.wakeAt = true, j.a.engine.now()
+	j.a.cut(errHeld)
 }

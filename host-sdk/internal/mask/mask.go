@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,10 +43,12 @@ func New(values map[string]string, always ...string) (m Masker) {
 		if len(value) < MinBytes && !slices.Contains(always, name) {
 			continue
 		}
-		// A header loses the spaces at its ends, and a form writes the others as +.
+		// These are the forms in which the host sends it, in a header, a form, a URL and JSON.
+		inForm, quoted := url.QueryEscape(value), canon.AppendString(nil, value)
+		sent := []string{value, strings.TrimSpace(value), inForm, strings.ReplaceAll(inForm, "+", "%20"), string(quoted[1 : len(quoted)-1])}
 		forms := []string{value, strings.TrimSpace(value), strings.ReplaceAll(value, " ", "+")}
-		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-			forms = append(forms, inBase64(encoding, value)...)
+		for _, form := range slices.Compact(sent) {
+			forms = slices.Concat(forms, inBase64(base64.StdEncoding, form), inBase64(base64.URLEncoding, form))
 		}
 		slices.Sort(forms)
 		for _, form := range slices.Compact(forms) {

@@ -30,6 +30,7 @@ var encoders = map[string]func(string) string{
 	"base64 in URL": func(text string) string {
 		return url.QueryEscape(base64.StdEncoding.EncodeToString([]byte(text)))
 	},
+	"URL in base64": func(text string) string { return base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(text))) },
 	"ASCII JSON": func(text string) (out string) {
 		for _, unit := range utf16.Encode([]rune(text)) {
 			out += fmt.Sprintf(`\u%04X`, unit)

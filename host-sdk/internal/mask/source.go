@@ -17,6 +17,11 @@ func (s *Source) Current() Masker {
 	if values, err := s.Secrets.Values(); err == nil {
 		s.last.Store(new(New(values)))
 	}
+	return s.Last()
+}
+
+// Last is what Current last gave. It reads nothing, so it suits a transaction.
+func (s *Source) Last() Masker {
 	if last := s.last.Load(); last != nil {
 		return *last
 	}

@@ -18,6 +18,7 @@ type Metrics struct {
 	calls       *prometheus.CounterVec
 	activations *prometheus.CounterVec
 	durations   *prometheus.HistogramVec
+	samples
 }
 
 // New returns metrics that have counted nothing.
@@ -47,6 +48,7 @@ func (m *Metrics) Observe(run runner.Run) {
 	}
 	if run.ID != "" {
 		op = run.Op
+		m.add(run)
 		m.durations.WithLabelValues(op).Observe(run.Duration.Seconds())
 	}
 	m.calls.WithLabelValues(op, outcome).Inc()

@@ -21,18 +21,20 @@ const loadTimeout = time.Minute
 type Source struct {
 	Program *app.Program
 	Parity  bool
+	Debug   string // As in plugin.Program.
 }
 
 type sourceKey struct {
 	digest string
 	parity bool
+	debug  string
 }
 
 func (s Source) key() sourceKey {
 	if s.Program == nil {
 		return sourceKey{}
 	}
-	return sourceKey{s.Program.Digest, s.Parity}
+	return sourceKey{s.Program.Digest, s.Parity, s.Debug}
 }
 
 // A program is one loading of a source into a generation.
@@ -43,7 +45,7 @@ type program struct {
 
 	loaded   chan struct{} // Closed once the rest is set.
 	err      error
-	problems []plugin.Problem
+	report   plugin.Loaded
 	packages *watch.Set
 }
 
@@ -117,7 +119,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	if stale != nil {
 		stale.packages.AwaitSave(time.Now().Add(watch.Patience))
 	}
-	wire := plugin.Program{ID: p.id, Parity: source.Parity}
+	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug}
 	if source.Program != nil {
 		wire.Entry, wire.Files = source.Program.Entry, source.Program.Files
 	}
@@ -129,7 +131,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 		opened[path] = watch.StampOf(path)
 	}
 	loaded, err := ps.tier.Load(ctx, wire)
-	p.err, p.problems, p.packages = err, loaded.Problems, watch.NewSet(start, loaded.Watch...)
+	p.err, p.report, p.packages = err, loaded, watch.NewSet(start, loaded.Watch...)
 	// The kernel's rules are for files, not for their names. A folder that holds the data directory is opened entry by entry.
 	for path, stamp := range opened {
 		if p.packages.AddIdentity(path, stamp); app.Within(path, ps.dataDir) {
@@ -145,7 +147,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 func (ps *programs) announce(p *program) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	news := fmt.Sprint(p.key, p.err, p.problems)
+	news := fmt.Sprint(p.key, p.err, p.report.Problems)
 	if news == ps.lastNews {
 		return
 	}
@@ -153,7 +155,7 @@ func (ps *programs) announce(p *program) {
 	if p.err != nil {
 		ps.log.Error(p.err.Error())
 	}
-	for _, problem := range p.problems {
+	for _, problem := range p.report.Problems {
 		ps.log.Warn(problem.String())
 	}
 }

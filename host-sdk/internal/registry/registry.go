@@ -56,6 +56,9 @@ func (r *Registry) searchPath() searchPath {
 	return slices.Concat(r.settings().Host.PluginDirs, r.hostDirs)
 }
 
+// ScratchDir is a private folder that no op can read, and that goes when the registry closes.
+func (r *Registry) ScratchDir() string { return r.scratch.Path }
+
 // Installed lists the names of the tiers that can be found.
 func (r *Registry) Installed() []string { return r.searchPath().names() }
 
@@ -65,7 +68,7 @@ func (r *Registry) sourceFor(tier string) (Source, bool) {
 	if state.Manifest.Language != tier || state.Program.Err != nil {
 		return Source{}, false
 	}
-	return Source{state.Program, state.Settings.Host.Parity}, true
+	return Source{Program: state.Program, Parity: state.Settings.Host.Parity}, true
 }
 
 func (r *Registry) supervisor(name string) *supervisor {
@@ -131,8 +134,8 @@ func (r *Registry) Acquire(ctx context.Context, tier string, source Source) (*Le
 // Generation is the number of the tier's generation.
 func (l *Lease) Generation() int { return l.generation.number }
 
-// Problems lists the faults that did not stop the program from loading.
-func (l *Lease) Problems() []plugin.Problem { return l.program.problems }
+// Loaded is what the tier said of the program.
+func (l *Lease) Loaded() plugin.Loaded { return l.program.report }
 
 // Run makes a call, once: if the tier dies, there is no telling how far the op got.
 func (l *Lease) Run(ctx context.Context, call plugin.Call, host plugin.Host) ([]byte, error) {

@@ -29,6 +29,7 @@ type Status struct {
 	Error          string `json:"error"`
 	Path           string `json:"path"`
 	Needed         bool   `json:"needed"`
+	Pool           int    `json:"pool"`
 }
 
 type knownDigest struct {
@@ -88,7 +89,7 @@ func (r *Registry) Status(name string) Status {
 func (g *generation) status() Status {
 	return Status{
 		Name: g.name, State: StateReady, Generation: g.number, PID: g.process.PID(), SHA256: g.digest, Path: g.spec.path,
-		Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Sandbox: g.sandbox(),
+		Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Sandbox: g.sandbox(), Pool: g.spec.settings.Pool,
 	}
 }
 

@@ -38,8 +38,9 @@ type Execution struct {
 
 // An Executor runs ops in their tier, with the broker behind them.
 type Executor struct {
-	Tiers  *registry.Registry
-	Broker *broker.Broker
+	Tiers    *registry.Registry
+	Broker   *broker.Broker
+	Debugger *Debugger // nil unless its calls are debugged.
 }
 
 // Execute runs an op once, and returns its checked result.
@@ -62,6 +63,10 @@ func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
 		RunID: run.ID, Op: run.Op, Member: run.Member, Manifest: manifest, Settings: e.Settings, Background: background, Depth: run.Depth, Journal: e.Journal,
 	})}
 	h.limit, h.limitKey = timeLimit(op, e.Settings, background)
+	source := registry.Source{Program: e.Version.Program, Parity: e.Settings.Host.Parity}
+	if h.debugger = x.Debugger; h.debugger != nil {
+		h.limit, source.Debug = debugLimit, h.debugger.Address
+	}
 	// The deadline is the tier's bound on the whole. The clock in h comes first.
 	ctx, stop := context.WithDeadline(ctx, h.readyBy.Add(h.limit.Duration()+time.Second))
 	defer stop()
@@ -69,11 +74,16 @@ func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
 	h.Waiting(true)
 	defer h.end()
 
-	lease, err := x.Tiers.Acquire(ctx, manifest.Language, registry.Source{Program: e.Version.Program, Parity: e.Settings.Host.Parity})
+	lease, err := x.Tiers.Acquire(ctx, manifest.Language, source)
 	if err != nil {
 		return nil, err
 	}
 	defer lease.Release()
+	if h.debugger != nil {
+		if err := h.debugger.announce(lease); err != nil {
+			return nil, err
+		}
+	}
 	run.TierGeneration = lease.Generation()
 	h.Waiting(false)
 	result, err := lease.Run(ctx, plugin.Call{
@@ -93,7 +103,8 @@ func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
 // not run while the call waits for a process: that is not the op's doing.
 type host struct {
 	Execution
-	session *broker.Session
+	session  *broker.Session
+	debugger *Debugger
 
 	cancel   context.CancelCauseFunc
 	limit    config.Millis
@@ -105,6 +116,9 @@ type host struct {
 }
 
 func (h *host) Call(ctx context.Context, name string, args []byte) ([]byte, error) {
+	if name == debugInput && h.debugger != nil {
+		return h.debugger.readLine(), nil
+	}
 	start := time.Now()
 	answer, err := h.session.Call(ctx, name, args)
 	if err != nil {
@@ -119,6 +133,9 @@ func (h *host) Call(ctx context.Context, name string, args []byte) ([]byte, erro
 func (h *host) Log(text []byte) {
 	if _, _ = h.Transcript.Logs.Write(text); h.Echo != nil {
 		_, _ = h.Echo.Write(text)
+	}
+	if h.debugger != nil {
+		_, _ = h.debugger.Output.Write(text)
 	}
 }
 

@@ -2,6 +2,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -20,20 +21,22 @@ const DefaultMember = "dev"
 type Request struct {
 	Op, Member string
 	Input      []byte // JSON; nil is null.
+	ID         string // Empty for a new one.
 	// Detached lets the op finish if the caller goes away once it has its turn.
 	Detached bool
 }
 
 // A Run is the outcome of a request, or of one activation of a background run.
 type Run struct {
-	ID         string // Empty if the request was refused before it became a run.
-	Op, Member string
-	Trigger    string
-	Status     runs.Status
-	Result     []byte
-	Err        *plugin.Error
-	Logs       string
-	Duration   time.Duration
+	ID             string // Empty if the request was refused before it became a run.
+	Op, Member     string
+	Trigger        string
+	Status         runs.Status
+	Result         []byte
+	Err            *plugin.Error
+	Logs           string
+	Duration       time.Duration
+	TierGeneration int
 }
 
 // A Runner runs the sync calls of one app.
@@ -69,6 +72,7 @@ func (r *Runner) Invoke(ctx context.Context, state *app.State, request Request) 
 		if request.Detached {
 			ctx = context.WithoutCancel(ctx)
 		}
+		run.ID = cmp.Or(request.ID, runs.NewID())
 		r.execute(ctx, state, &run, input)
 	}
 	run.Duration = time.Since(start)
@@ -99,12 +103,12 @@ func (r *Runner) execute(ctx context.Context, state *app.State, run *Run, input 
 
 	now := r.now().UnixMilli()
 	record := history.Record{Version: state.Version, Input: input, Transcript: history.NewTranscript(state.Settings.Limits.LogBytes), Run: runs.Run{
-		ID: runs.NewID(), Op: run.Op, Member: run.Member, Trigger: runs.Sync, Cause: `{"kind":"call"}`, CreatedAt: now, StartedAt: now,
+		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: runs.Sync, Cause: `{"kind":"call"}`, CreatedAt: now, StartedAt: now,
 	}}
 	run.Result, run.Err = r.executor.Execute(ctx, Execution{
 		Run: &record.Run, Version: state.Version, Settings: state.Settings, Input: input, Transcript: record.Transcript,
 	})
-	run.ID, run.Status, run.Logs = record.Run.ID, StatusOf(run.Err), r.executor.Broker.Masks.Text(record.Transcript.Logs.String())
+	run.TierGeneration, run.Status, run.Logs = record.Run.TierGeneration, StatusOf(run.Err), r.executor.Broker.Masks.Text(record.Transcript.Logs.String())
 	if record.Run.Status, record.Run.FinishedAt, record.Result = run.Status, r.now().UnixMilli(), run.Result; run.Err != nil {
 		record.Run.Error = history.EncodeError(run.Err)
 	}

@@ -10,11 +10,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/console"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -28,7 +32,7 @@ var requestID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
 var securityHeaders = map[string]string{
 	"Cache-Control":                "no-store",
-	"Content-Security-Policy":      "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+	"Content-Security-Policy":      "default-src 'self'; script-src 'self' " + console.ScriptHash + "; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
 	"Cross-Origin-Opener-Policy":   "same-origin",
 	"Cross-Origin-Resource-Policy": "same-origin",
 	"Referrer-Policy":              "no-referrer",
@@ -41,6 +45,9 @@ type Admin struct {
 	Workspace    *app.Workspace
 	Tiers        *registry.Registry
 	Jobs         *jobs.Engine
+	Runner       *runner.Runner
+	Samples      func() []metrics.Sample
+	Closing      <-chan struct{}
 	Bodies       Bodies
 	Ready        func() error
 	Reload       func(context.Context) error
@@ -68,6 +75,17 @@ func (a *Admin) Handler() http.Handler {
 		"/api/ready":  {http.MethodGet: a.ready},
 	}
 	private := map[string]methods{
+		"/api/app":                      {http.MethodGet: a.showApp},
+		"/api/calls":                    {http.MethodPost: a.call},
+		"/api/events":                   {http.MethodGet: a.eventStream()},
+		"/api/collections":              {http.MethodGet: a.listCollections},
+		"/api/records":                  {http.MethodGet: inCollection(a.queryRecords)},
+		"/api/record":                   {http.MethodGet: inCollection(a.getRecord), http.MethodPut: inCollection(a.putRecord), http.MethodDelete: inCollection(a.deleteRecord)},
+		"/api/records/export":           {http.MethodGet: a.exportRecords},
+		"/api/records/import":           {http.MethodPost: a.importRecords},
+		"/api/files":                    {http.MethodGet: a.listFiles},
+		"/api/file":                     {http.MethodGet: a.downloadFile},
+		"/api/submissions":              {http.MethodGet: a.listSubmissions},
 		"/api/tiers":                    {http.MethodGet: a.tiers},
 		"/api/tiers/reload":             {http.MethodPost: a.reload},
 		"/api/runs":                     {http.MethodGet: a.listRuns, http.MethodPost: a.startRun},
@@ -82,7 +100,7 @@ func (a *Admin) Handler() http.Handler {
 		"/metrics":                      {http.MethodGet: a.metrics},
 	}
 	paths := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(public)), slices.Collect(maps.Keys(private)))))
-	private["/{$}"] = methods{http.MethodGet: func(w http.ResponseWriter, _ *http.Request) error {
+	private["/api"] = methods{http.MethodGet: func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, map[string]any{"routes": paths})
 	}}
 	guarded := http.NewServeMux()
@@ -100,6 +118,8 @@ func (a *Admin) Handler() http.Handler {
 			return public[r.URL.Path].serve(w, r)
 		case r.URL.Path == "/" && r.Method == http.MethodGet && r.URL.Query().Has("token"):
 			return a.signIn(w, r)
+		case console.Has(r.URL.Path):
+			return methods{http.MethodGet: serveConsole}.serve(w, r)
 		case !hasBearer(r, a.Token) && !hasTokenCookie(r, cookieName(r), a.Token):
 			return errNoToken
 		}
@@ -139,12 +159,18 @@ func (a *Admin) checkSite(r *http.Request) error {
 
 // signIn trades the token in the launch URL for a cookie, and takes it out of the address bar.
 func (a *Admin) signIn(w http.ResponseWriter, r *http.Request) error {
-	if !sameToken(r.URL.Query().Get("token"), a.Token) {
-		return errNoToken
+	if sameToken(r.URL.Query().Get("token"), a.Token) {
+		setTokenCookie(w, r, cookieName(r), a.Token)
+	} else if !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		return errNoToken // A browser gets the console, which says what to do.
 	}
-	setTokenCookie(w, r, cookieName(r), a.Token)
 	w.Header().Set("Location", "./") // Relative, so that it holds under any prefix.
 	w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
+
+func serveConsole(w http.ResponseWriter, r *http.Request) error {
+	console.Serve(w, r)
 	return nil
 }
 

@@ -102,3 +102,20 @@ func (b Bodies) withObject(w http.ResponseWriter, r *http.Request, limits *confi
 		return use(body)
 	})
 }
+
+// paced moves a stream that may be long, so long as each piece takes no longer than patience. An embedder's writer may have no deadlines.
+type paced struct {
+	w        http.ResponseWriter
+	r        io.Reader
+	patience time.Duration
+}
+
+func (p paced) Read(piece []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetReadDeadline(time.Now().Add(p.patience))
+	return p.r.Read(piece)
+}
+
+func (p paced) Write(piece []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(p.patience))
+	return p.w.Write(piece)
+}

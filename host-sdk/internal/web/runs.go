@@ -17,11 +17,13 @@ const (
 	maxRunsPage     = 1000
 )
 
+var errNoCursor = plugin.Errorf(plugin.CodeBadRequest, "after is not a cursor; pass the next_cursor of the page before")
+
 func (a *Admin) withObject(w http.ResponseWriter, r *http.Request, known []string, use func(broker.Arguments) error) error {
 	if r.ContentLength == 0 {
 		return use(nil)
 	}
-	return a.Bodies.withObject(w, r, &a.Workspace.Last().Settings.Limits, known, use)
+	return a.Bodies.withObject(w, r, a.limits(), known, use)
 }
 
 func writeDone(w http.ResponseWriter, err error) error {
@@ -61,17 +63,13 @@ func (a *Admin) listRuns(w http.ResponseWriter, r *http.Request) error {
 		return plugin.Errorf(plugin.CodeBadRequest, "%.50q is not a status; choose from %q", filter.Status, runs.Statuses())
 	}
 	if filter.Before != "" && !runs.IsID(filter.Before) {
-		return plugin.Errorf(plugin.CodeBadRequest, "after is not a cursor; pass the next_cursor of the page before")
+		return errNoCursor
 	}
 	page, next, err := a.Jobs.Recorder.List(filter)
 	if err != nil {
 		return err
 	}
-	answer := map[string]any{"runs": page, "next_cursor": nil}
-	if next != "" {
-		answer["next_cursor"] = next
-	}
-	return writeJSON(w, http.StatusOK, answer)
+	return writeJSON(w, http.StatusOK, map[string]any{"runs": page, "next_cursor": cursor(next)})
 }
 
 func (a *Admin) showRun(w http.ResponseWriter, r *http.Request) error {

@@ -22,9 +22,9 @@ function fileContent(data) {
 }
 
 /**
- * @param {import("../tierhost.js").Caller} caller
+ * @param {import("../types/tierhost.js").Caller} caller
  * @param {Exchange} exchange
- * @returns {{ctx: import("../tierhost.js").Context, steps: Steps}}
+ * @returns {{ctx: import("../types/tierhost.js").Context, steps: Steps}}
  */
 function createContext(caller, exchange = askHost) {
   const steps = new Steps(call);
@@ -46,7 +46,7 @@ function createContext(caller, exchange = askHost) {
     return payload;
   }
 
-  /** @type {import("../tierhost.js").Context} */
+  /** @type {import("../types/tierhost.js").Context} */
   const ctx = {
     ...caller,
     records: {

@@ -65,7 +65,7 @@ class Steps {
     return this.#attempts.getStore();
   }
 
-  /** @type {import("../tierhost.js").Context["step"]} */
+  /** @type {import("../types/tierhost.js").Context["step"]} */
   step = async (name, fn, options) => {
     if (typeof fn !== "function" || typeof (options?.undo ?? fn) !== "function") {
       throw new TypeError("ctx.step takes a name and a function, and undo is a function too");
@@ -79,10 +79,10 @@ class Steps {
     return unpack(await this.#outcome(answer).finally(() => this.#open.delete(label)));
   };
 
-  /** @type {import("../tierhost.js").Context["sleep"]} */
+  /** @type {import("../types/tierhost.js").Context["sleep"]} */
   sleep = async (duration) => void (await this.#outcome(this.#call("sleep", { duration })));
 
-  /** @type {import("../tierhost.js").Context["waitForSignal"]} */
+  /** @type {import("../types/tierhost.js").Context["waitForSignal"]} */
   waitForSignal = async (name, options) => {
     const label = `wait ${name}`;
     const answer = this.#call("wait", { name, options, overlaps: this.#open.has(label) });

@@ -11,7 +11,7 @@ const { NotJSON, encode } = require("./values.js");
 
 const { stringify } = JSON;
 
-/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: import("../tierhost.js").Caller}} Call */
+/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: import("../types/tierhost.js").Caller}} Call */
 
 class NotExported extends Error {}
 
@@ -46,7 +46,7 @@ function finish(verb, payload) {
 /** Goes through a call once, so that the real one finds this code compiled. */
 async function warmUp() {
   const { payload: call } = channel.decode('run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{}}');
-  /** @type {import("../tierhost.js").Op} */
+  /** @type {import("../types/tierhost.js").Op} */
   const op = (input, ctx) => [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", input)];
   const result = await run(call, async () => ({ exports: { op } }), () => channel.decode("result {}"));
   const nowhere = openSync("/dev/null", "w");
@@ -75,7 +75,9 @@ async function main() {
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     process.on("beforeExit", () => fail(new Error("the op waits for a promise that nothing is left to settle")));
     channel.send("ready", "{}");
-    finish("result", await run(channel.receive().payload, evaluate));
+    const call = channel.receive().payload;
+    if (settings.debug) require("./debug.js").awaitDebugger(settings);
+    finish("result", await run(call, evaluate));
   } catch (thrown) {
     fail(thrown);
   }

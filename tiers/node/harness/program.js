@@ -13,6 +13,7 @@ const { Script, constants } = require("node:vm");
  * @property {string} app_dir
  * @property {string} bundle
  * @property {string} entry Relative to the working directory.
+ * @property {string} debug Where the inspector listens, or "" if the program is not debugged.
  * @property {string[]} builtins Node's modules that the program imports.
  */
 
@@ -51,7 +52,7 @@ function compile(settings) {
     if (isBuiltin(name)) requireFromEntry(name);
   }
   // The bundle is one function expression, so this runs none of the program.
-  const source = readFileSync(settings.bundle, "utf8");
+  const source = readFileSync(settings.bundle, "utf8") + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
   const body = new Script(source, { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER }).runInThisContext();
 
   const program = { exports: {} };

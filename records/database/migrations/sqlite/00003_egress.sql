@@ -11,10 +11,10 @@ CREATE TABLE writes (
     app         TEXT    NOT NULL,
     run_id      TEXT    NOT NULL, -- A sync run is stored after its writes.
     step        INTEGER NOT NULL, -- The seq of the step or undo, or 0 outside a durable op.
-    ordinal     INTEGER NOT NULL, -- From 1, within the step.
+    ordinal     INTEGER NOT NULL, -- From 1, within the step; negative once another request has taken its place.
     template    TEXT    NOT NULL,
     changes     INTEGER NOT NULL, -- 0 for a read that needs approval.
-    fingerprint TEXT    NOT NULL, -- Of the template and the parameters; '' answers for any request.
+    fingerprint TEXT    NOT NULL, -- Of the template and the parameters; '' answers for the next request.
     request     TEXT    NOT NULL, -- JSON, with markers in place of secrets.
     state       TEXT    NOT NULL, -- 'not_applied', 'in_doubt' or 'applied'.
     sends       INTEGER NOT NULL,

@@ -33,7 +33,7 @@ class Program:
                 known, code = survey.compiled.get(file, (None, None))
                 if code and known == source:
                     return code
-                return compile(source, f"server/{file}", "exec", dont_inherit=True)
+                return compile(source, f"{survey.settings['shown_dir']}/{file}", "exec", dont_inherit=True)
 
         def find_in_copy(path: str) -> machinery.FileFinder:
             if not f"{path}/".startswith(f"{copy}/") or not os.path.isdir(path):

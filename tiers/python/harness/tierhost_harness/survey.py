@@ -33,6 +33,8 @@ class Settings(TypedDict):
 
     entry: str
     source_dir: str
+    shown_dir: str  # What compiled code calls server/.
+    debugger: str  # "pdb", the address at which debugpy listens, or "".
     install_command: str
     parity: bool
     fork: bool
@@ -91,7 +93,7 @@ class Survey:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 tree = ast.parse(source, name)
-                self.compiled[file] = source, compile(tree, name, "exec", dont_inherit=True)
+                self.compiled[file] = source, compile(tree, f"{self.settings['shown_dir']}/{file}", "exec", dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             text = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
             fix = "save it as UTF-8" if b"\0" in source or "utf-8" in text.lower() else "correct the syntax"

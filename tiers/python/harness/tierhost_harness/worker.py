@@ -44,7 +44,12 @@ def main() -> None:
     _warm_up()
     channel.send(b"ready", encode({"problems": survey.problems}))
     try:
-        outcome = b"result", _run(channel.receive()[1], evaluate, channel.ask_host)
+        call = channel.receive()[1]
+        if settings["debugger"]:
+            from .debug import attach
+
+            attach(settings, call["op"].replace("-", "_"))
+        outcome = b"result", _run(call, evaluate, channel.ask_host)
     except MemoryError:
         outcome = b"error", OUT_OF_MEMORY
     except NotJSON as error:

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/tierhost/tierhost/plugin/tiertest"
+)
+
+const bigNumber = "1234567824702058496"
+
+// shoot saves the page in both themes and at a narrow width, if TIERHOST_TEST_SCREENSHOTS names a folder.
+func shoot(name string) action {
+	return func(ctx context.Context, target *chromedp.Target) (none chromedp.Void, err error) {
+		dir := os.Getenv("TIERHOST_TEST_SCREENSHOTS")
+		for _, look := range []struct {
+			theme string
+			width int64
+		}{{"dark", 390}, {"dark", 1100}, {"light", 1100}} {
+			// No view may be wider than the window.
+			err = cmp.Or(err, chromedp.Do(ctx, chromedp.EmulateViewport(look.width, 700), until(`document.documentElement.scrollWidth <= innerWidth`)))
+			if dir != "" && err == nil {
+				_ = chromedp.Do(ctx, chromedp.Evaluate[chromedp.Void](`document.documentElement.dataset.theme = "`+look.theme+`"`))
+				image, shotErr := chromedp.Run(ctx, chromedp.FullScreenshot(100))
+				err = cmp.Or(shotErr, os.WriteFile(fmt.Sprintf("%s/%s-%s-%d.png", dir, name, look.theme, look.width), image, 0o644))
+			}
+		}
+		return none, err
+	}
+}
+
+func press(label string) action {
+	return until(fmt.Sprintf(`((found) => found && (found.click(), true))([...document.querySelectorAll("a, button")].find((element) => element.textContent.trim().startsWith(%q)))`, label))
+}
+
+func TestTheConsole(t *testing.T) {
+	t.Parallel()
+	do := browser(t)
+	var broken atomic.Bool
+	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		if broken.Load() {
+			panic(http.ErrAbortHandler)
+		}
+	}))
+	defer provider.Close()
+	s := newSite(t, t.TempDir())
+	check(t, os.CopyFS(s.app, os.DirFS("testdata/shop")))
+	manifest, err := os.ReadFile(s.app + "/terminus.json")
+	check(t, err)
+	s.write("terminus.json", strings.Replace(string(manifest), "PROVIDER", provider.Listener.Addr().String(), 1))
+	s.write("plugin.toml", fmt.Sprintf("fetch.allow = [%q]", provider.Listener.Addr()))
+	s.start()
+
+	do(chromedp.Navigate(s.AdminURL), says(".banner", "not signed in"),
+		chromedp.Navigate(s.consoleURL()), says("#link", "live"), until(`location.search === ""`),
+		chromedp.Evaluate[chromedp.Void](`addEventListener("securitypolicyviolation", () => window.faulted = true), addEventListener("error", () => window.faulted = true)`))
+
+	t.Log("ops")
+	do(press("note"), until(`document.querySelector("textarea").value.replace(/\s/g, "") === '{"id":"first","n":3}'`),
+		fill("textarea", "{"), click(".primary"), says(".alert", "The input is not JSON"),
+		fill("textarea", `{"id": "first", "n": `+bigNumber+`}`), click(".primary"), says("#outcome", "completed", bigNumber, "<b>noting</b>"), shoot("ops"),
+		press("large"), says("h1", "large"), click(".primary"), says("#outcome", "This is the start of"),
+		press("digest"), says(".card", "0 3 1 1 *", "next at"), press("Run now"), says("#outcome", "completed", `"system"`), shoot("schedule"))
+
+	t.Log("runs")
+	do(chromedp.Evaluate[chromedp.Void](`document.activeElement.blur()`), chromedp.KeyEvent("2"), says("tbody", "note", "digest"))
+	s.expect(s.call("broken", "null"), "502 ")
+	do(says("tbody tr:first-child", "broken", "failed", "<img src=x"), shoot("runs"), chromedp.KeyEvent("j"), chromedp.KeyEvent("\r"),
+		says(".source mark", "raise ValueError"), click(".waterfall button"), says(".waterfall", "records_get", bigNumber), shoot("failure"),
+		chromedp.Evaluate[chromedp.Void](`window.first = location.hash`), click("#again"), until(`location.hash !== first`), press("Runs"), says("h1", "Runs"),
+		chromedp.SetValue(chromedp.CSS("[name=status]"), "failed"), until(`document.querySelectorAll("tbody tr").length === 2`))
+
+	t.Log("secrets and approvals")
+	do(press("Secrets"), says("tbody", "PAYMENT_KEY", "missing"), fill("[name=name]", "PAYMENT_KEY"), fill("[name=value]", "correct horse"), click(".primary"), says("tbody .status", "set"), shoot("secrets"))
+	order := s.startRun("order", nil)
+	do(says("nav .badge", "1"), press("Approvals"), says(".card", "Bearer [masked:PAYMENT_KEY]", `{"cents":1350}`), shoot("approvals"), click(".card .primary"), says(".empty", "Nothing waits"),
+		chromedp.Evaluate[chromedp.Void](`location.hash = "#/runs/`+order+`"`), until(`document.querySelector("#signal [name=name]")?.value === "shipped"`),
+		fill("[name=payload]", `{"carrier": "bicycle"}`), click("#signal button"),
+		says("h1", "completed"), says(".waterfall", "reserve", "attempt 2", "the warehouse is busy", "egress_invoke", "shipped"), shoot("waterfall"))
+	broken.Store(true)
+	do(click("#again"), press("an approval"), click(".card .primary"), says(".empty", "Nothing waits"), press("Runs"), says("tbody tr:first-child", "needs review"), click("tbody a"),
+		says("#review", "/charges"), shoot("review"), press("Applied"), says(".waterfall", "shipped"), click("#cancel"), says("h1", "cancelled"))
+
+	t.Log("data")
+	do(press("Data"), press("first"), until(`document.querySelector("#editor textarea")?.value.includes("`+bigNumber+`")`))
+	check(t, s.command("records", "put", "notes", "first", `"theirs"`).Run())
+	do(fill("#editor textarea", `[`+bigNumber+`]`), click("#editor .primary"), says("#editor", "Version conflict", "theirs"), shoot("data"),
+		click("#editor .primary"), says("tbody", "["+bigNumber+"]"))
+	s.expect(s.admin("GET", "/api/record?collection=notes&id=first"), `200 {"scope":"global","collection":"notes","id":"first","version":3,"data":[`+bigNumber+`]}`)
+	do(fill("[name=where]", `{"carrier": "bicycle"}`), press("Query"), until(`document.querySelectorAll("tbody tr").length === 1`),
+		click("tbody button"), press("Delete"), press("Really delete"), says(".empty", "No record matches"),
+		press("Capsule files"), says("tbody", "notes/last.txt"), shoot("files"), press("Collect"), says("tbody", bigNumber), shoot("collect"))
+	s.expect(s.admin("GET", "/api/file?member=dev&path=notes/last.txt"), "200 first")
+
+	t.Log("tiers")
+	do(press("Tiers"), says(".facts", "Generation1", "4 kept ready"), click("#reload"), says(".facts", "Generation2"))
+	for range 12 {
+		s.call("digest", "null")
+	}
+	do(until(`document.querySelector('.chart [data-generation="2"]') && document.querySelector('.chart [data-status="failed"]')`), shoot("tiers"),
+		until(`!window.faulted && !document.querySelector("main img, main b")`))
+
+	t.Log("a restart")
+	stop(s.dev)
+	do(says(".banner", "does not answer"))
+	s.start("--admin-listen", strings.TrimPrefix(s.AdminURL, "http://"))
+	do(says(".banner", "not signed in", "tierhost status"), shoot("restart"))
+}
+
+func TestTheStartersPage(t *testing.T) {
+	t.Parallel()
+	do, s := browser(t), newSite(t, t.TempDir())
+	check(t, s.command("init", s.app).Run())
+	do(chromedp.Navigate(s.start().URL), fill("input", "<Ada>"), click("button"), says("output", "Hello, <Ada>! This is visit 1."))
+}
+
+func TestTheConsolesLibrariesAreAsPublished(t *testing.T) {
+	for ours, theirs := range map[string]string{"preact.js": "preact/dist/preact.mjs", "preact-hooks.js": "preact/hooks/dist/hooks.mjs", "htm.js": "htm/dist/htm.mjs"} {
+		published, err := os.ReadFile("../../.ci/node_modules/" + theirs)
+		if err != nil {
+			tiertest.Missing(t, "the packages of .ci; run `npm ci` there")
+		}
+		if vendored, err := os.ReadFile("../../host-sdk/internal/console/static/vendor/" + ours); err != nil || !bytes.Equal(vendored, published) {
+			t.Errorf("%s is not .ci/node_modules/%s: %v", ours, theirs, err)
+		}
+	}
+}

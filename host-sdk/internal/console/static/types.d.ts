@@ -1,0 +1,109 @@
+// The admin API's answers, as far as the console reads them.
+
+export interface Failure { code: string; message: string }
+
+export interface App {
+  name: string;
+  language: string;
+  ops: Op[];
+  problems: { file: string; line: number; text: string; fix: string }[];
+  scopes: string[];
+  collections: string[];
+  channels: string[];
+  secrets: string[];
+}
+
+export interface Op {
+  name: string;
+  description: string;
+  input_schema: unknown;
+  background_only: boolean;
+  durable: boolean;
+  schedules: { schedule: string; member: string; next_slot?: string }[];
+}
+
+export interface Summary {
+  id: string;
+  op: string;
+  member: string;
+  trigger: string;
+  cause: { kind: string } | null;
+  status: string;
+  stopping?: string;
+  error: Failure | null;
+  tier_generation: number;
+  created_at: string;
+  started_at: string | null;
+  finished_at: string | null;
+  wake_at: string | null;
+  changed_at: string | null;
+}
+
+export interface Run extends Summary {
+  input: unknown;
+  result: unknown;
+  logs: string;
+  truncated: string[];
+  source: { file: string; line: number; first_line: number; lines: string[] } | null;
+  steps: Step[];
+  attempts: { step: number; attempt: number; started_at: string; finished_at?: string; error?: string }[];
+  calls: HostCall[];
+  writes: Write[];
+}
+
+export interface Step {
+  seq: number;
+  kind: string;
+  name: string;
+  status: string;
+  result: unknown;
+  error: unknown;
+  started_at: string;
+  finished_at: string | null;
+}
+
+export interface HostCall { name: string; args: any; answer: unknown; error: Failure | null; started_at: string; duration_ms: unknown }
+
+export interface Request { method: string; url: string; headers: Record<string, string>; body: string }
+
+export interface Write {
+  template: string;
+  request: Request;
+  state: string;
+  approval?: string;
+  review?: { reason: string; remedy: string; instead?: Request };
+}
+
+export interface Tier {
+  name: string;
+  state: string;
+  generation: number;
+  pid: number;
+  pool: number;
+  sha256: string;
+  runtime: string;
+  runtime_version: string;
+  sandbox: string;
+  error: string;
+  needed: boolean;
+}
+
+export interface Sample { op: string; duration_ms: number; failed: boolean; tier_generation: number }
+
+export interface Stored { id: string; version: number; data: unknown }
+
+/** What the event stream keeps up to date. */
+export interface Live {
+  link: "connecting" | "live" | "down" | "signed out";
+  /** Rises with each snapshot, after which anything may have changed. */
+  epoch: number;
+  app: App | null;
+  runs: Summary[];
+  tiers: Tier[];
+  calls: Sample[];
+  approvals: string[];
+  secrets: string[];
+}
+
+/** `path` is what follows the view's name in the address. */
+export interface View { live: Live & { app: App }; path: string }

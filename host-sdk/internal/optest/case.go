@@ -1,0 +1,111 @@
+// Package optest runs an app's own tests, and replays recorded runs: through the real
+// tier and broker, each on empty throwaway data, and with no network.
+package optest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/watch"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// Dir holds an app's cases.
+const Dir = "tests"
+
+// A Case is one file of tests/. docs/testing.md explains each field.
+type Case struct {
+	Description  string            `json:"description,omitempty"`
+	Records      []json.RawMessage `json:"records,omitempty"`
+	Fetch        []Canned          `json:"fetch,omitempty"`
+	Egress       []Canned          `json:"egress,omitempty"`
+	Calls        []Call            `json:"calls"`
+	RecordsAfter []json.RawMessage `json:"records_after,omitempty"`
+}
+
+// A Canned answer stands in for a web page or an outside service.
+type Canned struct {
+	URL      string          `json:"url,omitempty"`
+	Template string          `json:"template,omitempty"`
+	Params   json.RawMessage `json:"params,omitempty"`
+	Response json.RawMessage `json:"response,omitempty"`
+	Breaks   bool            `json:"breaks,omitempty"`
+}
+
+// A Call is one call of an op, and what must come of it.
+type Call struct {
+	Op         string          `json:"op"`
+	Member     string          `json:"member,omitempty"`
+	Background bool            `json:"background,omitempty"`
+	RunID      string          `json:"run_id,omitempty"`
+	Cause      json.RawMessage `json:"cause,omitempty"`
+	Input      json.RawMessage `json:"input,omitempty"`
+	Signals    []Signal        `json:"signals,omitempty"`
+	Approvals  []string        `json:"approvals,omitempty"`
+	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, these answer in the broker's place.
+
+	Status runs.Status     `json:"status,omitempty"`
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *plugin.Error   `json:"error,omitempty"`
+}
+
+// A Signal is sent as its run starts, or once that has come to the Wait-th wait of its name.
+type Signal struct {
+	Name    string          `json:"name"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+	Wait    int             `json:"wait,omitempty"`
+}
+
+// A HostCall is one that a run must make, and its answer.
+type HostCall struct {
+	Step   string          `json:"step,omitempty"`
+	Name   string          `json:"name"`
+	Args   json.RawMessage `json:"args"`
+	Answer json.RawMessage `json:"answer,omitempty"`
+	Error  *plugin.Error   `json:"error,omitempty"`
+}
+
+// find lists the cases by their paths in the app, and stamps each file and folder that it sees.
+func find(appDir string, stamps *watch.Set) (names []string, err error) {
+	stamps.Add(filepath.Join(appDir, Dir))
+	err = fs.WalkDir(os.DirFS(appDir), Dir, func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name()[0] == '.'):
+			return fs.SkipDir
+		case entry.IsDir():
+			stamps.Add(filepath.Join(appDir, name))
+		case strings.HasSuffix(name, ".json") && entry.Name()[0] != '.':
+			stamps.Add(filepath.Join(appDir, name))
+			names = append(names, name)
+		}
+		return nil
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return names, nil
+	}
+	return names, err
+}
+
+func read(appDir, name string) (*Case, error) {
+	text, problem := userfile.Read(filepath.Join(appDir, name), name)
+	if problem != nil {
+		return nil, errors.New(problem.String())
+	}
+	c := new(Case)
+	if problem := userfile.DecodeJSON(text, name, c); problem != nil {
+		return nil, errors.New(problem.String())
+	}
+	if len(c.Calls) == 0 {
+		return nil, fmt.Errorf(`%s: it makes no call; add "calls": [{"op": ..., "input": ..., "result": ...}]`, name)
+	}
+	return c, nil
+}

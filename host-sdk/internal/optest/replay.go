@@ -1,0 +1,105 @@
+package optest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// A Replay is what came of running today's code against a run's record.
+type Replay struct {
+	Difference, Logs string
+	Recorded, Today  []byte
+}
+
+type recordedCall struct {
+	HostCall
+	StartedAt time.Time `json:"started_at"`
+}
+
+// Replay runs a record, as GET /api/runs/{id} gives it.
+func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
+	var view history.View
+	if err := json.Unmarshal(record, &view); err != nil {
+		return Replay{}, plugin.Errorf(plugin.CodeBadRequest, "this is not a run's record: %v", err)
+	}
+	call, err := callOf(view)
+	if err != nil {
+		return Replay{}, plugin.Errorf(plugin.CodeConflict, "run %s cannot be replayed: %v", view.ID, err)
+	}
+	c := &Case{Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on chance.`, Calls: []Call{call}}
+	replay := Replay{Recorded: pretty(c)}
+	run, logs, err := t.play(ctx, c)
+	if _, onlyOutcome := errors.AsType[outcomeError](err); (err == nil || onlyOutcome) && run.Status.Finished() {
+		c.Calls[0].expect(run.Result, run.Err)
+		replay.Today = pretty(c)
+	}
+	if replay.Logs = logs; err != nil {
+		replay.Difference = cmp.Or(errors.Unwrap(err), err).Error()
+	}
+	return replay, ctx.Err()
+}
+
+// expect takes an error's first line alone, as its trace changes with any edit.
+func (c *Call) expect(result []byte, failure *plugin.Error) {
+	if c.Result, c.Error = json.RawMessage(cmp.Or(string(result), "null")), nil; failure != nil {
+		line, _, _ := strings.Cut(failure.Message, "\n")
+		c.Result, c.Error = nil, &plugin.Error{Code: failure.Code, Message: line}
+	}
+}
+
+func callOf(view history.View) (Call, error) {
+	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, view.Status) {
+		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
+	}
+	if cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" }); len(cut) > 0 {
+		return Call{}, fmt.Errorf("its record was cut in: %s", strings.Join(cut, ", "))
+	}
+	call := Call{Op: view.Op, Member: view.Member, RunID: view.ID, Input: view.Input, Background: view.Trigger == runs.Background}
+	if call.expect(view.Result, view.Error); call.Background {
+		call.Cause = view.Cause
+	}
+	steps := map[int]string{}
+	for _, step := range view.Steps {
+		steps[step.Seq] = jobs.StepLabel(step.Kind, step.Name)
+		ended := slices.ContainsFunc(view.Attempts, func(a history.Attempt) bool {
+			return a.Step == step.Seq && a.Number == step.Attempts && !a.FinishedAt.IsZero()
+		})
+		switch {
+		case step.Kind == runs.Wait && !canon.IsNull(step.Result):
+			call.Signals = append(call.Signals, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
+		case step.Attempts > 0 && step.Status == runs.Completed && !ended:
+			return Call{}, fmt.Errorf("its host died before it had recorded the calls of the step %q", step.Name)
+		}
+	}
+	var recorded []recordedCall
+	err := json.Unmarshal(view.Calls, &recorded)
+	calls := []HostCall{}
+	for _, made := range recorded {
+		var within struct{ Step int }
+		_ = json.Unmarshal(made.Args, &within) // Outside a step it is 0.
+		// An attempt that was cut off is made only once in a replay.
+		counts := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a history.Attempt) bool {
+			return a.Step == within.Step && !made.StartedAt.Before(a.StartedAt) && made.StartedAt.Before(a.FinishedAt)
+		})
+		if made.Step, made.Args = steps[within.Step], withoutStep(made.Args); made.Error != nil {
+			made.Answer = nil
+		}
+		if counts {
+			calls = append(calls, made.HostCall)
+		}
+	}
+	call.HostCalls = &calls
+	return call, err
+}

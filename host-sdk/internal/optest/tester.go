@@ -1,0 +1,82 @@
+package optest
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/check"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/watch"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+const watchInterval = 100 * time.Millisecond
+
+// A Tester runs the cases of one app, on one tier process.
+type Tester struct {
+	Workspace *app.Workspace
+	Tiers     *registry.Registry
+	Added     map[string]broker.AddedCall
+
+	tested *app.State
+	cases  *watch.Set
+}
+
+// A Result is the outcome of a case.
+type Result struct {
+	Name     string        `json:"name"`
+	Failure  string        `json:"failure"`
+	Logs     string        `json:"logs"`
+	Duration time.Duration `json:"duration_ns"`
+}
+
+// Run checks that every op loads, and then runs the cases whose names hold filter. It tells report of each at once.
+func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) error {
+	start := time.Now()
+	t.tested, t.cases = t.Workspace.Current(), watch.NewSet(start)
+	names, err := find(t.Workspace.Dir, t.cases)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, filter) })
+	if len(names) == 0 && filter != "" {
+		return plugin.Errorf(plugin.CodeNotFound, "no case in %s/ has %q in its name", Dir, filter)
+	}
+	loads := Result{Name: "every op loads"}
+	problems, _ := check.App(ctx, t.Workspace, t.Tiers)
+	if loads.Duration = time.Since(start); len(problems) > 0 {
+		loads.Failure, names = plugin.ProblemsError(plugin.CodeBadRequest, problems...).Message, nil
+	}
+	report(loads)
+	for _, name := range names {
+		start, result := time.Now(), Result{Name: name}
+		c, err := read(t.Workspace.Dir, name)
+		if err == nil {
+			_, result.Logs, err = t.play(ctx, c)
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if result.Duration = time.Since(start); err != nil {
+			result.Failure = err.Error()
+		}
+		report(result)
+	}
+	return ctx.Err()
+}
+
+// AwaitChange returns once the app or its cases differ from what Run saw, or ctx ends.
+func (t *Tester) AwaitChange(ctx context.Context) {
+	for ctx.Err() == nil && t.Workspace.Current().Same(t.tested) && !t.cases.Changed() {
+		t.Tiers.Warm(ctx) // It unloads the programs of earlier rounds.
+		select {
+		case <-ctx.Done():
+		case <-time.After(watchInterval):
+		}
+	}
+	t.cases.AwaitSave(time.Now().Add(watch.Patience))
+}

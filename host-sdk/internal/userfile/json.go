@@ -1,0 +1,105 @@
+package userfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+var syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
+
+// ParseJSON reads JSON that may have comments and trailing commas. Problems call the file name.
+func ParseJSON(text []byte, name string) (hujson.Value, *plugin.Problem) {
+	problem := &plugin.Problem{File: name, Fix: "correct the JSON"}
+	parsed, err := hujson.Parse(append(slices.Clip(text), '\n')) // The line end closes a last comment.
+	if err == nil {
+		// The host's own parser has the limits on numbers and depth.
+		if _, err = canon.Normalize(Standard(parsed.Value), 1000); err == nil {
+			return parsed, nil
+		}
+	}
+	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
+		problem.Line, _ = strconv.Atoi(match[1])
+		problem.Text = fmt.Sprintf("%.200s", match[2])
+	} else if limit, ok := errors.AsType[*canon.Error](err); ok {
+		problem.Text = limit.Reason
+	} else {
+		problem.Text = err.Error()
+	}
+	return parsed, problem
+}
+
+// Standard gives a value as standard JSON.
+func Standard(value hujson.ValueTrimmed) []byte {
+	clone := hujson.Value{Value: value}.Clone()
+	clone.Minimize()
+	return clone.Pack()
+}
+
+// DecodeJSON fills a struct from such JSON, and refuses a key that it has no field for.
+func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
+	parsed, problem := ParseJSON(text, name)
+	if problem != nil {
+		return problem
+	}
+	at := func(offset int, what, fix string) *plugin.Problem {
+		return &plugin.Problem{File: name, Line: 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n")), Text: what, Fix: fix}
+	}
+	if key, known := unknownKey(parsed, reflect.TypeOf(into)); key != nil {
+		unknown := key.Value.(hujson.Literal).String()
+		return at(key.StartOffset, fmt.Sprintf("unknown key %.70q", unknown), Suggest(unknown, known))
+	}
+	parsed = parsed.Clone()
+	parsed.Standardize() // It keeps every offset.
+	err := json.Unmarshal(parsed.Pack(), into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wanted := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Slice: "a list", reflect.String: "a string", reflect.Bool: "true or false"}
+		return at(int(wrong.Offset), cmp.Or(wrong.Field, "the file")+" has the wrong type", "give "+cmp.Or(wanted[wrong.Type.Kind()], "a whole number"))
+	}
+	if err != nil {
+		return &plugin.Problem{File: name, Text: err.Error()}
+	}
+	return nil
+}
+
+func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []string) {
+	object, isObject := value.Value.(*hujson.Object)
+	array, isArray := value.Value.(*hujson.Array)
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return unknownKey(value, t.Elem())
+	case t.Kind() == reflect.Slice && isArray:
+		for i := 0; i < len(array.Elements) && key == nil; i++ {
+			key, known = unknownKey(array.Elements[i], t.Elem())
+		}
+	case t.Kind() == reflect.Struct && isObject:
+		fields := map[string]reflect.Type{}
+		for field := range t.Fields() {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
+				fields[name] = field.Type
+			}
+		}
+		for i := 0; i < len(object.Members) && key == nil; i++ {
+			member := &object.Members[i]
+			field := fields[member.Name.Value.(hujson.Literal).String()]
+			if field == nil {
+				return &member.Name, slices.Collect(maps.Keys(fields))
+			}
+			key, known = unknownKey(member.Value, field)
+		}
+	}
+	return key, known
+}
