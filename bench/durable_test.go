@@ -92,7 +92,8 @@ func BenchmarkRiverPickup(b *testing.B) {
 		picked <- time.Now()
 		return nil
 	}))
-	client := must(river.NewClient(db.Queue(), &river.Config{
+	driver, _ := db.Queue()
+	client := must(river.NewClient(driver, &river.Config{
 		Workers: workers, FetchCooldown: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
 		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 16}},
 	}))

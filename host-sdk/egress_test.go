@@ -144,7 +144,7 @@ func TestEgressAnswers(t *testing.T) {
 		{get("image/png", sends("\xff"+apiKey)), egressAnswer{200, "", new(base64.StdEncoding.EncodeToString([]byte("\xff" + masked))), "image/png", false}},
 		{get("text/csv; charset=latin1", sends("caf\xe9")), egressAnswer{200, "café", nil, "text/csv; charset=latin1", false}},
 		{get("text/plain", sends(strings.Repeat("x", most-20)+apiKey)), egressAnswer{200, strings.Repeat("x", most-20) + masked, nil, "text/plain", true}},
-		{get("", http.RedirectHandler("/elsewhere", 307).ServeHTTP), egressAnswer{Status: 307}},
+		{get("", http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect).ServeHTTP), egressAnswer{Status: 307}},
 		{get("application/json", func(w http.ResponseWriter, r *http.Request) {
 			for r.Context().Err() == nil {
 				_, _ = io.WriteString(w, "日本語")

@@ -19,6 +19,7 @@ import (
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/tiertest"
+	"github.com/tierhost/tierhost/records/backendtest"
 )
 
 var binDir string
@@ -73,9 +74,17 @@ func newApp(t *testing.T, content files) *fixture {
 		AppDir: f.dir, PluginDirs: []string{binDir}, Logger: hclog.New(&hclog.LoggerOptions{Output: f}),
 		Calls: map[string]hostsdk.CallFunc{"meet": f.meet},
 	}
+	// `make postgres` runs the host's tests on the other back end.
+	if os.Getenv("TIERHOST_TEST_ON_POSTGRES") != "" {
+		f.usePostgres(backendtest.StartPostgres(t).NewDatabase(t))
+	}
 	f.write(content)
 	return f
 }
+
+var secretKey = strings.Repeat("ab", 32)
+
+func (f *fixture) usePostgres(url string) { f.options.Database, f.options.SecretKey = url, secretKey }
 
 func newFromTestdata(t *testing.T, dir, language, ops string) *fixture {
 	entry := entries[language]

@@ -4,9 +4,11 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/web"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // DoorOptions adapt the door to the server that it is mounted in.
@@ -57,6 +59,9 @@ func (h *Host) Admin(options AdminOptions) http.Handler {
 func (h *Host) ready() error {
 	if h.closing.Err() != nil {
 		return registry.ErrClosed
+	}
+	if h.jobs.InOutage() {
+		return broker.Coded(database.ErrUnavailable)
 	}
 	if tier := h.tiers.Status(h.workspace.Last().Manifest.Language); tier.State != registry.StateReady {
 		return plugin.Errorf(plugin.CodeUnavailable, "the app's tier is in the state %q; see `tierhost tiers list`", tier.State)

@@ -23,14 +23,19 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/release"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/host-sdk/internal/stack"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // pollInterval is how soon an edit is noticed when no call comes. A call always sees it.
 const pollInterval = 100 * time.Millisecond
+
+// sharedPollInterval spaces the looks at a database that many hosts may share.
+const sharedPollInterval = 250 * time.Millisecond
 
 // An Error is a failure with one of the codes in package plugin. Find it with errors.As.
 type Error = plugin.Error
@@ -74,10 +79,14 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, h.release())
+			err = errors.Join(err, h.closeResources())
 		}
 	}()
-	db, err := h.openData(ctx)
+	site, err := options.site(h.workspace.Last())
+	if err != nil {
+		return nil, err
+	}
+	db, err := h.openData(ctx, site)
 	if err != nil {
 		return nil, err
 	}
@@ -85,35 +94,51 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		return nil, err
 	}
 	h.resources = append(h.resources, h.tiers)
-	if err := h.assemble(db); err != nil {
+	h.workspace.Announce()
+	follower := &release.Follower{Name: options.Release, DB: db, Workspace: h.workspace, Tiers: h.tiers, Log: options.Logger}
+	if options.Release != "" {
+		if err := follower.Start(ctx, options.Guest); err != nil {
+			return nil, err
+		}
+	}
+	if site.url != "" && site.key == "" && !options.Guest && len(h.workspace.Last().Manifest.Secrets) > 0 {
+		return nil, broker.Coded(secrets.ErrNoKey)
+	}
+	if err := h.assemble(db, site.secrets(db)); err != nil {
 		return nil, err
 	}
 
-	h.workspace.Announce()
 	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {
 		options.Logger.Warn(warning.String())
 	}
 	h.closing, h.stop = context.WithCancel(context.Background())
-	if !options.Guest {
-		h.follow(func() { h.tiers.Warm(h.closing) })
-		h.follow(func() { h.jobs.Sweep(h.closing) })
-		h.warnOfSecrets()
-		h.follow(h.warnOfSecrets)
+	dataInterval := pollInterval
+	if db.Shared() {
+		dataInterval = sharedPollInterval
 	}
-	h.follow(func() {
+	if !options.Guest {
+		h.follow(pollInterval, func() { h.tiers.Warm(h.closing) })
+		h.follow(dataInterval, func() { h.jobs.Sweep(h.closing) })
+		h.warnOfSecrets()
+		h.follow(dataInterval, h.warnOfSecrets)
+	}
+	if !options.Guest && options.Release != "" {
+		h.follow(dataInterval, func() { follower.Look(h.closing) })
+	}
+	h.follow(pollInterval, func() {
 		h.workspace.Current()
 		h.runner.Refresh()
 	})
 	return h, nil
 }
 
-func (h *Host) assemble(db *database.DB) (err error) {
+func (h *Host) assemble(db *database.DB, secrets *secrets.Store) (err error) {
 	options, now := h.options, h.options.Now
 	if now == nil {
-		now = time.Now
+		now = db.Now
 	}
 	parts := stack.Parts{
-		DB: db, Workspace: h.workspace, Tiers: h.tiers, Secrets: options.secrets(db), Log: options.Logger, Now: now, Observe: h.observe, Added: addedCalls(options.Calls),
+		DB: db, Workspace: h.workspace, Tiers: h.tiers, Secrets: secrets, Log: options.Logger, Now: now, Observe: h.observe, Added: addedCalls(options.Calls),
 	}
 	if d := options.Debugger; d != nil {
 		parts.Debugger = &runner.Debugger{Address: d.Address, Input: bufio.NewReader(d.Input), Output: d.Output}
@@ -132,24 +157,22 @@ func startProblems(state *app.State) []Problem {
 	return problems
 }
 
-func (h *Host) openData(ctx context.Context) (*database.DB, error) {
-	dir := h.options.DataDir
-	if err := datadir.Prepare(dir); err != nil {
+func (h *Host) openData(ctx context.Context, site site) (*database.DB, error) {
+	if err := datadir.Prepare(site.dataDir); err != nil {
 		return nil, err
 	}
 	if !h.options.Guest {
-		claim, err := datadir.Claim(dir)
+		claim, err := datadir.Claim(site.dataDir)
 		if err != nil {
 			return nil, err
 		}
 		h.resources = append(h.resources, claim)
 	}
-	db, err := database.OpenSQLite(ctx, dir)
-	if err != nil {
-		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
+	db, err := site.open(ctx, !h.options.Guest)
+	if err == nil {
+		h.resources = append(h.resources, db)
 	}
-	h.resources = append(h.resources, db)
-	return db, nil
+	return db, err
 }
 
 func addedCalls(calls map[string]CallFunc) map[string]broker.AddedCall {
@@ -177,13 +200,13 @@ func (h *Host) warnOfSecrets() {
 }
 
 // follow repeats look until the host closes.
-func (h *Host) follow(look func()) {
+func (h *Host) follow(interval time.Duration, look func()) {
 	h.following.Go(func() {
 		for h.closing.Err() == nil {
 			look()
 			select {
 			case <-h.closing.Done():
-			case <-time.After(pollInterval):
+			case <-time.After(interval):
 			}
 		}
 	})
@@ -192,6 +215,9 @@ func (h *Host) follow(look func()) {
 // Wait returns nil once the app's tier takes calls, or why it cannot. Calls
 // made earlier wait by themselves.
 func (h *Host) Wait(ctx context.Context) error { return h.tiers.AwaitStart(ctx) }
+
+// Database names the database, without a password.
+func (h *Host) Database() string { return h.jobs.DB.String() }
 
 // Token opens the admin handler.
 func (h *Host) Token() string { return h.options.Token }
@@ -213,12 +239,12 @@ func (h *Host) Close(ctx context.Context) error {
 		h.runner.Drain(ctx)
 		draining.Wait()
 		h.following.Wait()
-		h.closeErr = h.release()
+		h.closeErr = h.closeResources()
 	})
 	return h.closeErr
 }
 
-func (h *Host) release() (err error) {
+func (h *Host) closeResources() (err error) {
 	for _, resource := range slices.Backward(h.resources) {
 		err = errors.Join(err, resource.Close())
 	}

@@ -3,18 +3,15 @@ package hostsdk
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
-	"github.com/tierhost/tierhost/records/database"
 )
 
 // CheckOptions say what [Check] looks for.
@@ -33,17 +30,25 @@ type Report struct {
 
 // Check finds the faults of an app's manifest, settings and program, all at
 // once. It evaluates the program in the sandbox, calls no op and changes no data.
-func Check(ctx context.Context, options Options, what CheckOptions) (report Report, err error) {
+func Check(ctx context.Context, options Options, what CheckOptions) (found Report, err error) {
 	if options, err = options.Locate(); err != nil {
-		return report, err
+		return found, err
 	}
-	err = withTester(options, what.Parity, func(t *optest.Tester) error {
-		problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
-		unset, err := unsetSecrets(ctx, options, t.Workspace.Last().Manifest)
-		report = Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}
-		return cmp.Or(err, ctx.Err())
+	err = withTester(options, what.Parity, func(t *optest.Tester) (err error) {
+		found, err = report(ctx, options, t)
+		return err
 	})
-	return report, err
+	return found, err
+}
+
+func report(ctx context.Context, options Options, t *optest.Tester) (Report, error) {
+	problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
+	site, err := options.site(t.Workspace.Last())
+	var unset []Problem
+	if err == nil && len(t.Workspace.Last().SettingsProblems) == 0 {
+		unset, err = site.unsetSecrets(ctx, t.Workspace.Last().Manifest)
+	}
+	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}, cmp.Or(err, ctx.Err())
 }
 
 // OpNames lists the ops that an app's manifest declares, as far as that can be read. It starts nothing.
@@ -53,18 +58,6 @@ func OpNames(options Options) ([]string, error) {
 		return nil, err
 	}
 	return slices.Sorted(maps.Keys(options.workspace(false).Last().Manifest.Ops)), nil
-}
-
-func unsetSecrets(ctx context.Context, options Options, manifest *app.Manifest) ([]Problem, error) {
-	if len(manifest.Secrets) == 0 || !database.HasSQLite(options.DataDir) {
-		return manifest.UnsetSecrets(nil), nil
-	}
-	db, err := database.OpenSQLite(ctx, options.DataDir)
-	if err != nil {
-		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
-	}
-	names, err := options.secrets(db).Names()
-	return manifest.UnsetSecrets(names), errors.Join(err, db.Close())
 }
 
 // FindTiers lists the tiers that a host would find, and starts none. It needs no app.

@@ -17,8 +17,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
-	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // Options say which app to host, and how. The zero value hosts the app that the working directory is in.
@@ -29,6 +27,12 @@ type Options struct {
 	ConfigFile string
 	// DataDir defaults to .tierhost in AppDir.
 	DataDir string
+	// Database is a postgres:// URL, or "sqlite" for the file in DataDir. The default is
+	// TIERHOST_DATABASE, else database in the settings, else SQLite.
+	Database string
+	// Release, if set, names an app whose active release is served. AppDir then needs
+	// no manifest or program, only the settings and the packages.
+	Release string
 	// PluginDirs are searched for tiers after the settings' plugin_dirs, and
 	// before the user's plugin directory and the folder of this program.
 	PluginDirs []string
@@ -45,7 +49,7 @@ type Options struct {
 	// Token opens the admin handler. The default is new each time; see [Host.Token].
 	Token string
 	// SecretKey is 64 hex digits that secrets are encrypted with. The default is
-	// TIERHOST_SECRET_KEY, else a file in DataDir that is made on first use.
+	// TIERHOST_SECRET_KEY, else for SQLite a file in DataDir that is made on first use.
 	SecretKey string
 	// Now is the clock of sleeps, backoffs and schedules, for a test to advance. The default is time.Now.
 	Now func() time.Time
@@ -92,7 +96,7 @@ type Call struct {
 // Locate returns the options with AppDir and DataDir filled in, and every path absolute. It opens nothing.
 func (o Options) Locate() (Options, error) {
 	located, err := o.locate()
-	if err == nil && !isApp(located.AppDir) {
+	if err == nil && o.Release == "" && !isApp(located.AppDir) {
 		where := "in " + located.AppDir
 		if o.AppDir == "" {
 			where += " or above"
@@ -139,13 +143,9 @@ func isApp(dir string) bool {
 
 // workspace reads the app of options that have been located.
 func (o Options) workspace(parity bool) *app.Workspace {
-	return app.OpenWorkspace(app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir}, parity, o.Logger)
+	return app.OpenWorkspace(app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir, Released: o.Release != ""}, parity, o.Logger)
 }
 
 func (o Options) registry(workspace *app.Workspace) (*registry.Registry, error) {
 	return registry.New(workspace.Location, workspace.Last, registry.HostDirs(o.PluginDirs), o.Logger)
-}
-
-func (o Options) secrets(db *database.DB) *secrets.Store {
-	return secrets.NewStore(db, cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")), filepath.Join(o.DataDir, "secret.key"))
 }

@@ -34,19 +34,22 @@ type TestResult struct {
 func Test(ctx context.Context, options Options, what TestOptions) (results []TestResult, err error) {
 	err = withTester(options, false, func(tester *optest.Tester) error {
 		for {
-			results = nil
-			err := tester.Run(ctx, what.Filter, func(result optest.Result) {
-				if results = append(results, TestResult(result)); what.OnResult != nil {
-					what.OnResult(TestResult(result))
-				}
-			})
-			if err != nil || what.Watch == nil {
+			if results, err = runTests(ctx, tester, what); err != nil || what.Watch == nil {
 				return err
 			}
 			what.Watch(results)
 			if tester.AwaitChange(ctx); ctx.Err() != nil {
 				return nil
 			}
+		}
+	})
+	return results, err
+}
+
+func runTests(ctx context.Context, tester *optest.Tester, what TestOptions) (results []TestResult, err error) {
+	err = tester.Run(ctx, what.Filter, func(result optest.Result) {
+		if results = append(results, TestResult(result)); what.OnResult != nil {
+			what.OnResult(TestResult(result))
 		}
 	})
 	return results, err

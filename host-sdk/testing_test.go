@@ -45,6 +45,12 @@ func TestCases(t *testing.T) {
 			{"\n" + plain("", `, "resutl": 1`), `.json:2: unknown key "resutl"; did you mean "result"?`},
 			{"// A comment.\n" + `"calls": {},`, ".json:2: calls has the wrong type; give a list"},
 			{`"records": [{"collection": "nots", "id": "a", "data": 1}],` + plain("", ""), `records[0]: the collection "nots"`},
+			{plain(`["emit", "ping", {"calls": [["capsule.read", "absent"]]}]`, ""), "a run of listener that it started is failed"},
+			{plain(`["emit", "ping", {"calls": [["capsule.read", "absent"]]}]`, `, "others_may_fail": true`), ""},
+			{plain("", "") + `, "records_after": [{"collection": "nots", "id": "a"}]`, `records_after[0]: the collection "nots"`},
+			{plain("", `, "result": 2, "result": "$any"`), `"result" is given twice`},
+			{flow("", `, "signals": [{"name": "typo"}]`), `never waited for the signal "typo"`},
+			{`"calls": [{"op": "plian", "error": {}}]`, `did you mean "plain"?`},
 			{"", "it makes no call"},
 		}
 		for i, c := range cases {
@@ -86,6 +92,12 @@ func TestADurableRunReplays(t *testing.T) {
 		o.expectWords(o.api("GET", "/record?collection=notes&id=a", "").body, `"version":2`)
 		o.expectWords(string(replayed.Recorded), "[masked:API_KEY]", "!0123456789", `"step": "undo a"`, `"wait": 2`)
 		o.write(files{"tests/saved.json": string(replayed.Recorded), "tests/edited.json": strings.Replace(string(replayed.Recorded), `"undo": {`, `"redo": {`, 1)})
+		id = o.flow(pay("ask", ""))
+		o.decide(o.approval(id), "deny")
+		o.reaches(id, "failed")
+		if denied, err := hostsdk.Replay(t.Context(), o.options, record()); err != nil || denied.Difference != "" {
+			t.Errorf("a denial replays as %v, %s", err, denied.Difference)
+		}
 		results, err := hostsdk.Test(t.Context(), o.options, hostsdk.TestOptions{})
 		if err != nil || !strings.Contains(results[1].Failure, `no longer makes host call 9 in the step "undo a"`) || results[2].Failure != "" {
 			t.Errorf("got %+v, %v", results, err)

@@ -76,6 +76,10 @@ type Program struct {
 	Entry  string // The entrypoint's File.Path. Empty in a program with no files.
 	Files  []File
 	Parity bool // Allow only what the hosted platform runs.
+	// Inventory asks for Loaded.Packages and Loaded.Project, to make or to check a release.
+	Inventory bool
+	// Project is what Loaded.Project was when the release was made. It stands in for those files of the app's folder.
+	Project []File
 	// Debug, if set, has each call wait for a debugger. It is the loopback host:port at which to listen, if the debugger needs one.
 	Debug string
 }
@@ -94,9 +98,19 @@ type Loaded struct {
 	// Watch lists paths outside the program, such as its packages, whose change
 	// calls for loading it again. They need not exist.
 	Watch []string
+	// Packages are the installed ones that the program needs. Project is the files beside server/ that
+	// decide how it is built, by their paths in the app. Both are valid even if the program does not load.
+	Packages []Package
+	Project  []File
 	// Debugs says that the tier has followed Program.Debug. Loosened lists what that lets an op do, as in "read /some/folder".
 	Debugs   bool
 	Loosened []string
+}
+
+// A Package is one that is installed.
+type Package struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
 }
 
 // CallKind says what a [Call] asks for.

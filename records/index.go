@@ -63,7 +63,7 @@ func (s *Store) index(ctx context.Context, c Collection, sortField string, filte
 	if err != nil || len(missing(have)) == 0 {
 		return have, err
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) (err error) {
 		if have, err = indexedFields(tx, c); err != nil {
 			return err
 		}

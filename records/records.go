@@ -74,7 +74,7 @@ func (s *Store) Put(ctx context.Context, c Collection, id string, data []byte, i
 	if id, err = checkPut(id, data, limits); err != nil {
 		return 0, err
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) (err error) {
 		version, err = write(tx, c, Record{ID: id, Data: data}, ifVersion, limits)
 		return err
 	})
@@ -120,7 +120,7 @@ func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *
 	if id, err = cleanID(id); err != nil {
 		return false, err
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) error {
+	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) error {
 		version, size, err := expect(tx, c, id, ifVersion)
 		if deleted = version > 0; err != nil || !deleted {
 			return err

@@ -29,7 +29,7 @@ func (s *Store) Export(each func(Collection, Record) error) error {
 	var c Collection
 	var record Record
 	var id []byte
-	return s.db.Direct().Each("SELECT owner, collection, id, version, data FROM records WHERE app = $1 ORDER BY owner, collection, id",
+	return s.db.Direct().Patient().Each("SELECT owner, collection, id, version, data FROM records WHERE app = $1 ORDER BY owner, collection, id",
 		nil, []any{&c.Owner, &c.Name, &id, &record.Version, &record.Data}, func() error {
 			record.ID = string(id)
 			return each(c, record)
@@ -41,7 +41,7 @@ type Restore func(Collection, Record, Limits) error
 
 // Import keeps all that fill restores, or if that fails, nothing.
 func (s *Store) Import(ctx context.Context, fill func(Restore) error) error {
-	return s.db.Write(ctx, func(tx database.Tx) error {
+	return s.db.WriteIn(ctx, database.Everything, func(tx database.Tx) error {
 		return fill(func(c Collection, record Record, limits Limits) (err error) {
 			if record.ID, err = checkPut(record.ID, record.Data, limits); err == nil {
 				_, err = write(tx, c, record, nil, limits)

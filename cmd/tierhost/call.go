@@ -48,6 +48,11 @@ func (c *cli) callCommand() *cobra.Command {
 			var run hostsdk.Run
 			if request.Op = args[0]; debug {
 				c.options.Debugger = &hostsdk.Debugger{Address: fmt.Sprint("127.0.0.1:", debugPort), Input: os.Stdin, Output: notes{}}
+				free, err := listen(c.options.Debugger.Address, "debug-port", false)
+				if err != nil {
+					return err
+				}
+				free.close()
 			}
 			if request.Input, err = readInput(input); err == nil {
 				run, err = c.call(request, background)
@@ -99,6 +104,9 @@ func (c *cli) call(request hostsdk.Request, background bool) (run hostsdk.Run, e
 	case err != nil:
 		return run, err
 	case c.options.Debugger != nil: // The call runs here, on the same data.
+		if err := c.checkSameDatabase(stop); err != nil {
+			return run, err
+		}
 	case running != nil && background:
 		run = hostsdk.Run{Trigger: "background", Status: "queued"}
 		err := running.api(stop)(http.MethodPost, "/api/runs", map[string]any{"op": request.Op, "input": request.Input, "member": request.Member}, &run)

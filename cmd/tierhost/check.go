@@ -37,6 +37,9 @@ func (c *cli) check(what hostsdk.CheckOptions) error {
 		err = printJSON(report)
 	} else {
 		printReport(report)
+		if len(report.Problems)+len(report.UnsetSecrets) == 0 {
+			say("No problems found.\n")
+		}
 	}
 	if count := len(report.Problems); count > 0 {
 		return usageError("problems found: %d", count)
@@ -54,8 +57,5 @@ func printReport(report hostsdk.Report) {
 	for _, warning := range report.Warnings {
 		warning.Text = "warning: " + warning.Text
 		say("%s\n", warning)
-	}
-	if len(report.Problems)+len(report.UnsetSecrets) == 0 {
-		say("No problems found.\n")
 	}
 }

@@ -21,7 +21,7 @@ const bigNumber = "1234567824702058496"
 
 // shoot saves the page in both themes and at a narrow width, if TIERHOST_TEST_SCREENSHOTS names a folder.
 func shoot(name string) action {
-	return func(ctx context.Context, target *chromedp.Target) (none chromedp.Void, err error) {
+	return func(ctx context.Context, _ *chromedp.Target) (none chromedp.Void, err error) {
 		dir := os.Getenv("TIERHOST_TEST_SCREENSHOTS")
 		for _, look := range []struct {
 			theme string
@@ -83,7 +83,7 @@ func TestTheConsole(t *testing.T) {
 	t.Log("secrets and approvals")
 	do(press("Secrets"), says("tbody", "PAYMENT_KEY", "missing"), fill("[name=name]", "PAYMENT_KEY"), fill("[name=value]", "correct horse"), click(".primary"), says("tbody .status", "set"), shoot("secrets"))
 	order := s.startRun("order", nil)
-	do(says("nav .badge", "1"), press("Approvals"), says(".card", "Bearer [masked:PAYMENT_KEY]", `{"cents":1350}`), shoot("approvals"), click(".card .primary"), says(".empty", "Nothing waits"),
+	do(says("nav .badge", "1"), press("Approvals"), says(".card", "Bearer [masked:PAYMENT_KEY]", `{"cents":1350}`), shoot("approvals"), click(".card .primary"), says(".empty", "Nothing waits"), says(".card", "approved"),
 		chromedp.Evaluate[chromedp.Void](`location.hash = "#/runs/`+order+`"`), until(`document.querySelector("#signal [name=name]")?.value === "shipped"`),
 		fill("[name=payload]", `{"carrier": "bicycle"}`), click("#signal button"),
 		says("h1", "completed"), says(".waterfall", "reserve", "attempt 2", "the warehouse is busy", "egress_invoke", "shipped"), shoot("waterfall"))

@@ -40,11 +40,7 @@ func (s *site) debug(announcement string, args ...string) (match string, finish 
 		_, _ = io.Copy(&stderr, pipe)
 		_ = call.Wait()
 		s.expect(stdout.String(), result)
-		for _, word := range words {
-			if !strings.Contains(stderr.String(), word) {
-				s.Errorf("%q is not in: %s", word, &stderr)
-			}
-		}
+		s.expectWords(stderr.String(), words...)
 	}
 }
 
@@ -79,11 +75,7 @@ func TestPdbStopsInTheRealFile(t *testing.T) {
 		call := s.command("call", "op", "--debug", "--input", "21")
 		call.Stdin = strings.NewReader("break server/main.py:3\ncontinue\np 'doubled', doubled\ncontinue\n")
 		output, _ := call.CombinedOutput()
-		for _, word := range []string{"lets it read /", "/server/main.py(3)op()\n-> return doubled + 1", "('doubled', 42)", `{"result":43}`} {
-			if !strings.Contains(string(output), word) {
-				t.Errorf("%q is not in: %s", word, output)
-			}
-		}
+		s.expectWords(string(output), "lets it read /", "/server/main.py(3)op()\n-> return doubled + 1", "('doubled', 42)", `{"result":43}`)
 	}
 }
 

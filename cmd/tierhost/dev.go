@@ -18,13 +18,13 @@ import (
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 )
 
-type devFlags struct {
+type hostFlags struct {
 	listen, adminListen, proxy string
 	allowRemote                bool
 }
 
 func (c *cli) devCommand() *cobra.Command {
-	var flags devFlags
+	var flags hostFlags
 	command := &cobra.Command{
 		Use:     "dev [APP]",
 		Short:   "Serve an app's working tree, reloading it as it is edited",
@@ -34,9 +34,29 @@ func (c *cli) devCommand() *cobra.Command {
 			if err := c.nameApp(args); err != nil {
 				return err
 			}
-			return c.dev(flags)
+			return c.host(flags)
 		},
 	}
+	return flags.addTo(command)
+}
+
+func (c *cli) serveCommand() *cobra.Command {
+	var flags hostFlags
+	return flags.addTo(&cobra.Command{
+		Use:     "serve NAME",
+		Short:   "Serve an app's active release, and follow it through deploys and rollbacks",
+		Example: "  tierhost serve guestbook --database postgres://db.internal/staging",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if c.options.Release = args[0]; args[0] == "" {
+				return usageError("give the app's name, as its manifest has it")
+			}
+			return c.host(flags)
+		},
+	})
+}
+
+func (flags *hostFlags) addTo(command *cobra.Command) *cobra.Command {
 	command.Flags().StringVar(&flags.listen, "listen", "", "the app's `HOST:PORT` (default: listen in plugin.toml, or 127.0.0.1:8470)")
 	command.Flags().StringVar(&flags.adminListen, "admin-listen", "", "the admin API's `HOST:PORT` (default: admin_listen, or 127.0.0.1:8471)")
 	command.Flags().StringVar(&flags.proxy, "proxy", "", "pass every request that is not a call to the dev server at `URL`")
@@ -44,7 +64,7 @@ func (c *cli) devCommand() *cobra.Command {
 	return command
 }
 
-func (c *cli) dev(flags devFlags) (err error) {
+func (c *cli) host(flags hostFlags) (err error) {
 	proxy, err := parseProxy(flags.proxy)
 	if err != nil {
 		return err
@@ -87,7 +107,7 @@ func (c *cli) dev(flags devFlags) (err error) {
 	}
 	door.serve(host.Door(hostsdk.DoorOptions{Token: self.DoorToken, Proxy: proxy}), log, fail)
 	admin.serve(host.Admin(hostsdk.AdminOptions{}), log, fail)
-	withdraw, err := self.publish(options.DataDir)
+	withdraw, err := self.publish(options.DataDir, host.Database(), options.Release)
 	if err != nil {
 		return err
 	}
@@ -95,7 +115,7 @@ func (c *cli) dev(flags devFlags) (err error) {
 
 	// A tier that fails has been logged, and may yet be mended or dropped in.
 	if _ = host.Wait(stop); stop.Err() == nil {
-		if err := c.announce(self, options.AppDir); err != nil {
+		if err := c.announce(self, cmp.Or(options.Release, options.AppDir)); err != nil {
 			return err
 		}
 	}
@@ -119,11 +139,11 @@ func parseProxy(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func (c *cli) announce(self runningHost, appDir string) error {
+func (c *cli) announce(self runningHost, what string) error {
 	if c.json {
 		return printJSON(self)
 	}
-	say("tierhost is serving %s\n  app      %s\n  console  %s\n", appDir, self.URL, self.consoleURL())
+	say("tierhost is serving %s\n  app      %s\n  console  %s\n", what, self.URL, self.consoleURL())
 	if self.DoorToken != "" {
 		say("  Calls need the header Authorization: Bearer %s\n", self.DoorToken)
 	}

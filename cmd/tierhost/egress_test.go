@@ -55,12 +55,7 @@ func TestAKilledHostRepeatsNoWrite(t *testing.T) {
 
 	doubted := ids["/plain/sent"]
 	s.await("a review", func() bool { return strings.Contains(s.admin("GET", runPath(doubted)), `"status":"needs_review"`) })
-	shown, _ := s.command("runs", "show", doubted, "--json=false").Output()
-	for _, words := range []string{"Needs review: POST " + service.URL + "/plain/sent", "tierhost runs resolve " + doubted + " not_applied"} {
-		if !strings.Contains(string(shown), words) {
-			t.Errorf("runs show lacks %q:\n%s", words, shown)
-		}
-	}
+	s.expectWords(s.exits(0, "runs", "show", doubted, "--json=false"), "Needs review: POST "+service.URL+"/plain/sent", "tierhost runs resolve "+doubted+" not_applied")
 	check(t, s.command("runs", "resolve", doubted, "applied").Run())
 	for path, id := range ids {
 		s.expect(s.awaitRun(id).Status, "completed")

@@ -142,7 +142,7 @@ func TestOrders(t *testing.T) {
 			s.expect(s.awaitRun(order(3, "good", "1h")).Status, "completed")
 			refunded := order(4, "slow", "10ms")
 			s.awaitRun(refunded)
-			if shown := s.admin("GET", runPath(refunded)); !strings.Contains(shown, `/charges/ch_2/refund"},"state":"applied"`) {
+			if shown := s.admin("GET", runPath(refunded)); !regexp.MustCompile(`/charges/ch_2/refund".*"state":"applied"`).MatchString(shown) {
 				t.Errorf("there was no refund: %s", shown)
 			}
 			for reason, id := range map[string]string{"not paid within": refunded, "was declined": order(1, "declined", "1h"), "there are not 8": order(8, "good", "1h")} {

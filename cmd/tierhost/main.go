@@ -22,6 +22,7 @@ const (
 	exitUnreachable = 5
 	exitNotFound    = 6
 	exitConflict    = 7
+	exitRefused     = 8
 )
 
 // cli holds the flags that every command has.
@@ -48,10 +49,12 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.StringVar(&c.options.AppDir, "app", "", "the app's `DIR` (default: the nearest folder upward with a terminus.json)")
 	flags.StringVar(&c.options.ConfigFile, "config", "", "the settings `FILE` (default: the app's plugin.toml)")
 	flags.StringVar(&c.options.DataDir, "data", "", "the data `DIR` (default: the app's .tierhost)")
+	flags.StringVar(&c.options.Database, "database", "", "a postgres:// `URL`, or sqlite (default: TIERHOST_DATABASE, else database in plugin.toml, else sqlite)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
 	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(),
-		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand(), c.initCommand(), c.testCommand(), c.versionCommand())
+		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand(), c.initCommand(), c.testCommand(),
+		c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand(), c.versionCommand())
 
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.

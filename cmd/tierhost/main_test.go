@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -92,6 +93,7 @@ type site struct {
 	*testing.T
 	app, data, plugins, temp string
 	env                      []string
+	serves                   string // The app whose release it serves; empty for its working tree.
 	settings                 string
 
 	runningHost
@@ -111,7 +113,7 @@ func newScripted(t *testing.T, language, source string) *site {
 	app, entry := t.TempDir(), map[string]string{"node": "server/main.js", "python": "server/main.py"}[language]
 	check(t, os.Mkdir(app+"/server", 0o700))
 	check(t, os.WriteFile(filepath.Join(app, entry), []byte(source), 0o600))
-	check(t, os.WriteFile(app+"/terminus.json", fmt.Appendf(nil, `{"capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"op": {}},
+	check(t, os.WriteFile(app+"/terminus.json", fmt.Appendf(nil, `{"name": "scripted", "capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"op": {}},
 		"records": {"scopes": ["global"], "collections": ["notes"]}}}}`, language, entry), 0o600))
 	return newSite(t, app)
 }
@@ -135,7 +137,11 @@ func (s *site) command(args ...string) *exec.Cmd {
 
 // start runs tierhost dev, and waits for its ready line.
 func (s *site) start(args ...string) *site {
-	dev := s.command(append([]string{"dev", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"}, args...)...)
+	verb := []string{"dev"}
+	if s.serves != "" {
+		verb = []string{"serve", s.serves}
+	}
+	dev := s.command(slices.Concat(verb, []string{"--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"}, args)...)
 	var stderr bytes.Buffer
 	dev.Stderr = &stderr
 	s.dev = dev
@@ -192,6 +198,15 @@ func (s *site) expect(got, prefix string) {
 	s.Helper()
 	if !strings.HasPrefix(got, prefix) {
 		s.Errorf("got %.500s; want %s", got, prefix)
+	}
+}
+
+func (s *site) expectWords(text string, words ...string) {
+	s.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			s.Errorf("%q is not in: %.3000s", word, text)
+		}
 	}
 }
 

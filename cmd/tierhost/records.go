@@ -92,12 +92,15 @@ func printCollections(answer struct {
 		Scope, Member, Collection string
 		Records                   int
 	}
+	Truncated bool
 }) {
 	rows := [][]string{{"COLLECTION", "SCOPE", "MEMBER", "RECORDS"}}
 	for _, c := range answer.Collections {
 		rows = append(rows, []string{oneLine(c.Collection), c.Scope, cmp.Or(c.Member, "-"), strconv.Itoa(c.Records)})
 	}
-	printTable(rows)
+	if printTable(rows); answer.Truncated {
+		note("There are more; `tierhost records export` has them all.\n")
+	}
 }
 
 func printRecords(page struct {

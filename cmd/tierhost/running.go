@@ -38,17 +38,19 @@ type runningHost struct {
 // hostFile names its folder, as a copy of the app has a copy of the file but no host.
 type hostFile struct {
 	runningHost
-	DataDir string `json:"data_dir"`
+	DataDir  string `json:"data_dir"`
+	Database string `json:"database"`          // Its name.
+	Release  string `json:"release,omitempty"` // The app that `serve` was given.
 }
 
 // publish writes host.json in one step, for this user's eyes only.
-func (h runningHost) publish(dataDir string) (withdraw func(), err error) {
+func (h runningHost) publish(dataDir, database, release string) (withdraw func(), err error) {
 	file, err := os.CreateTemp(dataDir, hostFileName+".")
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dataDir, hostFileName)
-	if err = errors.Join(json.NewEncoder(file).Encode(hostFile{h, dataDir}), file.Close()); err == nil {
+	if err = errors.Join(json.NewEncoder(file).Encode(hostFile{h, dataDir, database, release}), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -62,7 +64,7 @@ func (h runningHost) publish(dataDir string) (withdraw func(), err error) {
 	}, nil
 }
 
-func readHostFile(dataDir string) (*runningHost, error) {
+func readHostFile(dataDir string) (*hostFile, error) {
 	text, err := os.ReadFile(filepath.Join(dataDir, hostFileName))
 	if err != nil {
 		return nil, err
@@ -76,18 +78,42 @@ func readHostFile(dataDir string) (*runningHost, error) {
 	if hereErr != nil || thereErr != nil || !os.SameFile(here, there) {
 		return nil, fs.ErrNotExist
 	}
-	return &file.runningHost, nil
+	return &file, nil
 }
 
-// findHost returns the host that serves the data directory and its tiers, or nil if none does.
+// findHost returns the host that serves the data directory and its tiers. It returns nil if none does, or if another database or app was asked for.
 func (c *cli) findHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error) {
-	dataDir := c.options.DataDir
-	if options, err := c.options.Locate(); err == nil {
-		dataDir = options.DataDir
+	file, tiers, err := c.hostOfDataDir(ctx)
+	if file == nil || c.options.Release != "" && c.options.Release != file.Release {
+		return nil, nil, err
 	}
-	if dataDir == "" {
-		return nil, nil, nil
+	if c.namesDatabase() {
+		if name, err := hostsdk.DatabaseName(c.options); err != nil || name != file.Database {
+			return nil, nil, err
+		}
 	}
+	return &file.runningHost, tiers, err
+}
+
+func (c *cli) namesDatabase() bool { return c.options.Database+os.Getenv("TIERHOST_DATABASE") != "" }
+
+// checkSameDatabase keeps a command that opens the data itself from missing the database that the running host was given.
+func (c *cli) checkSameDatabase(ctx context.Context) error {
+	file, _, _ := c.hostOfDataDir(ctx) // One that does not answer still has its database.
+	if name, err := hostsdk.DatabaseName(c.options); file != nil && err == nil && name != file.Database && !c.namesDatabase() {
+		return usageError("the running host uses %s, and this would use %s; say which with --database or TIERHOST_DATABASE", file.Database, name)
+	}
+	return nil
+}
+
+func (c *cli) hostOfDataDir(ctx context.Context) (*hostFile, []hostsdk.Tier, error) {
+	anywhere := c.options
+	anywhere.Release = "any" // The folder of `serve` has no manifest.
+	located, err := anywhere.Locate()
+	if err != nil {
+		return nil, nil, err
+	}
+	dataDir := located.DataDir
 	host, err := readHostFile(dataDir)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && syscall.Kill(host.PID, 0) == syscall.ESRCH {
 		return nil, nil, nil

@@ -68,6 +68,9 @@ func (c *cli) concludeTests(results []hostsdk.TestResult, junitFile string) (err
 	} else {
 		say("%d passed, %d failed\n", len(results)-failed, failed)
 	}
+	if len(results) == 1 && failed == 0 {
+		note("There is no case in tests/ yet; `tierhost runs replay ID --save` makes one from a run.\n")
+	}
 	if junitFile != "" {
 		if err := writeJUnit(junitFile, results, failed); err != nil {
 			return usageError("cannot write the report: %v", err)

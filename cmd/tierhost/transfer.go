@@ -44,6 +44,9 @@ func (c *cli) exportCommand(place *recordPlace) *cobra.Command {
 // printLines escapes what a terminal would obey. The JSON stays the same value.
 func printLines(source io.Reader) error {
 	lines, out := bufio.NewReader(source), bufio.NewWriter(os.Stdout)
+	if _, err := lines.Peek(1); errors.Is(err, io.EOF) {
+		note("There is no such record; see `tierhost records list`.\n")
+	}
 	for {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) {

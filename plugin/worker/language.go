@@ -56,6 +56,9 @@ type Plan struct {
 	ReadPaths []string // The program's packages.
 	Watch     []string // See [plugin.Loaded].
 
+	// Packages and Project are for a program that has Inventory set; see [plugin.Loaded]. A worker may list more packages when it is ready.
+	Packages []plugin.Package
+	Project  []plugin.File
 	// Fork says that Args start a fork server, and not a worker. See [CanFork].
 	Fork bool
 

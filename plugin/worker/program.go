@@ -52,7 +52,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 		}
 	}
 	p.plan, err = p.tier.language.Build(ctx, Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir})
-	loaded.Watch = p.plan.Watch
+	loaded.Watch, loaded.Packages, loaded.Project = p.plan.Watch, p.plan.Packages, p.plan.Project
 	if err != nil {
 		return loaded, err
 	}
@@ -80,10 +80,10 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	if err != nil {
 		return loaded, err
 	}
-	loaded.Problems = first.problems
+	loaded.Problems, loaded.Packages = first.found.Problems, append(loaded.Packages, first.found.Packages...)
 	size := config.Pool
-	if source.Entry == "" || source.Debug != "" {
-		size = 0 // The empty program serves a single probe, and a debugger one call.
+	if source.Entry == "" || source.Debug != "" || source.Inventory {
+		size = 0 // These serve one call at most.
 	}
 	p.pool = newPool(size, first, p.newWorker)
 	return loaded, nil

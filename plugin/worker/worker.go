@@ -27,12 +27,12 @@ type process interface {
 
 // worker is one process, the channel to it and its folder.
 type worker struct {
-	dir      string
-	log      hclog.Logger
-	channel  channel
-	output   output
-	process  process
-	problems []plugin.Problem // What it found wrong with the program as it got ready.
+	dir     string
+	log     hclog.Logger
+	channel channel
+	output  output
+	process process
+	found   report // What it said of the program as it got ready.
 }
 
 // childEnds are the descriptors that a worker gets.
@@ -42,6 +42,7 @@ type childEnds struct{ channel, output *os.File }
 type report struct {
 	Message     string           `json:"message"`
 	Problems    []plugin.Problem `json:"problems"`
+	Packages    []plugin.Package `json:"packages"`
 	OutOfMemory bool             `json:"out_of_memory"`
 }
 
@@ -83,7 +84,7 @@ func (w *worker) awaitReady(ctx context.Context) error {
 	if err == nil && json.Unmarshal(payload, &found) == nil {
 		switch verb {
 		case verbReady:
-			w.problems = found.Problems
+			w.found = found
 			return nil
 		case verbError:
 			return found.asError()

@@ -23,7 +23,7 @@ func (s *Store) Spend(ctx context.Context, member, kind string, now time.Time, l
 	if limit < 1 {
 		return false, nil
 	}
-	err = s.db.Write(ctx, func(tx database.Tx) (err error) {
+	err = s.db.WriteIn(ctx, database.Pool(member), func(tx database.Tx) (err error) {
 		granted, err = tx.Get(`
 			INSERT INTO daily_budgets AS b (app, owner, kind, day, spent) VALUES ($1, $2, $3, $4, 1)
 			ON CONFLICT (app, owner, kind) DO UPDATE

@@ -68,7 +68,7 @@ func (s *Store) Write(ctx context.Context, member, path string, data []byte, lim
 	if data == nil {
 		data = []byte{} // Not NULL.
 	}
-	return path, s.db.Write(ctx, func(tx database.Tx) error {
+	return path, s.db.WriteIn(ctx, database.Pool(member), func(tx database.Tx) error {
 		var oldSize int64
 		if _, err := tx.Get("SELECT size"+theFile, []any{member, []byte(path)}, &oldSize); err != nil {
 			return err

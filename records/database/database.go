@@ -1,134 +1,159 @@
-// Package database opens the database that holds an app's data, and runs
-// transactions on it. Statements use $1 placeholders, and $1 is always the app.
+// Package database opens the database that holds an app's data, SQLite or PostgreSQL, and runs
+// transactions on it. Statements are the same for both. They use $1 placeholders, and $1 is always the app.
 package database
 
 import (
 	"context"
 	"database/sql"
 	"errors"
-	"sync"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
-	"github.com/riverqueue/river/riverdriver/riversqlite"
 )
+
+// ErrUnavailable is wrapped by every error that says the database cannot be reached. A write may have been stored all the same.
+var ErrUnavailable = errors.New("the database is unavailable")
+
+// importPatience is how long a write waits for an import.
+const importPatience = 5 * time.Second
+
+// A backend is what differs between the two.
+type backend interface {
+	// statement gives a query as tx, which may be nil, runs it.
+	statement(tx *sql.Tx, query string) (statement, error)
+	// begin starts a transaction. One that writes is alone in its area from then on.
+	begin(area *Area) (*transaction, error)
+	// lane gives the one of count lanes in which an area's writers queue.
+	lane(area Area, count int) int
+	now() time.Time
+	explain(error) error
+	ping(context.Context) error
+	queue() (driver riverdriver.Driver[*sql.Tx], name string)
+	close() error
+}
+
+type statement interface {
+	ExecContext(ctx context.Context, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, args ...any) (*sql.Rows, error)
+}
+
+type transaction struct {
+	*sql.Tx
+	commit, release func() error
+}
+
+// An Area is a part of an app's data. Its writers take turns, across all hosts, so each may read and then write.
+type Area string
+
+const (
+	general Area = ""
+	// Everything excludes the writers of all other areas.
+	Everything Area = "*"
+)
+
+// Pool is the area of one owner's records and files.
+func Pool(owner string) Area { return Area("pool " + owner) }
 
 // A DB is one app's view of a database.
 type DB struct {
-	sql *sql.DB
-	app string
-
-	// writer lets writers queue here, in order, where SQLite would have them sleep and retry.
-	writer     chan struct{}
-	statements sync.Map // Query text to *sql.Stmt.
+	backend
+	app, name string
+	// patience bounds a statement. With 0 there is no bound: a local one is short, and watching it costs as much again.
+	patience time.Duration
+	// lanes let writers queue here, in order, where SQLite would have them sleep and retry, and PostgreSQL hold a connection.
+	lanes [4]chan struct{}
+	// taken counts the writers of Everything, which take long.
+	taken atomic.Int32
 }
 
-// A Tx runs statements, each prepared once. They are not interrupted when a
-// context ends: each is short, and watching for that costs as much again.
-type Tx struct {
-	db *DB
-	tx *sql.Tx
+func newDB(b backend, app, name string, patience time.Duration) *DB {
+	db := &DB{backend: b, app: app, name: name, patience: patience}
+	for i := range db.lanes {
+		db.lanes[i] = make(chan struct{}, 1)
+	}
+	return db
 }
+
+// String names the database, without a password.
+func (db *DB) String() string { return db.name }
+
+// Shared reports whether other hosts may serve from the database too.
+func (db *DB) Shared() bool {
+	_, shared := db.backend.(*postgres)
+	return shared
+}
+
+// Now is the database's time, which all its hosts agree on.
+func (db *DB) Now() time.Time { return db.now() }
+
+// Ping looks whether the database answers. While it does not, statements fail at once, so whoever pings must go on doing so.
+func (db *DB) Ping(ctx context.Context) error { return db.ping(ctx) }
+
+// Queue gives the database as River's driver, and the name of the app's queue.
+func (db *DB) Queue() (riverdriver.Driver[*sql.Tx], string) { return db.queue() }
+
+// Close waits for running statements, and closes the database.
+func (db *DB) Close() error { return db.close() }
 
 // Direct returns a Tx in which each statement stands alone.
-func (db *DB) Direct() Tx { return Tx{db: db} }
+func (db *DB) Direct() Tx { return Tx{db: db, patience: db.patience} }
 
 // Read runs fn on one snapshot of the data.
-func (db *DB) Read(fn func(Tx) error) error { return db.transact(&sql.TxOptions{ReadOnly: true}, fn) }
+func (db *DB) Read(fn func(Tx) error) error { return db.transact(nil, fn) }
 
-// Write runs fn in a transaction, which is stored when Write returns nil.
+// Write is [DB.WriteIn] for all that is in no pool.
 func (db *DB) Write(ctx context.Context, fn func(Tx) error) error {
+	return db.WriteIn(ctx, general, fn)
+}
+
+type guardKey struct{}
+
+// WithGuard has every write under the returned context begin with guard, which may refuse it.
+func WithGuard(ctx context.Context, guard func(Tx) error) context.Context {
+	return context.WithValue(ctx, guardKey{}, guard)
+}
+
+// WriteIn runs fn in a transaction, which is stored when WriteIn returns nil.
+func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
+	lane := db.lanes[db.lane(area, len(db.lanes))]
+	var impatient <-chan time.Time
+	if db.taken.Load() > 0 {
+		impatient = time.After(importPatience)
+	}
+	if area == Everything {
+		db.taken.Add(1)
+		defer db.taken.Add(-1)
+	}
 	select {
-	case db.writer <- struct{}{}:
-		defer func() { <-db.writer }()
+	case lane <- struct{}{}:
+		defer func() { <-lane }()
+	case <-impatient:
+		return fmt.Errorf("%w: an import holds it; retry once that is over", ErrUnavailable)
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return db.transact(nil, fn)
-}
-
-func (db *DB) transact(options *sql.TxOptions, fn func(Tx) error) error {
-	tx, err := db.sql.BeginTx(context.Background(), options)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // After a commit it does nothing.
-	if err := fn(Tx{db, tx}); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-// Queue gives the database as River's driver.
-func (db *DB) Queue() riverdriver.Driver[*sql.Tx] { return riversqlite.New(db.sql) }
-
-// Now is the database's time, in Unix milliseconds.
-func (t Tx) Now() int64 { return time.Now().UnixMilli() }
-
-// SQL gives the transaction as River takes it.
-func (t Tx) SQL() *sql.Tx { return t.tx }
-
-// Close waits for running statements, and closes the database.
-func (db *DB) Close() error { return db.sql.Close() }
-
-func (t Tx) prepare(query string) (*sql.Stmt, error) {
-	cached, ok := t.db.statements.Load(query)
-	if !ok {
-		fresh, err := t.db.sql.Prepare(query)
-		if err != nil {
-			return nil, err
+	return db.transact(&area, func(tx Tx) error {
+		if guard, guarded := ctx.Value(guardKey{}).(func(Tx) error); guarded {
+			if err := guard(tx); err != nil {
+				return err
+			}
 		}
-		if cached, ok = t.db.statements.LoadOrStore(query, fresh); ok {
-			_ = fresh.Close() // It was never used.
-		}
-	}
-	if t.tx == nil {
-		return cached.(*sql.Stmt), nil
-	}
-	return t.tx.Stmt(cached.(*sql.Stmt)), nil
-}
-
-func (t Tx) withApp(args []any) []any { return append([]any{t.db.app}, args...) }
-
-// Exec runs a statement. Its args begin at $2.
-func (t Tx) Exec(query string, args ...any) error {
-	statement, err := t.prepare(query)
-	if err == nil {
-		_, err = statement.Exec(t.withApp(args)...)
-	}
-	return err
-}
-
-// Each scans every row of a query into dest, and then calls row. Its args begin
-// at $2. No other statement may run on the transaction meanwhile.
-func (t Tx) Each(query string, args, dest []any, row func() error) error {
-	statement, err := t.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.Query(t.withApp(args)...)
-	if err != nil {
-		return err
-	}
-	for err == nil && rows.Next() {
-		if err = rows.Scan(dest...); err == nil {
-			err = row()
-		}
-	}
-	if err != nil {
-		_ = rows.Close() // The first error is the one that matters.
-		return err
-	}
-	return errors.Join(rows.Err(), rows.Close())
-}
-
-// Get scans the only row of a query into dest, and reports whether there was one.
-func (t Tx) Get(query string, args []any, dest ...any) (found bool, err error) {
-	err = t.Each(query, args, dest, func() error {
-		found = true
-		return nil
+		return fn(tx)
 	})
-	return found, err
+}
+
+func (db *DB) transact(area *Area, fn func(Tx) error) error {
+	tx, err := db.begin(area)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer func() { _ = tx.release() }() // After a commit there is nothing to roll back.
+	if err := fn(Tx{db, tx.Tx, db.patience}); err != nil {
+		return err
+	}
+	return db.explain(tx.commit())
 }

@@ -3,25 +3,20 @@ package database
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
-	"github.com/riverqueue/river/rivermigrate"
 	_ "modernc.org/sqlite" // The driver, which needs no cgo.
 )
-
-//go:embed migrations
-var migrations embed.FS
 
 const (
 	// sqliteApp stands for the one app in a data directory, so that renaming it hides nothing.
@@ -33,8 +28,15 @@ const (
 	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"
 
 	idleConnections = 8
-	migrateTimeout  = time.Minute
 )
+
+type sqlite struct {
+	pool       *sql.DB
+	statements sync.Map // Query text to *sql.Stmt.
+}
+
+// SQLiteName gives a data directory's database as [DB.String] would.
+func SQLiteName(dataDir string) string { return "sqlite:" + dataDir }
 
 // HasSQLite reports whether a data directory holds a database.
 func HasSQLite(dataDir string) bool {
@@ -59,13 +61,13 @@ func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	// Open connections have no limit here: preparing inside a transaction takes a
 	// second one. The host bounds the calls that can ask for any.
 	pool.SetMaxIdleConns(idleConnections)
-	if err := migrate(ctx, pool, filepath.Join(dataDir, "migrate.lock")); err != nil {
+	if err := migrateSQLite(ctx, pool, filepath.Join(dataDir, "migrate.lock")); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), pool.Close())
 	}
-	return &DB{sql: pool, app: sqliteApp, writer: make(chan struct{}, 1)}, nil
+	return newDB(&sqlite{pool: pool}, sqliteApp, SQLiteName(dataDir), 0), nil
 }
 
-func migrate(ctx context.Context, pool *sql.DB, lockPath string) error {
+func migrateSQLite(ctx context.Context, pool *sql.DB, lockPath string) error {
 	ctx, cancel := context.WithTimeout(ctx, migrateTimeout)
 	defer cancel()
 	lock := flock.New(lockPath)
@@ -74,29 +76,41 @@ func migrate(ctx context.Context, pool *sql.DB, lockPath string) error {
 	}
 	defer lock.Close()
 
-	files, err := fs.Sub(migrations, "migrations/sqlite")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName("tierhost_migrations"))
-	if err != nil {
-		return err
-	}
-	stored, known, err := provider.GetVersions(ctx)
-	switch {
-	case err != nil:
-		return err
-	case stored > known:
-		return fmt.Errorf("it has schema version %d and this tierhost knows only up to %d; upgrade tierhost", stored, known)
-	case stored < known:
-		if _, err = provider.Up(ctx); err != nil {
-			return err
+	return migrate(ctx, pool, goose.DialectSQLite3, "sqlite", riversqlite.New(pool))
+}
+
+func (s *sqlite) statement(tx *sql.Tx, query string) (statement, error) {
+	cached, ok := s.statements.Load(query)
+	if !ok {
+		fresh, err := s.pool.Prepare(query)
+		if err != nil {
+			return nil, err
+		}
+		if cached, ok = s.statements.LoadOrStore(query, fresh); ok {
+			_ = fresh.Close() // It was never used.
 		}
 	}
-	// River keeps its own tables, and its own record of their version.
-	queue, err := rivermigrate.New(riversqlite.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err == nil {
-		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	if tx == nil {
+		return cached.(*sql.Stmt), nil
 	}
-	return err
+	return tx.Stmt(cached.(*sql.Stmt)), nil
+}
+
+// begin needs no lock of its own, as SQLite has one writer at a time.
+func (s *sqlite) begin(area *Area) (*transaction, error) {
+	tx, err := s.pool.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: area == nil})
+	if err != nil {
+		return nil, err
+	}
+	return &transaction{tx, tx.Commit, tx.Rollback}, nil
+}
+
+func (*sqlite) lane(Area, int) int         { return 0 }
+func (*sqlite) now() time.Time             { return time.Now() }
+func (*sqlite) explain(err error) error    { return err }
+func (*sqlite) ping(context.Context) error { return nil }
+func (s *sqlite) close() error             { return s.pool.Close() }
+
+func (s *sqlite) queue() (riverdriver.Driver[*sql.Tx], string) {
+	return riversqlite.New(s.pool), "default"
 }

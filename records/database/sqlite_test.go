@@ -33,7 +33,7 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := db.sql.Exec("INSERT INTO tierhost_migrations (version_id, is_applied) VALUES (9999, 1)"); err != nil || db.Close() != nil {
+	if _, err := db.backend.(*sqlite).pool.Exec("INSERT INTO tierhost_migrations (version_id, is_applied) VALUES (9999, 1)"); err != nil || db.Close() != nil {
 		t.Fatal(err)
 	}
 	if _, err := OpenSQLite(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "version 9999") {

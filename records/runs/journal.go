@@ -91,6 +91,12 @@ func TakeSignal(tx database.Tx, runID, name string, sentBy int64) (payload strin
 	return payload, err
 }
 
+// PendingSignal names one that no wait has taken, or gives "".
+func PendingSignal(tx database.Tx, runID string) (name string, err error) {
+	_, err = tx.Get("SELECT name FROM signals WHERE app = $1 AND run_id = $2 LIMIT 1", []any{runID}, &name)
+	return name, err
+}
+
 // HasAwaitedSignal reports whether a signal is pending that one of the run's waits would take.
 func HasAwaitedSignal(tx database.Tx, runID string) (bool, error) {
 	return tx.Get(`

@@ -6,12 +6,13 @@ import "github.com/tierhost/tierhost/records/database"
 const pruneBatch = 100
 
 // Prune removes expired keys, and some of the finished runs beyond the newest
-// keep of each trigger, with the program versions that only they used. It reports whether more may be left.
+// keep of each trigger, with the program versions that only they used and that no release has. It reports whether more may be left.
 func Prune(tx database.Tx, keep int, now int64) (more bool, err error) {
 	versions := map[string]bool{}
 	for _, trigger := range []string{Sync, Background} {
 		old, err := where(tx, `id IN (
-			SELECT id FROM runs WHERE app = $1 AND trigger_kind = $2 AND finished_at > 0 ORDER BY finished_at DESC, id DESC LIMIT $3 OFFSET $4)`,
+			SELECT id FROM runs WHERE app = $1 AND trigger_kind = $2 AND finished_at > 0
+			AND id NOT IN (SELECT run_id FROM moving_runs WHERE app = $1) ORDER BY finished_at DESC, id DESC LIMIT $3 OFFSET $4)`,
 			trigger, pruneBatch, keep)
 		if err != nil {
 			return false, err
@@ -46,7 +47,9 @@ func remove(tx database.Tx, id string) error {
 }
 
 func removeIfUnused(tx database.Tx, version string) error {
-	used, err := tx.Get("SELECT id FROM runs WHERE app = $1 AND program_version = $2 LIMIT 1", []any{version}, new(string))
+	used, err := tx.Get(`
+		SELECT 1 WHERE EXISTS (SELECT 1 FROM runs WHERE app = $1 AND program_version = $2)
+		OR EXISTS (SELECT 1 FROM releases WHERE app = $1 AND program_version = $2)`, []any{version}, new(int))
 	if used || err != nil {
 		return err
 	}

@@ -28,18 +28,24 @@ const (
 // Name matches the name of a secret.
 var Name = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
 
+// ErrNoKey refuses the use of secrets in a store that has neither a key nor a file for one.
+var ErrNoKey = records.Refuse(records.Invalid, "secrets in PostgreSQL need TIERHOST_SECRET_KEY, the same on every host; `openssl rand -hex 32` makes one")
+
 // A Store holds the secrets of one app.
 type Store struct {
 	db           *database.DB
 	key, keyFile string
 }
 
-// NewStore returns the store in db. key is 64 hex digits; if it is empty, the key is in keyFile, which is made on first use.
+// NewStore returns the store in db. key is 64 hex digits; if it is empty, the key is in keyFile, which is made on first use. There may be no such file.
 func NewStore(db *database.DB, key, keyFile string) *Store { return &Store{db, key, keyFile} }
 
 // cipher makes the key file if it may.
 func (s *Store) cipher(mayCreate bool) (cipher.AEAD, error) {
 	text := s.key
+	if text == "" && s.keyFile == "" {
+		return nil, ErrNoKey
+	}
 	if text == "" {
 		stored, err := os.ReadFile(s.keyFile)
 		if errors.Is(err, fs.ErrNotExist) && mayCreate {
@@ -68,11 +74,23 @@ func (s *Store) keySource() string {
 	return s.keyFile
 }
 
-// createKey runs within a write transaction, so no two processes race in it. The file appears whole or not at all.
+// createKey runs within a write transaction, so no two processes race in it.
 func createKey(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	_, _ = rand.Read(key) // It never fails.
-	text := fmt.Appendf(nil, "%x\n", key)
+	return writeKey(path, fmt.Appendf(nil, "%x\n", key))
+}
+
+// KeepKey puts the key that was given into the key file, if the store has one, so that it need not be given again.
+func (s *Store) KeepKey() (err error) {
+	if s.key != "" && s.keyFile != "" {
+		_, err = writeKey(s.keyFile, []byte(s.key+"\n"))
+	}
+	return err
+}
+
+// writeKey makes the file appear whole or not at all.
+func writeKey(path string, text []byte) ([]byte, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".")
 	if err != nil {
 		return nil, err
@@ -117,9 +135,13 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 		if err != nil {
 			return err
 		}
-		return tx.Exec("INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
-			name, aead.Seal(nil, nil, []byte(value), []byte(name)))
+		return put(tx, aead, name, value)
 	})
+}
+
+func put(tx database.Tx, aead cipher.AEAD, name, value string) error {
+	return tx.Exec("INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
+		name, aead.Seal(nil, nil, []byte(value), []byte(name)))
 }
 
 func notSet(name string) error {
@@ -144,17 +166,34 @@ func (s *Store) Get(name string) (string, error) {
 }
 
 // Values returns every secret by name, for the host's own use.
-func (s *Store) Values() (map[string]string, error) {
+func (s *Store) Values() (map[string]string, error) { return s.values(s.db.Direct()) }
+
+func (s *Store) values(tx database.Tx) (map[string]string, error) {
 	values, name := map[string]string{}, ""
 	var sealed []byte
 	openCipher := sync.OnceValues(func() (cipher.AEAD, error) { return s.cipher(false) })
-	return values, s.db.Direct().Each("SELECT name, sealed FROM secrets WHERE app = $1", nil, []any{&name, &sealed}, func() error {
+	return values, tx.Each("SELECT name, sealed FROM secrets WHERE app = $1", nil, []any{&name, &sealed}, func() error {
 		aead, err := openCipher()
 		if err == nil {
 			values[name], err = s.open(aead, name, sealed)
 		}
 		return err
 	})
+}
+
+// Reseal takes the secrets in tx from under the key of one store, and puts them under that of another.
+func Reseal(tx database.Tx, from, to *Store) error {
+	values, err := from.values(tx)
+	if err != nil || len(values) == 0 {
+		return err
+	}
+	aead, err := to.cipher(true)
+	for name, value := range values {
+		if err == nil {
+			err = put(tx, aead, name, value)
+		}
+	}
+	return err
 }
 
 // Delete removes a secret. It needs no key.

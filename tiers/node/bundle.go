@@ -27,14 +27,15 @@ const (
 // compiled before the call; what would not survive bundling is left in place,
 // for Node to load from disk. Each pass can only find more of that.
 type bundler struct {
-	job       worker.Job
-	packages  *packages
-	appDir    string
-	root      string // Stands in for the app's folder, and holds the snapshot as server/.
-	readPaths []string
-	hidden    []string
-	tsconfig  string
-	project   []byte // What counts of the app's package.json.
+	job          worker.Job
+	packages     *packages
+	appDir       string
+	root         string // Stands in for the app's folder, and holds the snapshot as server/.
+	readPaths    []string
+	hidden       []string
+	tsconfig     string
+	project      []byte        // What counts of the app's package.json.
+	projectFiles []plugin.File // Those of the app's folder that were read.
 
 	topLevelAwait bool            // Calls for esbuild's ES module format.
 	allInPlace    bool            // Of packages: the program can load any of them by a computed name, and must get the same copy.

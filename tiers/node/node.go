@@ -71,6 +71,9 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 		ReadPaths: packages.roots,
 		Watch:     b.watched(err != nil),
 	}
+	if job.Program.Inventory {
+		plan.Packages, plan.Project = b.inventory(), b.projectFiles
+	}
 	if err != nil {
 		return plan, err
 	}

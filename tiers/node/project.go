@@ -2,9 +2,13 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 
@@ -18,7 +22,7 @@ func (b *bundler) readProjectFiles() error {
 	var project struct {
 		Type string `json:"type,omitempty"`
 	}
-	if _, err := b.readJSON(filepath.Join(b.appDir, "package.json"), &project); err != nil {
+	if err := b.readProjectFile("package.json", &project); err != nil {
 		return err
 	}
 	text, err := json.Marshal(project)
@@ -37,7 +41,7 @@ func (b *bundler) readProjectFiles() error {
 	found, err := b.readJSON(filepath.Join(b.snapshot(), "tsconfig.json"), &config)
 	if !found {
 		base = "."
-		_, err = b.readJSON(filepath.Join(b.appDir, "tsconfig.json"), &config)
+		err = b.readProjectFile("tsconfig.json", &config)
 	}
 	if err != nil {
 		return err
@@ -68,6 +72,37 @@ func (b *bundler) rebase(options map[string]any, base string) {
 		}
 		aliases[alias] = rebased
 	}
+}
+
+// readProjectFile reads a release's copy of the file, or else the app's own. Only what into has fields for is kept for a release.
+func (b *bundler) readProjectFile(name string, into any) (err error) {
+	if kept := slices.IndexFunc(b.job.Program.Project, func(file plugin.File) bool { return file.Path == name }); kept >= 0 {
+		return json.Unmarshal(b.job.Program.Project[kept].Data, into)
+	}
+	if _, err := b.readJSON(filepath.Join(b.appDir, name), into); err != nil {
+		return err
+	}
+	text, err := json.Marshal(into)
+	b.projectFiles = append(b.projectFiles, plugin.File{Path: name, Data: text})
+	return err
+}
+
+// inventory lists the packages that were bundled or left in place.
+func (b *bundler) inventory() (found []plugin.Package) {
+	dirs := maps.Clone(b.inPlace)
+	for file := range b.read {
+		dirs[b.packages.packageOf(file)] = true
+	}
+	for dir := range dirs {
+		var p plugin.Package
+		if _, err := b.readJSON(filepath.Join(dir, "package.json"), &p); err == nil && dir != "" && p.Name != "" {
+			found = append(found, p)
+		}
+	}
+	slices.SortFunc(found, func(a, b plugin.Package) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
+	})
+	return slices.Compact(found)
 }
 
 // readJSON reads JSON with comments.

@@ -100,6 +100,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	settings, err := json.Marshal(map[string]any{
 		"entry":           job.Program.Entry,
 		"shown_dir":       shownDir,
+		"inventory":       job.Program.Inventory,
 		"debugger":        debugger,
 		"source_dir":      sourceDir,
 		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),

@@ -161,8 +161,13 @@ func (m *Manifest) readServer(server node) {
 	}
 }
 
+// IsName reports whether a text can name an app, or a part of one.
+func IsName(name string) bool {
+	return name != "" && len(name) <= 200 && name == strings.TrimSpace(name) && !strings.Contains(name, "\x00")
+}
+
 func checkName(item node, name string) {
-	if name == "" || len(name) > 200 || name != strings.TrimSpace(name) || strings.Contains(name, "\x00") {
+	if !IsName(name) {
 		item.fail(fmt.Sprintf("%s cannot be %.210q", item.path, name), "give 1 to 200 bytes with no space at either end")
 	}
 }

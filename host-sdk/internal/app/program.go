@@ -22,6 +22,8 @@ const maxEntries = 20_000
 type Program struct {
 	Entry string
 	Files []plugin.File
+	// Project is as in plugin.Program. Only a release has one.
+	Project []plugin.File
 	// Digest is the same for the same entrypoint and files.
 	Digest string
 	// Err is why the folder cannot be a program, if it cannot.

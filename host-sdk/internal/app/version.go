@@ -26,7 +26,25 @@ func (v Version) Files() map[string][]byte {
 	for _, file := range v.Program.Files {
 		files["server/"+file.Path] = file.Data
 	}
+	for _, file := range v.Program.Project {
+		files[file.Path] = file.Data
+	}
 	return files
+}
+
+// WithProject returns the version with the files beside server/ that its tier reads.
+func (v Version) WithProject(project []plugin.File) Version {
+	program := &Program{Entry: v.Program.Entry, Files: slices.Clone(v.Program.Files), Project: project}
+	program.seal()
+	return Version{v.Manifest, program}
+}
+
+// A Release is a version that a host serves in place of a working tree.
+type Release struct {
+	Number int // 0 for none.
+	Version
+	Static *Static
+	Behind string // Why it is served although another is active, if it is.
 }
 
 // RestoreVersion is the reverse of [Version.Files].
@@ -39,6 +57,8 @@ func RestoreVersion(files map[string][]byte) (Version, error) {
 	for path, data := range files {
 		if name, ok := strings.CutPrefix(path, "server/"); ok {
 			program.Files = append(program.Files, plugin.File{Path: name, Data: data})
+		} else if path != ManifestName {
+			program.Project = append(program.Project, plugin.File{Path: path, Data: data})
 		}
 	}
 	program.seal()
@@ -47,9 +67,14 @@ func RestoreVersion(files map[string][]byte) (Version, error) {
 
 // seal puts the files in order, and sets the digest.
 func (p *Program) seal() {
-	slices.SortFunc(p.Files, func(a, b plugin.File) int { return strings.Compare(a.Path, b.Path) })
+	for _, files := range [][]plugin.File{p.Files, p.Project} {
+		slices.SortFunc(files, func(a, b plugin.File) int { return strings.Compare(a.Path, b.Path) })
+	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q\n", p.Entry)
+	for _, file := range p.Project {
+		fmt.Fprintf(hash, "project %q %q\n", file.Path, file.Data)
+	}
 	for _, file := range p.Files {
 		fmt.Fprintf(hash, "%q %d\n", file.Path, len(file.Data))
 		hash.Write(file.Data)

@@ -24,12 +24,15 @@ type Location struct {
 	Dir        string
 	ConfigFile string // Empty for the app's own, if it has one.
 	DataDir    string
+	// Released says that the folder has only settings and packages, and that [Workspace.Serve] gives the rest.
+	Released bool
 }
 
 // A State is the app at one moment. A call uses one from start to end.
 type State struct {
 	Settings *config.Settings
 	Version
+	Release Release
 
 	// The problems of a file whose last good contents are in force, if it had any.
 	SettingsProblems, ManifestProblems []plugin.Problem
@@ -86,6 +89,15 @@ func (w *Workspace) Current() *State {
 	return next
 }
 
+// Serve has the calls from now on use a release.
+func (w *Workspace) Serve(release Release) {
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	next := *w.Last()
+	next.Version, next.Release = release.Version, release
+	w.state.Store(&next)
+}
+
 // Same reports whether two states hold the same files.
 func (s *State) Same(other *State) bool {
 	return s.Settings == other.Settings && s.Program == other.Program && bytes.Equal(s.manifestText, other.manifestText) && slices.Equal(s.SettingsProblems, other.SettingsProblems)
@@ -98,6 +110,12 @@ func (w *Workspace) read(previous *State) *State {
 	now := time.Now()
 	s := &State{readAt: now, files: watch.NewSet(now), dirs: watch.NewSet(now)}
 	w.readSettings(s, previous)
+	if w.Released {
+		if s.Manifest, s.Program = new(Manifest), new(Program); previous != nil {
+			s.Version, s.Release = previous.Version, previous.Release
+		}
+		return s
+	}
 	w.readManifest(s, previous)
 
 	if s.Manifest.Entry == "" {
@@ -187,8 +205,8 @@ func (w *Workspace) report(previous, next *State) {
 	if len(reloaded) > 0 {
 		w.log.Info("reloaded " + strings.Join(reloaded, ", "))
 	}
-	if before, now := previous.Settings.Host, next.Settings.Host; before.Listen != now.Listen || before.AdminListen != now.AdminListen {
-		w.log.Warn("listen and admin_listen take effect at the next start")
+	if before, now := previous.Settings.Host, next.Settings.Host; before.Listen != now.Listen || before.AdminListen != now.AdminListen || before.Database != now.Database {
+		w.log.Warn("listen, admin_listen and database take effect at the next start")
 	}
 	w.warn(previous, next)
 }

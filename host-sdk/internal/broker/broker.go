@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -141,7 +142,11 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 	}
 	step, err := s.stepOf(args)
 	if s.Recorded != nil && s.Recorded() != nil {
-		return s.Recorded()(step, name, args)
+		answer, err := s.Recorded()(step, name, args)
+		if s.Journal != nil && err != nil && strings.Contains(err.Error(), NotApproved) {
+			s.Journal.Deny(args)
+		}
+		return answer, err
 	}
 	if err := cmp.Or(s.checkParity(args), err); err != nil {
 		return nil, err
@@ -157,10 +162,18 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 	return answer, Coded(err)
 }
 
-// Coded gives a refusal by the store its code.
+// An outage is an error of the database, with its code.
+type outage struct{ error }
+
+func (o outage) Unwrap() []error { return []error{plugin.Errorf(plugin.CodeUnavailable, ""), o.error} }
+
+// Coded gives a refusal by the store, or its being unavailable, a code.
 func Coded(err error) error {
+	if errors.Is(err, database.ErrUnavailable) {
+		return outage{err}
+	}
 	if refusal, ok := errors.AsType[*records.Refusal](err); ok {
-		return &plugin.Error{Code: codes[refusal.Reason], Message: refusal.Message}
+		return &plugin.Error{Code: codes[refusal.Reason], Message: err.Error()}
 	}
 	return err
 }

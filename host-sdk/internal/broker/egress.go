@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -101,6 +102,9 @@ func (s *Session) seal(request *egress.Request) (*egress.Sealed, error) {
 		return nil, plugin.Errorf(plugin.CodeURLNotAllowed, "%v", err)
 	}
 	values, err := s.Masks.Secrets.Values()
+	if errors.Is(err, database.ErrUnavailable) {
+		return nil, Coded(err)
+	}
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
 	}

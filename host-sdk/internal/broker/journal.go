@@ -14,6 +14,9 @@ var JournalCalls = []string{"step_begin", "step_end", "sleep", "wait", "settle"}
 // ErrStopping refuses what a run may no longer begin.
 var ErrStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and starts nothing new")
 
+// NotApproved is in the message of every denial.
+const NotApproved = "was not approved"
+
 // An Effect changes something in a transaction, and returns the answer.
 type Effect func(database.Tx) ([]byte, error)
 
@@ -25,6 +28,8 @@ type Journal interface {
 	StepOf(args Arguments) (string, error)
 	// Once has the effect happen once for its step, however many attempts that takes.
 	Once(ctx context.Context, name string, args Arguments, effect Effect) ([]byte, error)
+	// Deny keeps a step from being retried, as the denial that it is replaying did.
+	Deny(args Arguments)
 	// Write sends a step's request, unless an earlier attempt has, or a person must decide first.
 	Write(ctx context.Context, args Arguments, request *Outgoing) ([]byte, error)
 }

@@ -26,7 +26,7 @@ func App(ctx context.Context, workspace *app.Workspace, tiers *registry.Registry
 		problems = append(problems, state.Manifest.NotHosted...)
 	}
 	if state.Manifest.Entry != "" && state.Manifest.Language != "" {
-		problems = append(problems, program(ctx, state, tiers)...)
+		problems = append(problems, Program(ctx, state.Version, state.Settings, tiers)...)
 	}
 	slices.SortStableFunc(problems, func(a, b plugin.Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Text, b.Text))
@@ -48,18 +48,19 @@ func StrayTiers(workspace *app.Workspace, tiers *registry.Registry) (warnings []
 	return warnings
 }
 
-func program(ctx context.Context, state *app.State, tiers *registry.Registry) []plugin.Problem {
-	manifest := state.Manifest
-	if state.Program.Err != nil {
-		return state.Program.Err.Problems
+// Program loads and evaluates a version, and returns its faults.
+func Program(ctx context.Context, version app.Version, settings *config.Settings, tiers *registry.Registry) []plugin.Problem {
+	manifest := version.Manifest
+	if version.Program.Err != nil {
+		return version.Program.Err.Problems
 	}
-	lease, err := tiers.Acquire(ctx, manifest.Language, registry.Source{Program: state.Program, Parity: state.Settings.Host.Parity})
+	lease, err := tiers.Acquire(ctx, manifest.Language, registry.Source{Program: version.Program, Parity: settings.Host.Parity})
 	if err != nil {
 		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
 	}
 	defer lease.Release()
 	problems := lease.Loaded().Problems
-	missing, err := unexported(ctx, state, lease)
+	missing, err := unexported(ctx, manifest, settings.Limits.SyncOpTimeout, lease)
 	if err != nil {
 		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {
 			problem.Fix = cmp.Or(problem.Fix, "make the module's top-level code run to its end")
@@ -78,11 +79,10 @@ func program(ctx context.Context, state *app.State, tiers *registry.Registry) []
 	return problems
 }
 
-func unexported(ctx context.Context, state *app.State, lease *registry.Lease) (missing []string, err error) {
-	limit := state.Settings.Limits.SyncOpTimeout
+func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *registry.Lease) (missing []string, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), fmt.Errorf("the module was still being evaluated after %d ms", limit))
 	defer cancel()
-	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(state.Manifest.Ops))...))
+	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(manifest.Ops))...))
 	if err != nil {
 		return nil, err
 	}

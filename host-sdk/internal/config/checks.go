@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 var (
@@ -36,6 +37,10 @@ func checkString(rule, value, dir string) (tidied, fix string) {
 			return "", `give a host name with no scheme or path, such as "app.test" or "*.app.test"`
 		}
 		return lower, ""
+	case "database":
+		if _, err := database.NameOf(value); err != nil && value != "" {
+			return "", err.Error()
+		}
 	case "sandbox":
 		if modes := []string{SandboxRequired, SandboxBestEffort, SandboxOff}; !slices.Contains(modes, value) {
 			return "", userfile.Suggest(value, modes)

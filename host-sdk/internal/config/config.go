@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // FileName is the name of an app's settings file.
@@ -35,6 +37,7 @@ type Host struct {
 	AllowedHosts      []string `toml:"allowed_hosts" check:"host"`
 	StaticDir         string   `toml:"static_dir" check:"optional path"`
 	PluginDirs        []string `toml:"plugin_dirs" check:"path"`
+	Database          string   `toml:"database" check:"database"`
 	MaxConcurrentRuns int      `toml:"max_concurrent_runs" range:"1 10000"`
 	MaxQueuedRuns     int      `toml:"max_queued_runs" range:"0 1000000"`
 	KeepRuns          int      `toml:"keep_runs" range:"1 100000000"`
@@ -130,6 +133,9 @@ func (s *Settings) Loosened() []string {
 		}
 	}
 	note("host.plugin_dirs", "can replace tiers", s.Host.PluginDirs...)
+	if name, err := database.NameOf(s.Host.Database); err == nil {
+		note("host.database", "keeps the data elsewhere", name)
+	}
 	note("host.allowed_hosts", "lets other sites call", s.Host.AllowedHosts...)
 	note("fetch.allow", "opens addresses that are not public", s.Fetch.Allow...)
 	for _, name := range slices.Sorted(maps.Keys(s.Tiers)) {

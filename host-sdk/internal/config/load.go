@@ -155,6 +155,9 @@ func (l *loader) check(field reflect.StructField, value reflect.Value) (text, fi
 		}
 	case reflect.String:
 		tidied, fix := checkString(field.Tag.Get("check"), value.String(), l.dir)
+		if fix != "" && field.Tag.Get("check") == "database" {
+			return "is refused", fix // It may hold a password.
+		}
 		if fix != "" {
 			return fmt.Sprintf("cannot be %q", value.String()), fix
 		}

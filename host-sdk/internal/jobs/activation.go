@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	renewInterval = 500 * time.Millisecond
+	renewInterval  = 500 * time.Millisecond
+	outagePatience = time.Minute
 	// cancelGrace lets a cancelled run's steps finish, so that they get their undos.
 	cancelGrace = 2 * time.Second
 )
@@ -68,7 +69,7 @@ func (e *Engine) Activate(ctx context.Context, id string) (outcome runner.Run) {
 	// If this cannot be stored, the lease runs out and the run is recovered as after a crash.
 	var run *runs.Run
 	masker := e.Masks.Current()
-	err = a.write(context.Background(), func(tx database.Tx, stored *runs.Run) error {
+	err = a.writePatiently(func(tx database.Tx, stored *runs.Run) error {
 		run, stored.TierGeneration = stored, cmp.Or(a.Run.TierGeneration, stored.TierGeneration)
 		if err := a.Transcript.Save(tx, id, masker); err != nil {
 			return err
@@ -109,12 +110,18 @@ func (e *Engine) claim(ctx context.Context, id string, cut context.CancelCauseFu
 		if err := run.Move(runs.Running, e.now()); err != nil {
 			return err
 		}
-		run.Fence, run.DueAt, run.Nudged = run.Fence+1, leaseEnd(), false
+		run.Fence, run.DueAt, run.Nudged = run.Fence+1, e.leaseEnd(tx), false
 		own := *run
 		own.TierGeneration = 0
 		a := &activation{engine: e, cut: cut, Execution: runner.Execution{
 			Run: &own, Version: state.Version, Settings: state.Settings, Echo: clip.New(state.Settings.Limits.LogBytes),
 		}}
+		if e.DB.Shared() {
+			a.Guard = func(tx database.Tx) error {
+				_, err := a.held(tx)
+				return err
+			}
+		}
 		if err := a.load(tx); err != nil {
 			return err
 		}
@@ -176,16 +183,32 @@ func (a *activation) execute(ctx context.Context) ([]byte, *plugin.Error) {
 // write runs fn on the run as it is stored, if this activation still holds it.
 func (a *activation) write(ctx context.Context, fn func(database.Tx, *runs.Run) error) error {
 	return a.engine.write(ctx, func(tx database.Tx) error {
-		run, err := runs.Get(tx, a.Run.ID)
+		run, err := a.held(tx)
 		if err != nil {
 			return err
 		}
-		if run.Fence != a.Run.Fence || run.Status != runs.Running {
-			a.cut(errFenced)
-			return errFenced
-		}
 		return fn(tx, run)
 	})
+}
+
+// writePatiently is write for an outcome, which is worth waiting out a restart of the database for.
+func (a *activation) writePatiently(fn func(database.Tx, *runs.Run) error) error {
+	for deadline := time.Now().Add(outagePatience); ; time.Sleep(renewInterval) {
+		err := a.write(context.Background(), fn)
+		if !errors.Is(err, database.ErrUnavailable) || time.Now().After(deadline) || a.engine.aborted.Err() != nil {
+			return err
+		}
+	}
+}
+
+// held gives the run as it is stored, or ends the activation if that has lost it.
+func (a *activation) held(tx database.Tx) (*runs.Run, error) {
+	run, err := runs.Get(tx, a.Run.ID)
+	if err == nil && (run.Fence != a.Run.Fence || run.Status != runs.Running) {
+		a.cut(errFenced)
+		return nil, errFenced
+	}
+	return run, err
 }
 
 // renew keeps the lease, stores new logs and calls, and learns of a cancellation from elsewhere.
@@ -200,7 +223,7 @@ func (a *activation) renew(ctx context.Context) {
 		}
 		progress, masker := a.Transcript.Progress(), a.engine.Masks.Current()
 		err := a.write(ctx, func(tx database.Tx, run *runs.Run) error {
-			if run.DueAt = leaseEnd(); run.StopIntent != a.Run.StopIntent {
+			if run.DueAt = a.engine.leaseEnd(tx); run.StopIntent != a.Run.StopIntent {
 				a.noticeCancel()
 			}
 			if progress != saved {

@@ -32,7 +32,7 @@ type Parts struct {
 	Masks     *mask.Source
 	Log       hclog.Logger
 	Observe   func(runner.Run)
-	// Now times sleeps, backoffs and schedules. Leases go by the real clock.
+	// Now times sleeps, backoffs and schedules. Leases go by the database's clock.
 	Now func() time.Time
 }
 
@@ -45,6 +45,7 @@ type Engine struct {
 	aborted  context.Context
 	abort    context.CancelCauseFunc
 	unpruned atomic.Bool
+	outage   atomic.Bool
 
 	mu      sync.Mutex
 	active  map[string]*activation

@@ -94,7 +94,7 @@ func (j *journal) Call(ctx context.Context, name string, args broker.Arguments) 
 
 // cutIfUnwritable keeps the op from catching a failure of the store: its replay would take another path.
 func (j *journal) cutIfUnwritable(err error) error {
-	if _, coded := errors.AsType[*plugin.Error](err); err != nil && !coded {
+	if _, coded := errors.AsType[*plugin.Error](err); err != nil && !coded || errors.Is(err, database.ErrUnavailable) {
 		j.a.cut(plugin.Errorf(plugin.CodeUnavailable, "cannot write the journal: %v", err))
 	}
 	return err

@@ -13,14 +13,20 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// leaseTime is how long a run stays with a host that has gone quiet.
-const leaseTime = 3 * time.Second
+// leaseTime is how long a run stays with a host that has gone quiet. Among several
+// hosts, it outlasts the time for which a paused one can keep the others from renewing.
+func (e *Engine) leaseTime() time.Duration {
+	if e.DB.Shared() {
+		return 8 * time.Second
+	}
+	return 3 * time.Second
+}
 
-func leaseEnd() int64 { return time.Now().Add(leaseTime).UnixMilli() }
+func (e *Engine) leaseEnd(tx database.Tx) int64 { return tx.Now() + e.leaseTime().Milliseconds() }
 
 // giveJob asks for an activation of a queued run, which the caller then stores.
 func (e *Engine) giveJob(tx database.Tx, run *runs.Run) (err error) {
-	run.Blocked, run.DueAt = false, leaseEnd()
+	run.Blocked, run.DueAt = false, e.leaseEnd(tx)
 	run.JobID, err = e.queue.insert(tx, run.ID)
 	return err
 }

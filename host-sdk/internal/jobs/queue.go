@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
 
 	"github.com/tierhost/tierhost/records/database"
 )
@@ -22,7 +23,8 @@ func (activate) Kind() string { return "tierhost_activate" }
 
 // queue is all that the engine uses of River.
 type queue struct {
-	db       *database.DB
+	driver   riverdriver.Driver[*sql.Tx]
+	name     string
 	config   river.Config
 	inserter *river.Client[*sql.Tx]
 
@@ -34,7 +36,8 @@ type queue struct {
 }
 
 func (q *queue) init(db *database.DB, log hclog.Logger, work func(runID string)) (err error) {
-	q.db, q.config = db, river.Config{
+	q.driver, q.name = db.Queue()
+	q.config = river.Config{
 		Logger:        slog.New(slog.NewTextHandler(log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Workers:       river.NewWorkers(),
 		FetchCooldown: time.Millisecond,
@@ -48,15 +51,15 @@ func (q *queue) init(db *database.DB, log hclog.Logger, work func(runID string))
 		work(job.Args.RunID)
 		return nil
 	}))
-	q.inserter, err = river.NewClient(db.Queue(), new(q.config))
+	q.inserter, err = river.NewClient(q.driver, new(q.config))
 	return err
 }
 
 // insert adds a job, which is handed out once the transaction is stored.
 func (q *queue) insert(tx database.Tx, runID string) (jobID int64, err error) {
-	inserted, err := q.inserter.InsertTx(context.Background(), tx.SQL(), activate{runID}, nil)
+	inserted, err := q.inserter.InsertTx(context.Background(), tx.SQL(), activate{runID}, &river.InsertOpts{Queue: q.name})
 	if err != nil {
-		return 0, err
+		return 0, tx.Explain(err)
 	}
 	return inserted.Job.ID, nil
 }
@@ -70,8 +73,8 @@ func (q *queue) work(size int) error {
 		return nil
 	}
 	config := q.config
-	config.Queues = map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: size}}
-	worker, err := river.NewClient(q.db.Queue(), &config)
+	config.Queues = map[string]river.QueueConfig{q.name: {MaxWorkers: size}}
+	worker, err := river.NewClient(q.driver, &config)
 	if err == nil {
 		err = worker.Start(context.Background())
 	}

@@ -147,7 +147,7 @@ func (e *Engine) create(tx database.Tx, state *app.State, request Request, input
 		}
 	}
 	if request.Own && !run.Blocked {
-		run.DueAt = leaseEnd()
+		run.DueAt = e.leaseEnd(tx)
 	} else if !run.Blocked {
 		if err := e.giveJob(tx, run); err != nil {
 			return "", err

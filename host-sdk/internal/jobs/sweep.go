@@ -18,15 +18,18 @@ const (
 
 // chores is what Sweep remembers from one call to the next.
 type chores struct {
-	audited   bool
-	slowAt    time.Time
-	keepRuns  int
-	lastError string
+	audited          bool
+	slowAt, outageAt time.Time
+	keepRuns         int
+	lastError        string
 }
 
 // Sweep does whatever has come due. A host that serves calls it several times a second, from one goroutine.
 func (e *Engine) Sweep(ctx context.Context) {
 	state, c := e.Workspace.Last(), &e.chores
+	if !e.ping(ctx) {
+		return
+	}
 	errs := []error{
 		e.queue.work(state.Settings.Host.MaxConcurrentRuns),
 		e.Wake(ctx),
@@ -42,7 +45,7 @@ func (e *Engine) Sweep(ctx context.Context) {
 		c.slowAt = time.Now()
 		errs = append(errs, e.prune(ctx, state.Settings.Host.KeepRuns), e.each(ctx,
 			func(tx database.Tx) ([]*runs.Run, error) {
-				return runs.Stranded(tx, time.Now().UnixMilli(), sweepBatch)
+				return runs.Stranded(tx, tx.Now(), sweepBatch)
 			},
 			func(tx database.Tx, run *runs.Run) error {
 				if err := e.giveJob(tx, run); err != nil {
@@ -56,6 +59,22 @@ func (e *Engine) Sweep(ctx context.Context) {
 		e.Log.Error("background work is held up", "error", err)
 	}
 }
+
+// ping reports whether the database answers, and logs each change of that.
+func (e *Engine) ping(ctx context.Context) bool {
+	err := e.DB.Ping(ctx)
+	switch wasDown := e.outage.Swap(err != nil); {
+	case err != nil && !wasDown && ctx.Err() == nil:
+		e.Log.Error(err.Error())
+	case err == nil && wasDown:
+		e.chores.outageAt = time.Now()
+		e.Log.Info("the database answers again")
+	}
+	return err == nil
+}
+
+// InOutage reports whether the last sweep found the database unavailable.
+func (e *Engine) InOutage() bool { return e.outage.Load() }
 
 // Wake queues the waiting runs whose time has come.
 func (e *Engine) Wake(ctx context.Context) error {
@@ -88,7 +107,10 @@ func (e *Engine) each(ctx context.Context, find func(database.Tx) ([]*runs.Run, 
 
 // abandoned finds runs whose lease has run out. This host's own have only been slow to renew it, as after a laptop's sleep.
 func (e *Engine) abandoned(tx database.Tx) ([]*runs.Run, error) {
-	found, err := runs.Due(tx, runs.Running, time.Now().UnixMilli(), sweepBatch)
+	if time.Since(e.chores.outageAt) < e.leaseTime() {
+		return nil, nil // No host could renew anything.
+	}
+	found, err := runs.Due(tx, runs.Running, tx.Now(), sweepBatch)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return slices.DeleteFunc(found, func(run *runs.Run) bool { return e.active[run.ID] != nil }), err

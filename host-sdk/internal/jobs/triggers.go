@@ -16,12 +16,16 @@ import (
 
 // fireSchedules starts a run for each schedule that is due, and forgets those that the manifest has dropped.
 func (e *Engine) fireSchedules(ctx context.Context, state *app.State) error {
+	if state.Release.Behind != "" {
+		return nil // The schedules are the active release's.
+	}
 	slots, err := runs.NextSlots(e.DB.Direct())
 	if err != nil {
 		return err
 	}
-	for name := range slots {
-		if _, kept := state.Manifest.Schedules[name]; !kept {
+	for name, slot := range slots {
+		// Another host may have a schedule that this one lacks, and then keeps it from falling far behind.
+		if _, kept := state.Manifest.Schedules[name]; !kept && (!e.DB.Shared() || slot < e.now()-time.Minute.Milliseconds()) {
 			err = errors.Join(err, e.write(ctx, func(tx database.Tx) error { return runs.SetNextSlot(tx, name, 0) }))
 		}
 	}

@@ -119,7 +119,7 @@ func (j *journal) admit(ctx context.Context, args broker.Arguments, o *broker.Ou
 	switch decided {
 	case deny:
 		a.denied = true
-		err = plugin.Errorf(plugin.CodeForbidden, "the request of template %q was not approved (%s)", o.Name, w.Approval)
+		err = plugin.Errorf(plugin.CodeForbidden, "the request of template %q %s (%s)", o.Name, broker.NotApproved, w.Approval)
 	case hold:
 		if w.ApprovalID != earlierApproval {
 			j.a.engine.announceApproval(w)
@@ -127,6 +127,15 @@ func (j *journal) admit(ctx context.Context, args broker.Arguments, o *broker.Ou
 		err = j.hold(a, w)
 	}
 	return w, decided, doubted, err
+}
+
+// Deny implements broker.Journal.
+func (j *journal) Deny(args broker.Arguments) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if a, err := j.attemptOf(args); err == nil {
+		a.denied = true
+	}
 }
 
 // rule decides on a request by what is stored in its place, and changes that to match.

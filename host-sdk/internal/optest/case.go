@@ -51,9 +51,10 @@ type Call struct {
 	Approvals  []string        `json:"approvals,omitempty"`
 	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, these answer in the broker's place.
 
-	Status runs.Status     `json:"status,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-	Error  *plugin.Error   `json:"error,omitempty"`
+	OthersMayFail bool            `json:"others_may_fail,omitempty"`
+	Status        runs.Status     `json:"status,omitempty"`
+	Result        json.RawMessage `json:"result,omitempty"`
+	Error         *plugin.Error   `json:"error,omitempty"`
 }
 
 // A Signal is sent as its run starts, or once that has come to the Wait-th wait of its name.

@@ -19,7 +19,8 @@ import (
 
 // call makes a call, takes every run that it starts as far as that can go, and checks what came of it.
 func (w *world) call(ctx context.Context, c Call) (run runner.Run, err error) {
-	if err := c.validate(); err != nil {
+	_, undeclared := runner.FindOp(w.Workspace.Last(), c.Op, runner.DefaultMember)
+	if err := cmp.Or(undeclared, c.validate()); err != nil {
 		return run, err
 	}
 	var recorded *recording
@@ -27,7 +28,7 @@ func (w *world) call(ctx context.Context, c Call) (run runner.Run, err error) {
 		recorded = newRecording(*c.HostCalls)
 	}
 	w.recording.Store(recorded)
-	w.signals, w.approvals, w.steps = slices.Clone(c.Signals), c.Approvals, 0
+	w.signals, w.approvals, w.steps, w.failed = slices.Clone(c.Signals), c.Approvals, 0, nil
 	run = w.begin(ctx, c)
 	if err = w.drive(ctx, run.ID); err == nil && run.Trigger == runs.Background && run.ID != "" {
 		run, err = w.outcome(run.ID)
@@ -46,7 +47,16 @@ func (w *world) call(ctx context.Context, c Call) (run runner.Run, err error) {
 	case len(w.approvals) > 0:
 		return run, errors.New(`it asked for fewer approvals than "approvals" lists`)
 	}
-	return run, nil
+	for _, other := range w.failed {
+		if other.ID != run.ID && !c.OthersMayFail {
+			return run, fmt.Errorf("a run of %s that it started is %s (\"others_may_fail\": true allows that): %w", other.Op, other.Status, other.Err)
+		}
+	}
+	unheard, err := runs.PendingSignal(w.db.Direct(), run.ID)
+	if unheard != "" {
+		err = fmt.Errorf("it never waited for the signal %q", unheard)
+	}
+	return run, err
 }
 
 // An outcomeError says that a run made the right calls, and came to something else than expected.

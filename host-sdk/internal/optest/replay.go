@@ -64,7 +64,7 @@ func callOf(view history.View) (Call, error) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
 	if cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" }); len(cut) > 0 {
-		return Call{}, fmt.Errorf("its record was cut in: %s", strings.Join(cut, ", "))
+		return Call{}, fmt.Errorf("its record was cut in: %s. A record keeps host calls of up to 32 KiB, 512 KiB of them, and a sync input or result of 256 KiB; write the case by hand", strings.Join(cut, ", "))
 	}
 	call := Call{Op: view.Op, Member: view.Member, RunID: view.ID, Input: view.Input, Background: view.Trigger == runs.Background}
 	if call.expect(view.Result, view.Error); call.Background {

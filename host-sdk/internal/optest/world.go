@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -45,6 +46,7 @@ type world struct {
 	signals   []Signal
 	approvals []string
 	steps     int
+	failed    []runner.Run
 }
 
 // play runs a case, and returns the outcome of the last call that it made, and what all of them printed.
@@ -65,7 +67,7 @@ func (t *Tester) play(ctx context.Context, c *Case) (last runner.Run, logs strin
 	w.Stack, err = stack.New(stack.Parts{
 		DB: w.db, Workspace: t.Workspace, Tiers: t.Tiers, Secrets: secrets.NewStore(w.db, secretKey, ""), Log: hclog.NewNullLogger(),
 		Now:     func() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) },
-		Observe: func(run runner.Run) { _, _ = io.WriteString(w.logs, run.Logs) },
+		Observe: w.observe,
 		Added:   t.Added, Network: w.network.transport, Recorded: w.recorded,
 	})
 	if err != nil {
@@ -74,6 +76,14 @@ func (t *Tester) play(ctx context.Context, c *Case) (last runner.Run, logs strin
 	defer w.Jobs.Recorder.Flush()
 	last, err = w.run(ctx, c)
 	return last, w.logs.String(), err
+}
+
+// observe is called from the goroutine that plays the case.
+func (w *world) observe(run runner.Run) {
+	_, _ = io.WriteString(w.logs, run.Logs)
+	if run.Status.Finished() && run.Err != nil {
+		w.failed = append(w.failed, run)
+	}
 }
 
 func (w *world) recorded() broker.Recording {
@@ -120,7 +130,10 @@ func (w *world) seed(ctx context.Context, lines []json.RawMessage) error {
 func (w *world) checkRecords(lines []json.RawMessage) error {
 	for i, text := range lines {
 		want, err := data.ParseLine(text, &w.Workspace.Last().Settings.Limits)
-		if err != nil {
+		if err == nil && want.ID == "" {
+			err = errors.New(`it needs an id, or "$any"`)
+		}
+		if err = cmp.Or(err, broker.CheckDeclared(w.Workspace.Last().Manifest, data.Scope(want.Collection), want.Collection.Name)); err != nil {
 			return fmt.Errorf("records_after[%d]: %w", i, err)
 		}
 		matched, nearest := false, difference(want.Data, nil)

@@ -19,22 +19,24 @@ const loadTimeout = time.Minute
 
 // A Source is a program and how to load it. The zero Source is the empty program.
 type Source struct {
-	Program *app.Program
-	Parity  bool
-	Debug   string // As in plugin.Program.
+	Program   *app.Program
+	Parity    bool
+	inventory bool
+	Debug     string // As in plugin.Program.
 }
 
 type sourceKey struct {
-	digest string
-	parity bool
-	debug  string
+	digest    string
+	parity    bool
+	debug     string
+	inventory bool
 }
 
 func (s Source) key() sourceKey {
 	if s.Program == nil {
 		return sourceKey{}
 	}
-	return sourceKey{s.Program.Digest, s.Parity, s.Debug}
+	return sourceKey{s.Program.Digest, s.Parity, s.Debug, s.inventory}
 }
 
 // A program is one loading of a source into a generation.
@@ -119,9 +121,9 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	if stale != nil {
 		stale.packages.AwaitSave(time.Now().Add(watch.Patience))
 	}
-	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug}
+	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory}
 	if source.Program != nil {
-		wire.Entry, wire.Files = source.Program.Entry, source.Program.Files
+		wire.Entry, wire.Files, wire.Project = source.Program.Entry, source.Program.Files, source.Program.Project
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), loadTimeout,
 		plugin.Errorf(plugin.CodeUnavailable, "the tier had not loaded the program after %v", loadTimeout))
@@ -138,7 +140,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 			p.packages.Add(path)
 		}
 	}
-	if source.Program != nil && !errors.Is(err, plugin.ErrTierLost) {
+	if source.Program != nil && !source.inventory && !errors.Is(err, plugin.ErrTierLost) {
 		ps.announce(p)
 	}
 }

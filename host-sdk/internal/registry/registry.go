@@ -131,6 +131,23 @@ func (r *Registry) Acquire(ctx context.Context, tier string, source Source) (*Le
 	return lease, nil
 }
 
+// Inventory loads a program, and returns what the tier says that it needs, whether or not it loads.
+func (r *Registry) Inventory(ctx context.Context, tier string, source Source) (plugin.Loaded, error) {
+	lease, err := r.supervisor(tier).lease(ctx)
+	if err != nil {
+		return plugin.Loaded{}, err
+	}
+	defer lease.Release()
+	source.inventory = true
+	lease.program, _ = lease.generation.programs.use(source, nil)
+	select {
+	case <-lease.program.loaded:
+		return lease.program.report, lease.explain(lease.program.err)
+	case <-ctx.Done():
+		return plugin.Loaded{}, context.Cause(ctx)
+	}
+}
+
 // Generation is the number of the tier's generation.
 func (l *Lease) Generation() int { return l.generation.number }
 

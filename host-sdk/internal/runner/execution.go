@@ -2,9 +2,11 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -14,6 +16,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -33,7 +36,9 @@ type Execution struct {
 	Input      []byte
 	Journal    broker.Journal // nil unless the op is durable.
 	Transcript *history.Transcript
-	Echo       *clip.Buffer // If not nil, it gets what the op prints too.
+	// Guard, if not nil, can refuse any write that a host call makes.
+	Guard func(database.Tx) error
+	Echo  *clip.Buffer // If not nil, it gets what the op prints too.
 }
 
 // An Executor runs ops in their tier, with the broker behind them.
@@ -93,6 +98,9 @@ func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
 
 		MaxMessageBytes: int(config.WireBytes(max(limits.BodyBytes, limits.RecordDocBytes, limits.CapsuleFileBytes, limits.CollectPayloadBytes))),
 	}, h)
+	if failure := plugin.AsError(err); failure != nil && h.outage.Load() && failure.Code == plugin.CodeUpstreamFailed {
+		return nil, plugin.Errorf(plugin.CodeUnavailable, "%s", failure.Message)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +119,8 @@ type host struct {
 	limitKey string
 	readyBy  time.Time
 
+	outage atomic.Bool // Whether a host call has found the database unavailable.
+
 	mu    sync.Mutex
 	timer *time.Timer
 }
@@ -119,10 +129,19 @@ func (h *host) Call(ctx context.Context, name string, args []byte) ([]byte, erro
 	if name == debugInput && h.debugger != nil {
 		return h.debugger.readLine(), nil
 	}
+	if h.Guard != nil {
+		ctx = database.WithGuard(ctx, h.Guard)
+	}
 	start := time.Now()
 	answer, err := h.session.Call(ctx, name, args)
 	if err != nil {
 		answer = nil
+	}
+	if errors.Is(err, database.ErrUnavailable) {
+		// It is no fault of a step, and must not use up its attempts.
+		if h.outage.Store(true); h.Journal != nil {
+			h.cancel(err)
+		}
 	}
 	if !slices.Contains(broker.JournalCalls, name) {
 		h.Transcript.AddCall(name, args, answer, err, start)

@@ -60,6 +60,9 @@ func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
 	}
 	if key, known := unknownKey(parsed, reflect.TypeOf(into)); key != nil {
 		unknown := key.Value.(hujson.Literal).String()
+		if known == nil {
+			return at(key.StartOffset, fmt.Sprintf("%q is given twice", unknown), "remove one")
+		}
 		return at(key.StartOffset, fmt.Sprintf("unknown key %.70q", unknown), Suggest(unknown, known))
 	}
 	parsed = parsed.Clone()
@@ -75,6 +78,7 @@ func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
 	return nil
 }
 
+// unknownKey also finds a key that is given twice, and then lists none as known.
 func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []string) {
 	object, isObject := value.Value.(*hujson.Object)
 	array, isArray := value.Value.(*hujson.Array)
@@ -86,7 +90,7 @@ func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []
 			key, known = unknownKey(array.Elements[i], t.Elem())
 		}
 	case t.Kind() == reflect.Struct && isObject:
-		fields := map[string]reflect.Type{}
+		fields, seen := map[string]reflect.Type{}, map[string]bool{}
 		for field := range t.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "-" {
 				fields[name] = field.Type
@@ -94,8 +98,12 @@ func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []
 		}
 		for i := 0; i < len(object.Members) && key == nil; i++ {
 			member := &object.Members[i]
-			field := fields[member.Name.Value.(hujson.Literal).String()]
-			if field == nil {
+			name := member.Name.Value.(hujson.Literal).String()
+			if seen[name] {
+				return &member.Name, nil
+			}
+			field := fields[name]
+			if seen[name] = true; field == nil {
 				return &member.Name, slices.Collect(maps.Keys(fields))
 			}
 			key, known = unknownKey(member.Value, field)

@@ -83,6 +83,8 @@ func (a *Admin) Handler() http.Handler {
 		"/api/record":                   {http.MethodGet: inCollection(a.getRecord), http.MethodPut: inCollection(a.putRecord), http.MethodDelete: inCollection(a.deleteRecord)},
 		"/api/records/export":           {http.MethodGet: a.exportRecords},
 		"/api/records/import":           {http.MethodPost: a.importRecords},
+		"/api/releases":                 {http.MethodGet: a.listReleases},
+		"/api/releases/rollback":        {http.MethodPost: a.rollback},
 		"/api/files":                    {http.MethodGet: a.listFiles},
 		"/api/file":                     {http.MethodGet: a.downloadFile},
 		"/api/submissions":              {http.MethodGet: a.listSubmissions},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -49,7 +50,11 @@ func (a *Admin) describeApp() (any, error) {
 	if state.Program.Err != nil {
 		problems = append(problems, state.Program.Err.Problems...)
 	}
+	if state.Release.Behind != "" {
+		problems = append(problems, plugin.Problem{Text: state.Release.Behind})
+	}
 	return map[string]any{
+		"release": state.Release.Number, "database": a.Jobs.DB.String(),
 		"name": m.Name, "language": m.Language, "ops": ops, "problems": orEmpty(problems),
 		"scopes": orEmpty(m.Scopes), "collections": orEmpty(m.Collections),
 		"channels": orEmpty(slices.Sorted(maps.Keys(m.Channels))), "secrets": orEmpty(slices.Sorted(maps.Keys(m.Secrets))),

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
@@ -58,7 +57,7 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) error {
 	op, isCall := strings.CutPrefix(r.URL.Path, opPrefix)
 	switch {
 	case !isCall && hook == nil:
-		return d.servePage(w, r, settings)
+		return d.servePage(w, r, state)
 	case allowCrossOrigin(w, r):
 		return nil
 	case d.Token != "" && !hasBearer(r, d.Token):
@@ -71,10 +70,12 @@ func (d *Door) serve(w http.ResponseWriter, r *http.Request) error {
 	return d.call(w, r, state, op)
 }
 
-func (d *Door) servePage(w http.ResponseWriter, r *http.Request, settings *config.Settings) error {
+func (d *Door) servePage(w http.ResponseWriter, r *http.Request, state *app.State) error {
 	switch dataDir := d.Workspace.DataDir; {
+	case d.Fallback == nil && state.Release.Static != nil:
+		return serveReleased(w, r, state.Release.Static)
 	case d.Fallback == nil:
-		return serveStatic(w, r, settings.Host.StaticDir, dataDir)
+		return serveStatic(w, r, state.Settings.Host.StaticDir, dataDir)
 	// A dev server trusts its callers with the project's files, the data directory among them.
 	case d.Token != "" && !d.admitsPage(w, r):
 		return plugin.Errorf(plugin.CodeUnauthorized, "this door needs its token; send it as Authorization: Bearer TOKEN, or open /?door_token=TOKEN once")

@@ -37,15 +37,15 @@ func cursor(next string) *string {
 }
 
 func (a *Admin) listCollections(w http.ResponseWriter, _ *http.Request) error {
-	counts, err := a.store().Collections(maxCollectionsShown)
+	counts, err := a.store().Collections(maxCollectionsShown + 1)
 	if err != nil {
 		return err
 	}
 	list := []any{}
-	for _, count := range counts {
+	for _, count := range counts[:min(len(counts), maxCollectionsShown)] {
 		list = append(list, map[string]any{"scope": data.Scope(count.Collection), "member": count.Owner, "collection": count.Name, "records": count.Records})
 	}
-	return writeJSON(w, http.StatusOK, map[string]any{"collections": list})
+	return writeJSON(w, http.StatusOK, map[string]any{"collections": list, "truncated": len(counts) > len(list)})
 }
 
 // inCollection makes an endpoint for the collection that the query names.

@@ -1,7 +1,9 @@
 package web
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,7 +19,7 @@ import (
 // of dir, and keeps hidden files and the data directory to itself.
 func serveStatic(w http.ResponseWriter, r *http.Request, dir, dataDir string) error {
 	name := path.Clean("/" + r.URL.Path)
-	if dir == "" || strings.Contains(strings.TrimPrefix(name, "/.well-known"), "/.") {
+	if dir == "" || app.IsHidden(name) {
 		return notFound(w, r)
 	}
 	dir = app.RealPath(dir)
@@ -29,16 +31,8 @@ func serveStatic(w http.ResponseWriter, r *http.Request, dir, dataDir string) er
 		info, err = os.Stat(wanted)
 	}
 	target := app.RealPath(wanted)
-	switch {
-	case err != nil || !info.Mode().IsRegular() || !app.Within(dir, target) || app.Within(app.RealPath(dataDir), target):
+	if err != nil || !info.Mode().IsRegular() || !app.Within(dir, target) || app.Within(app.RealPath(dataDir), target) {
 		return notFound(w, r)
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		return wrongMethod(w, r, "GET, HEAD")
-	case isFolder && name != "/" && !strings.HasSuffix(r.URL.Path, "/"):
-		// Relative, so that it holds under whatever prefix the door is mounted.
-		w.Header().Set("Location", (&url.URL{Path: "./" + path.Base(name) + "/", RawQuery: r.URL.RawQuery}).String())
-		w.WriteHeader(http.StatusFound)
-		return nil
 	}
 	file, err := os.Open(target)
 	if err != nil {
@@ -46,9 +40,33 @@ func serveStatic(w http.ResponseWriter, r *http.Request, dir, dataDir string) er
 	}
 	defer file.Close()
 	// A date has only whole seconds, and would miss a second save within one.
-	w.Header().Set("ETag", fmt.Sprintf(`"%x-%x"`, info.ModTime().UnixNano(), info.Size()))
+	return serveFile(w, r, wanted, isFolder, fmt.Sprintf("%x-%x", info.ModTime().UnixNano(), info.Size()), file)
+}
+
+// serveReleased serves a file of a release, as serveStatic would have.
+func serveReleased(w http.ResponseWriter, r *http.Request, static *app.Static) error {
+	name := path.Clean("/" + r.URL.Path)
+	for _, wanted := range []string{name, path.Join(name, "index.html")} {
+		if data, found := static.Files[wanted[1:]]; found {
+			return serveFile(w, r, wanted, wanted != name, static.Digest, bytes.NewReader(data))
+		}
+	}
+	return notFound(w, r)
+}
+
+func serveFile(w http.ResponseWriter, r *http.Request, name string, isIndex bool, version string, content io.ReadSeeker) error {
+	switch folder := path.Clean("/" + r.URL.Path); {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		return wrongMethod(w, r, "GET, HEAD")
+	case isIndex && folder != "/" && !strings.HasSuffix(r.URL.Path, "/"):
+		// Relative, so that it holds under whatever prefix the door is mounted.
+		w.Header().Set("Location", (&url.URL{Path: "./" + path.Base(folder) + "/", RawQuery: r.URL.RawQuery}).String())
+		w.WriteHeader(http.StatusFound)
+		return nil
+	}
+	w.Header().Set("ETag", `"`+version+`"`)
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	http.ServeContent(w, r, wanted, time.Time{}, file)
+	http.ServeContent(w, r, name, time.Time{}, content)
 	return nil
 }

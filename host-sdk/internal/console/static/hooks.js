@@ -11,13 +11,13 @@ import { api } from "./api.js";
  * @returns {{answer?: any, error?: Refusal}}
  */
 export function useGet(path, ...dependencies) {
-  const [state, setState] = useState({ path: "" });
+  const [state, setState] = useState({});
   const { current: load } = useRef({ busy: false, wanted: "" });
   async function run() {
     for (load.busy = true; load.wanted; ) {
       const asked = load.wanted;
       load.wanted = "";
-      setState({ path: asked, ...(await api("GET", asked).then((answer) => ({ answer }), (error) => ({ error }))) });
+      setState(await api("GET", asked).then((answer) => ({ answer }), (error) => ({ error })));
     }
     load.busy = false;
   }
@@ -25,7 +25,8 @@ export function useGet(path, ...dependencies) {
     load.wanted = path;
     if (!load.busy) run();
   }, [path, ...dependencies]);
-  return state.path === path ? /** @type {{}} */ (state) : {};
+  // The last answer stays until the next has come, so that a list does not flicker and keeps the focus.
+  return state;
 }
 
 /**

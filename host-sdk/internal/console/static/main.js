@@ -45,6 +45,7 @@ function Console() {
   const [, name, path = ""] = /^#\/(\w+)\/?(.*)$/.exec(hash) ?? [];
   const view = VIEWS.find((view) => view.name === name) ?? VIEWS[0];
   const { app } = live;
+  useEffect(() => void (document.activeElement === document.body && document.querySelector("main")?.focus({ preventScroll: true })), [hash]);
   document.title = [view.title, app?.name, "tierhost"].filter(Boolean).join(" · ");
   /** @type {Record<string, number>} */
   const needsYou = {
@@ -54,7 +55,7 @@ function Console() {
   };
   return html`
     <header>
-      <span class="brand"><img src="console/icon.svg" alt="" /><strong>${app?.name || "tierhost"}</strong></span>
+      <span class="brand"><img src="console/icon.svg" alt="" /><strong>${app?.name || "tierhost"}</strong>${app?.release ? html`<small>release ${app.release}</small>` : null}</span>
       <nav aria-label="Views">
         ${VIEWS.map(({ name, title }, index) => html`<a href=${`#/${name}`} aria-current=${name === view.name ? "page" : null} aria-keyshortcuts=${index + 1}>
           ${title}${needsYou[name] > 0 && html`<span class="badge">${needsYou[name]}</span>`}
@@ -64,8 +65,8 @@ function Console() {
       <${ThemeButton} />
     </header>
     ${LINK_NOTES[live.link] && html`<p class="banner" role="alert">${LINK_NOTES[live.link]}</p>`}
-    ${app?.problems.map(({ file, line, text, fix }) => html`<p class="banner">${file}${line ? `:${line}` : ""}: ${text}${fix && `; ${fix}`}</p>`)}
-    <main>${app && html`<${view.View} live=${live} path=${path} />`}</main>
+    ${app?.problems.map(({ file, line, text, fix }) => html`<p class="banner">${file && `${file}${line ? `:${line}` : ""}: `}${text}${fix && `; ${fix}`}</p>`)}
+    <main tabindex="-1">${app && html`<${view.View} live=${live} path=${path} />`}</main>
     <footer><kbd>1</kbd>–<kbd>6</kbd> views · <kbd>j</kbd> <kbd>k</kbd> move in a list · <kbd>Ctrl</kbd>+<kbd>Enter</kbd> submits · <kbd>Esc</kbd> leaves a field</footer>
   `;
 }

@@ -5,6 +5,7 @@ export interface Failure { code: string; message: string }
 export interface App {
   name: string;
   language: string;
+  release: number;
   ops: Op[];
   problems: { file: string; line: number; text: string; fix: string }[];
   scopes: string[];
@@ -90,7 +91,7 @@ export interface Tier {
 
 export interface Sample { op: string; duration_ms: number; failed: boolean; tier_generation: number }
 
-export interface Stored { id: string; version: number; data: unknown }
+export interface Stored { collection: string; member?: string; id: string; version: number; data: unknown }
 
 /** What the event stream keeps up to date. */
 export interface Live {

@@ -55,6 +55,10 @@ class _Pdb(pdb.Pdb):
             return frame.f_trace
         return None
 
+    def set_quit(self) -> None:
+        """Bdb would raise an error in the op, which a step would retry."""
+        channel.finish(b"error", b'{"message":"the debugger was quit"}')
+
     def lookupmodule(self, filename: str) -> str | None:
         for base in (os.path.dirname(self._server), self._server):
             if os.path.isfile(path := os.path.join(base, filename)):

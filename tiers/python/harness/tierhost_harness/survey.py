@@ -37,6 +37,7 @@ class Settings(TypedDict):
     debugger: str  # "pdb", the address at which debugpy listens, or "".
     install_command: str
     parity: bool
+    inventory: bool
     fork: bool
 
 
@@ -70,6 +71,7 @@ class Survey:
         self.errors: list[Problem] = []  # These stop the program from loading.
         self.problems: list[Problem] = []
         self.standard: set[str] = set()  # The standard modules that it imports.
+        self.foreign: set[str] = set()  # The top-level names of the packages that it imports.
         self.local: set[str] = set()  # The top-level names that its own files answer to.
         self._pending = [settings["entry"]] if settings["entry"] else []
         self._changes_path = False
@@ -136,7 +138,9 @@ class Survey:
                 self._queue(roots[0], [top, *rest], members)
             elif _is_standard(top):
                 self.standard.add(module)
-            elif top not in sys.modules and importlib.util.find_spec(top) is None:
+            elif top in sys.modules or importlib.util.find_spec(top) is not None:
+                self.foreign.add(top)
+            else:
                 yield top
 
     def _provides(self, root: str, name: str) -> bool:

@@ -32,6 +32,11 @@ def main() -> None:
     survey = Survey(settings)
     if survey.errors:
         channel.finish(b"error", encode({"problems": survey.errors}))
+    found: dict[str, object] = {"problems": survey.problems}
+    if settings["inventory"] and survey.foreign:
+        from .inventory import needed
+
+        found["packages"] = needed(survey.foreign)
     preload(survey)
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
@@ -42,7 +47,7 @@ def main() -> None:
     copy = os.getcwd()
     evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
     _warm_up()
-    channel.send(b"ready", encode({"problems": survey.problems}))
+    channel.send(b"ready", encode(found))
     try:
         call = channel.receive()[1]
         if settings["debugger"]:

@@ -7,6 +7,9 @@ import { RunPage } from "./run.js";
 
 /** @import {Op, View} from "../types.js" */
 
+/** @type {Map<string, string>} What has been typed for each op, while another view is open too. */
+const drafts = new Map();
+
 /** @param {View} props */
 export function Ops({ live, path }) {
   const { ops } = live.app;
@@ -26,7 +29,6 @@ export function Ops({ live, path }) {
 function OpPage({ op, live }) {
   const [outcome, setOutcome] = useState(/** @type {any} */ (null));
   const { busy, error, does } = useAction();
-  const draft = `input of ${live.app.name}/${op.name}`;
   const prefilled = pretty(example(op.input_schema) ?? (op.background_only ? {} : null));
 
   /** @type {(path: string, member: string, input: unknown) => Promise<void>} */
@@ -36,11 +38,15 @@ function OpPage({ op, live }) {
   }
   const submit = does(({ member, input, background }) => {
     sessionStorage.setItem("member", member);
-    sessionStorage.setItem(draft, input.slice(0, 100_000));
     return run(background || op.background_only ? "runs" : "calls", member, typed("input", input));
   });
-  /** @param {Event} event */
-  const reset = (event) => (/** @type {any} */ (event.currentTarget).form.elements.input.value = prefilled);
+  /** @param {{currentTarget: any}} event */
+  function reset({ currentTarget }) {
+    drafts.delete(op.name);
+    currentTarget.form.elements.input.value = prefilled;
+  }
+  /** @param {{currentTarget: HTMLTextAreaElement}} event */
+  const keep = ({ currentTarget }) => drafts.set(op.name, currentTarget.value);
 
   return html`<section>
     <h1>${op.name}</h1>
@@ -50,7 +56,7 @@ function OpPage({ op, live }) {
       <button onClick=${does(() => run("runs", member, {}))}>Run now</button>
     </p>`)}
     <form onSubmit=${submit}>
-      <label>Input<textarea name="input" rows="8" spellcheck=${false} defaultValue=${sessionStorage.getItem(draft) ?? prefilled}></textarea></label>
+      <label>Input<textarea name="input" rows="8" spellcheck=${false} onInput=${keep} defaultValue=${drafts.get(op.name) ?? prefilled}></textarea></label>
       <div class="row">
         <label>Member<input name="member" required defaultValue=${sessionStorage.getItem("member") ?? "dev"} /></label>
         <button class="primary" aria-busy=${busy}>${op.background_only ? "Start" : "Run"}</button>

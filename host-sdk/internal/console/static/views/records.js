@@ -1,13 +1,18 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { api, at, keepsNumbers, typed } from "../api.js";
 import { useAction, useGet, usePages } from "../hooks.js";
-import { Alert, Choice, Json, Pager, Table, html, pretty } from "../parts.js";
+import { Alert, Choice, Json, Pager, Table, Text, html, pretty } from "../parts.js";
 
 /** @import {Stored, View} from "../types.js" */
 /** @typedef {{collection: string, member: string}} Place */
 
 const PREVIEW_CHARS = 300;
-const ABSENT = { id: "", version: 0, data: {} };
+// A browser takes seconds to lay out a longer text in a field.
+const EDITABLE_CHARS = 100_000;
+const ABSENT = { collection: "", id: "", version: 0, data: {} };
+
+/** @type {Place & {where: string, sort: string} | undefined} It outlives the view. */
+let lastQuery;
 
 /** @param {View} props */
 export function Records({ live }) {
@@ -23,32 +28,30 @@ export function Records({ live }) {
 
 /** @param {{live: View["live"], names: string[], members: string[], first: Place}} props */
 function Browser({ live, names, members, first }) {
-  const [query, setQuery] = useState({ collection: first.collection, member: first.member, where: "", sort: "" });
-  const [editing, setEditing] = useState(/** @type {Stored | null} */ (null));
+  const [query, setQuery] = useState(lastQuery ?? { collection: first.collection, member: first.member, where: "", sort: "" });
+  const place = { collection: query.collection, member: query.member };
+  const [editing, setEditing] = useState(/** @type {{place: Place, record: Stored} | null} */ (null));
   const pages = usePages(at("records", query), editing, live.runs);
-  const search = useAction().does((fields) => {
-    setQuery({ ...query, ...fields });
-    setEditing(null);
-  });
+  const search = useAction().does((fields) => setQuery((lastQuery = { ...query, ...fields })));
   /** @param {Stored} record */
   const row = (record) =>
     html`<tr key=${record.id}>
-      <td><button class="item link" onClick=${() => setEditing(record)}>${record.id}</button></td>
+      <td><button class="item link" onClick=${() => setEditing({ place: { collection: record.collection, member: record.member ?? "" }, record })}>${record.id}</button></td>
       <td>${record.version}</td>
       <td class="rest mono">${JSON.stringify(record.data).slice(0, PREVIEW_CHARS)}</td>
     </tr>`;
   return html`
     <form id="query" class="row" onSubmit=${search} onChange=${search}>
       <${Choice} label="Collection" name="collection" value=${query.collection} options=${names} />
-      <label>Member<input name="member" list="members" size="10" placeholder="global" defaultValue=${first.member} /></label>
+      <label>Member<input name="member" list="members" size="10" placeholder="global" defaultValue=${query.member} /></label>
       <datalist id="members">${members.map((member) => html`<option value=${member} />`)}</datalist>
-      <label class="grow">Where<input name="where" class="mono" placeholder='{"done": true}' /></label>
-      <label>Sort<input name="sort" class="mono" size="10" placeholder="-field" /></label>
+      <label class="grow">Where<input name="where" class="mono" defaultValue=${query.where} placeholder='{"done": true}' /></label>
+      <label>Sort<input name="sort" class="mono" defaultValue=${query.sort} size="10" placeholder="-field" /></label>
       <button>Query</button>
-      <button type="button" id="new" onClick=${() => setEditing({ ...ABSENT })}>New</button>
+      <button type="button" id="new" onClick=${() => setEditing({ place, record: ABSENT })}>New</button>
     </form>
     <${Alert} error=${pages.error} />
-    ${editing && html`<${Editor} key=${editing} place=${{ collection: query.collection, member: query.member }} record=${editing} close=${() => setEditing(null)} />`}
+    ${editing && html`<${Editor} key=${editing} ...${editing} close=${() => setEditing(null)} />`}
     <${Table} heads=${["Id", "Version", "Data"]} empty="No record matches." rows=${pages.answer?.records.map(row)} />
     <${Pager} pages=${pages} />`;
 }
@@ -59,7 +62,13 @@ function Editor({ place, record, close }) {
   const [deleting, setDeleting] = useState(false);
   const { error, does } = useAction();
   const form = useRef(/** @type {HTMLFormElement | null} */ (null));
-  useEffect(() => /** @type {HTMLElement} */ (form.current?.querySelector(record.id ? "textarea" : "input"))?.focus(), []);
+  const text = useMemo(() => pretty(record.data), []);
+  const editable = text.length <= EDITABLE_CHARS;
+  useEffect(() => {
+    const opener = /** @type {HTMLElement} */ (document.activeElement);
+    /** @type {HTMLElement} */ (form.current?.querySelector(record.id ? "textarea, pre" : "input"))?.focus();
+    return () => opener.focus();
+  }, []);
 
   /** @type {(method: string, id: string, body: object) => Promise<void>} */
   async function write(method, id, body) {
@@ -73,9 +82,11 @@ function Editor({ place, record, close }) {
     }
   }
   const remove = does(() => (deleting ? write("DELETE", record.id, {}) : setDeleting(true)));
-  return html`<form id="editor" class="card" ref=${form} onSubmit=${does(({ id, data }) => write("PUT", id, { data: typed("data", data) }))}>
-    <label>Id<input name="id" required readonly=${Boolean(record.id)} defaultValue=${record.id} /></label>
-    <label>Data<textarea name="data" rows="8" spellcheck=${false} defaultValue=${pretty(record.data)}></textarea></label>
+  return html`<form id="editor" class="card" ref=${form} onSubmit=${does(({ id, data }) => editable && write("PUT", id, { data: typed("data", data) }))}>
+    <label>Id in ${place.collection} (${place.member || "global"})<input name="id" required readonly=${Boolean(record.id)} defaultValue=${record.id} /></label>
+    ${editable
+      ? html`<label>Data<textarea name="data" rows="8" spellcheck=${false} defaultValue=${text}></textarea></label>`
+      : html`<${Text} text=${text} /><p class="hint">It is too large to edit here; use <code>tierhost records put</code>.</p>`}
     ${!keepsNumbers && html`<p class="alert">This browser rounds numbers of over 15 digits, and would save them rounded.</p>`}
     ${theirs &&
     html`<div class="card notice" role="alert">
@@ -84,7 +95,7 @@ function Editor({ place, record, close }) {
     </div>`}
     <${Alert} error=${error} />
     <div class="row">
-      <button class="primary">Save</button>
+      <button class="primary" disabled=${!editable}>Save</button>
       <button type="button" onClick=${close}>Close</button>
       ${record.id && html`<button type="button" class="danger" onClick=${remove}>${deleting ? "Really delete" : "Delete"}</button>`}
     </div>

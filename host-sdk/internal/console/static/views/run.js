@@ -22,13 +22,14 @@ export function RunPage({ live, path }) {
   const signal = does(({ name, payload }) => api("POST", `runs/${run.id}/signals/${encodeURIComponent(name)}`, { payload: typed("payload", payload) }));
   const awaited = run.steps.find((step) => step.kind === "wait" && step.status === "waiting")?.name;
   const isOpen = !run.finished_at && !run.stopping;
+  const inputIsLost = run.truncated.includes("input") || JSON.stringify(run.input).includes("[masked:");
   const review = run.writes.find((write) => write.review);
   return html`<article>
     <div class="row spread">
       <h1>${run.op} <${Status} of=${run.status} /></h1>
       <div class="row">
         ${isOpen && html`<button id="cancel" class="danger" onClick=${does(() => api("POST", `runs/${run.id}/cancel`))}>Cancel</button>`}
-        <button id="again" disabled=${run.truncated.includes("input")} onClick=${again}>Run again</button>
+        <button id="again" disabled=${inputIsLost} title=${inputIsLost ? "Its input was cut or masked in the record." : null} onClick=${again}>Run again</button>
       </div>
     </div>
     <${Facts} facts=${{

@@ -30,3 +30,31 @@ CREATE TABLE writes (
 
 CREATE INDEX writes_by_approval ON writes (app, approval_id) WHERE approval_id <> '';
 CREATE INDEX writes_pending ON writes (app, expires_at) WHERE approval = 'pending';
+
+-- When the row was last written, by the database's clock. Consoles follow it.
+ALTER TABLE runs ADD COLUMN changed_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX runs_by_change ON runs (app, changed_at);
+
+CREATE TABLE releases (
+    app             TEXT    NOT NULL,
+    number          INTEGER NOT NULL, -- From 1.
+    name            TEXT    NOT NULL, -- The app's, in its manifest.
+    program_version TEXT    NOT NULL,
+    static_version  TEXT    NOT NULL, -- In program_files too, with paths within static_dir.
+    packages        TEXT    NOT NULL, -- JSON: [{"name", "version"}].
+    created_at      INTEGER NOT NULL,
+    active          INTEGER NOT NULL, -- The only column that ever changes.
+    PRIMARY KEY (app, number)
+) STRICT;
+
+CREATE UNIQUE INDEX releases_active ON releases (app) WHERE active;
+
+-- Unfinished runs as they were, until a copy of the data is known to have reached its target.
+CREATE TABLE moving_runs (
+    app    TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    target TEXT NOT NULL,
+    status TEXT NOT NULL,
+    error  TEXT NOT NULL,
+    PRIMARY KEY (app, run_id)
+) STRICT;

@@ -1,0 +1,119 @@
+package hostsdk
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/move"
+	"github.com/tierhost/tierhost/records/secrets"
+)
+
+// CopyOptions say where [CopyData] copies to.
+type CopyOptions struct {
+	// To is a postgres:// URL, or "sqlite:" and a data directory.
+	To string
+	// SecretKey is the target's. The default is TIERHOST_TARGET_SECRET_KEY, else as for [Options.SecretKey].
+	SecretKey string
+	// OnRow hears of each row as it is copied.
+	OnRow func(table string)
+}
+
+// Copied says what [CopyData] has done.
+type Copied struct {
+	From      string           `json:"from"`
+	To        string           `json:"to"`
+	Rows      map[string]int64 `json:"rows"` // By table.
+	MovedRuns int64            `json:"moved_runs"`
+}
+
+// CopyData copies all of an app's data to another database, and checks it there. Its unfinished runs go on only
+// there. It is a conflict if a host serves the source or the target, or if the target holds the app.
+func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Copied, err error) {
+	if options, err = options.Locate(); err != nil {
+		return copied, err
+	}
+	state := options.workspace(false).Last()
+	if problems := slices.Concat(state.SettingsProblems, state.ManifestProblems); len(problems) > 0 {
+		return copied, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
+	}
+	source, sourceErr := options.site(state)
+	target, err := source.target(what)
+	if err := cmp.Or(sourceErr, err); err != nil {
+		return copied, err
+	}
+	copied.From, _ = source.name() // Both have been checked.
+	copied.To, _ = target.name()
+	switch {
+	case copied.From == copied.To:
+		return copied, plugin.Errorf(plugin.CodeBadRequest, "the source and the target are both %s", copied.To)
+	case source.url == "" && !database.HasSQLite(source.dataDir):
+		return copied, plugin.Errorf(plugin.CodeNotFound, "there is no data in %s; name the source with --data or --database", source.dataDir)
+	}
+	if what.OnRow == nil {
+		what.OnRow = func(string) {}
+	}
+	err = source.withoutHosts(ctx, func(from *database.DB) error {
+		return target.withoutHosts(ctx, func(to *database.DB) error {
+			result, err := move.App(ctx, move.Side{DB: from, Secrets: source.readableSecrets(from)}, move.Side{DB: to, Secrets: target.secrets(to)}, what.OnRow)
+			if copied.Rows, copied.MovedRuns = result.Rows, result.MovedRuns; err != nil || result.Rows["secrets"] == 0 {
+				return err
+			}
+			return target.secrets(to).KeepKey()
+		})
+	})
+	return copied, broker.Coded(err)
+}
+
+func (s site) target(what CopyOptions) (target site, err error) {
+	target = site{url: what.To, app: s.app, key: cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)}
+	if dir, isSQLite := strings.CutPrefix(what.To, "sqlite:"); isSQLite && dir != "" {
+		target.url = ""
+		target.dataDir, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
+		return target, err
+	}
+	if !database.IsPostgres(what.To) {
+		return target, plugin.Errorf(plugin.CodeBadRequest, "the target must be a postgres:// URL, or sqlite: and a data directory")
+	}
+	_, err = target.name()
+	return target, err
+}
+
+// readableSecrets falls back on the key file, as the key that is given may be meant for the target.
+func (s site) readableSecrets(db *database.DB) *secrets.Store {
+	if _, err := s.secrets(db).Values(); err != nil && s.url == "" {
+		s.key = ""
+	}
+	return s.secrets(db)
+}
+
+func (s site) withoutHosts(ctx context.Context, use func(*database.DB) error) error {
+	db, err := s.open(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	live, err := db.HasHosts(ctx)
+	if s.url == "" {
+		var claim io.Closer
+		if claim, err = datadir.Claim(s.dataDir); err == nil {
+			defer claim.Close()
+		}
+		live = err != nil && plugin.AsError(err).Code == plugin.CodeConflict
+	}
+	switch {
+	case live:
+		return plugin.Errorf(plugin.CodeConflict, "a host is serving the app from %s; stop every one first", db)
+	case err != nil:
+		return err
+	}
+	return use(db)
+}

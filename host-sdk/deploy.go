@@ -1,0 +1,68 @@
+package hostsdk
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/optest"
+	"github.com/tierhost/tierhost/host-sdk/internal/release"
+)
+
+// A Deployment is what came of [Deploy].
+type Deployment struct {
+	Report
+	Tests []TestResult `json:"tests"`
+	// Release is the number of the new, active release. It is 0 if the report or a test stood in the way.
+	Release int `json:"release"`
+}
+
+// Deploy checks an app, runs its tests, and only if all is well stores it as the active release. onResult may be nil.
+func Deploy(ctx context.Context, options Options, onResult func(TestResult)) (d Deployment, err error) {
+	if options, err = options.Locate(); err != nil {
+		return d, err
+	}
+	d.Tests = []TestResult{}
+	err = withTester(options, false, func(t *optest.Tester) (err error) {
+		state := t.Workspace.Last()
+		if d.Report, err = report(ctx, options, t); err == nil && len(state.ManifestProblems) == 0 && !app.IsName(state.Manifest.Name) {
+			d.Problems = append(d.Problems, Problem{File: app.ManifestName, Line: 1, Text: "a release is served by its app's name", Fix: `add a "name" of 1 to 200 bytes`})
+		}
+		if err != nil || len(d.Problems)+len(d.UnsetSecrets) > 0 {
+			return err
+		}
+		if d.Tests, err = runTests(ctx, t, TestOptions{OnResult: onResult}); err != nil || slices.ContainsFunc(d.Tests, func(r TestResult) bool { return r.Failure != "" }) {
+			return err
+		}
+		draft, err := release.Prepare(ctx, state, options.DataDir, t.Tiers)
+		if err == nil && !t.Workspace.Current().Same(state) {
+			err = errors.New("the app was edited while it was being checked; deploy again")
+		}
+		if err != nil {
+			d.Problems = append(d.Problems, Problem{Text: err.Error()})
+			return ctx.Err()
+		}
+		d.Release, err = store(ctx, options, state, draft)
+		return err
+	})
+	return d, err
+}
+
+func store(ctx context.Context, options Options, state *app.State, draft *release.Draft) (int, error) {
+	site, err := options.site(state)
+	if err != nil {
+		return 0, err
+	}
+	db, err := site.open(ctx, false)
+	if err != nil {
+		return 0, err
+	}
+	defer db.Close()
+	stored, err := draft.Store(ctx, db)
+	if err != nil {
+		return 0, broker.Coded(err)
+	}
+	return stored.Number, nil
+}

@@ -1,0 +1,93 @@
+// Package release makes an app's releases, and keeps a host on the active one.
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/releases"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const maxListed = 1000
+
+// A View is a release as it is listed.
+type View struct {
+	Number         int              `json:"number"`
+	Active         bool             `json:"active"`
+	Name           string           `json:"name"`
+	ProgramVersion string           `json:"program_version"`
+	Packages       []plugin.Package `json:"packages"`
+	CreatedAt      time.Time        `json:"created_at"`
+}
+
+func viewOf(r releases.Release) View {
+	view := View{Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion, CreatedAt: time.UnixMilli(r.CreatedAt).UTC()}
+	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Store wrote it.
+	return view
+}
+
+// List gives the latest releases, newest first.
+func List(db *database.DB) ([]View, error) {
+	stored, err := releases.List(db.Direct(), maxListed)
+	views := []View{}
+	for _, r := range stored {
+		views = append(views, viewOf(r))
+	}
+	return views, err
+}
+
+// Rollback makes the release with a number active, or for 0 the one before the active one.
+func Rollback(ctx context.Context, db *database.DB, number int) (view View, err error) {
+	err = db.Write(ctx, func(tx database.Tx) error {
+		r, err := releases.Rollback(tx, number)
+		view = viewOf(r)
+		return err
+	})
+	return view, err
+}
+
+// A Draft is a release that is not stored yet.
+type Draft struct {
+	version  app.Version
+	static   *app.Static
+	packages []plugin.Package
+}
+
+// inventory asks the tier what a program needs besides its own files. The answer holds even if the program does not load.
+func inventory(ctx context.Context, tiers *registry.Registry, version app.Version, settings *config.Settings) (plugin.Loaded, error) {
+	return tiers.Inventory(ctx, version.Manifest.Language, registry.Source{Program: version.Program, Parity: settings.Host.Parity})
+}
+
+// Prepare gathers all that a release holds.
+func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *registry.Registry) (*Draft, error) {
+	loaded, err := inventory(ctx, tiers, state.Version, state.Settings)
+	if err != nil {
+		return nil, err
+	}
+	static, err := app.ReadStatic(state.Settings.Host.StaticDir, dataDir, state.Settings.Limits.ProgramBytes)
+	return &Draft{state.WithProject(loaded.Project), static, append([]plugin.Package{}, loaded.Packages...)}, err
+}
+
+// Store adds the release, and makes it active.
+func (d *Draft) Store(ctx context.Context, db *database.DB) (view View, err error) {
+	packages, _ := json.Marshal(d.packages) // Strings always encode.
+	r := releases.Release{Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(), StaticVersion: d.static.Digest, Packages: string(packages)}
+	err = db.Write(ctx, func(tx database.Tx) (err error) {
+		if err := runs.PutProgram(tx, r.ProgramVersion, d.version.Files); err != nil {
+			return err
+		}
+		if err := runs.PutProgram(tx, r.StaticVersion, func() map[string][]byte { return d.static.Files }); err != nil {
+			return err
+		}
+		r, err = releases.Add(tx, r)
+		return err
+	})
+	return viewOf(r), err
+}

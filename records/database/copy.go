@@ -1,0 +1,125 @@
+package database
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"fmt"
+	"strings"
+)
+
+// Tables hold all of an app's data.
+var Tables = []string{
+	"records", "indexed_fields", "record_fields", "capsule_files", "pool_usage", "submissions", "daily_budgets",
+	"runs", "run_details", "journal", "signals", "writes", "run_keys", "program_files", "blobs", "schedules", "secrets", "releases",
+}
+
+// Rows go to the target in batches, as it may be far away.
+const (
+	batchRows  = 100
+	batchBytes = 1 << 20
+)
+
+// HoldsApp reports whether the app has anything stored.
+func HoldsApp(tx Tx) (found bool, err error) {
+	for i := 0; i < len(Tables) && !found && err == nil; i++ {
+		found, err = tx.Get("SELECT 1 FROM "+Tables[i]+" WHERE app = $1 LIMIT 1", nil, new(int))
+	}
+	return found, err
+}
+
+// A tally is the same for the same rows, in any order and from either database.
+type tally struct {
+	rows int64
+	sum  uint64
+}
+
+// eachRow gives values in the form that SQLite has them.
+func eachRow(tx Tx, table string, columns []string, use func(values []any) error) (t tally, err error) {
+	values, dest := make([]any, len(columns)), make([]any, len(columns))
+	for i := range values {
+		dest[i] = &values[i]
+	}
+	err = tx.Patient().Each("SELECT "+strings.Join(columns, ", ")+" FROM "+table+" WHERE app = $1", nil, dest, func() error {
+		hash := sha256.New()
+		for i, value := range values {
+			switch v := value.(type) {
+			case bool:
+				values[i] = map[bool]int64{true: 1}[v]
+			case nil:
+				values[i] = []byte{} // No column is null; this is how SQLite's driver gives an empty blob.
+			case []byte:
+				values[i] = append([]byte{}, v...)
+			}
+			text := fmt.Sprint(values[i])
+			if data, isBytes := values[i].([]byte); isBytes {
+				text = string(data)
+			}
+			fmt.Fprintf(hash, "%d %s", len(text), text)
+		}
+		t.rows, t.sum = t.rows+1, t.sum+binary.BigEndian.Uint64(hash.Sum(nil))
+		return use(values)
+	})
+	return t, err
+}
+
+// columnsOf lists all but app.
+func columnsOf(tx Tx, table string) (names []string, isBool []bool, err error) {
+	err = tx.query("SELECT * FROM "+table+" WHERE app = $1 LIMIT 0", nil, func(rows *sql.Rows) error {
+		types, err := rows.ColumnTypes()
+		for _, column := range types {
+			if column.Name() != "app" {
+				names, isBool = append(names, column.Name()), append(isBool, column.DatabaseTypeName() == "BOOL")
+			}
+		}
+		return err
+	})
+	return names, isBool, err
+}
+
+// CopyTable copies the app's rows, calling onRow for each, and then reads them back to compare. It returns their number.
+func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
+	columns, isBool, err := columnsOf(to, table)
+	if err != nil {
+		return 0, err
+	}
+	var tuples []string
+	var args []any
+	size := 0
+	flush := func() (err error) {
+		if len(tuples) > 0 {
+			err = to.Patient().Exec("INSERT INTO "+table+" (app, "+strings.Join(columns, ", ")+") VALUES "+strings.Join(tuples, ", "), args...)
+		}
+		tuples, args, size = nil, nil, 0
+		return err
+	}
+	read, err := eachRow(from, table, columns, func(values []any) error {
+		tuple := "($1"
+		for i, value := range values {
+			switch v := value.(type) {
+			case string:
+				size += len(v)
+			case []byte:
+				size += len(v)
+			}
+			if isBool[i] {
+				value = value != int64(0)
+			}
+			args = append(args, value)
+			tuple += fmt.Sprintf(", $%d", len(args)+1)
+		}
+		if tuples = append(tuples, tuple+")"); len(tuples) == batchRows || size >= batchBytes {
+			return cmp.Or(flush(), onRow())
+		}
+		return onRow()
+	})
+	if err := cmp.Or(err, flush()); err != nil {
+		return 0, err
+	}
+	written, err := eachRow(to, table, columns, func([]any) error { return nil })
+	if err == nil && written != read {
+		err = fmt.Errorf("the %d rows that were written to %s differ from the %d that were read", written.rows, table, read.rows)
+	}
+	return read.rows, err
+}

@@ -1,0 +1,88 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"time"
+)
+
+// A Tx runs statements. They are not interrupted when a caller's context ends.
+type Tx struct {
+	db       *DB
+	tx       *sql.Tx
+	patience time.Duration
+}
+
+// Now is the database's time, in Unix milliseconds. A transaction that writes has just asked for it.
+func (t Tx) Now() int64 { return t.db.now().UnixMilli() }
+
+// SQL gives the transaction as River takes it.
+func (t Tx) SQL() *sql.Tx { return t.tx }
+
+// Explain marks an error of what was done through [Tx.SQL], if it says that the database is unavailable.
+func (t Tx) Explain(err error) error { return t.db.explain(err) }
+
+// Patient lifts the bound on a statement's time, for rows that go to a slow reader.
+func (t Tx) Patient() Tx { return Tx{db: t.db, tx: t.tx} }
+
+func (t Tx) run(query string, args []any, use func(context.Context, statement, []any) error) error {
+	ctx := context.Background()
+	if t.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, t.patience)
+		defer cancel()
+	}
+	s, err := t.db.statement(t.tx, query)
+	if err != nil {
+		return t.db.explain(err)
+	}
+	return use(ctx, s, append([]any{t.db.app}, args...))
+}
+
+// Exec runs a statement. Its args begin at $2.
+func (t Tx) Exec(query string, args ...any) error {
+	return t.run(query, args, func(ctx context.Context, s statement, args []any) error {
+		_, err := s.ExecContext(ctx, args...)
+		return t.db.explain(err)
+	})
+}
+
+// Each scans every row of a query into dest, and then calls row. Its args begin
+// at $2. No other statement may run on the transaction meanwhile.
+func (t Tx) Each(query string, args, dest []any, row func() error) error {
+	return t.query(query, args, func(rows *sql.Rows) error {
+		for rows.Next() {
+			if err := rows.Scan(dest...); err != nil {
+				return t.db.explain(err)
+			}
+			if err := row(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t Tx) query(query string, args []any, read func(*sql.Rows) error) error {
+	return t.run(query, args, func(ctx context.Context, s statement, args []any) error {
+		rows, err := s.QueryContext(ctx, args...)
+		if err != nil {
+			return t.db.explain(err)
+		}
+		if err := read(rows); err != nil {
+			_ = rows.Close() // The first error is the one that matters.
+			return err
+		}
+		return t.db.explain(cmp.Or(rows.Err(), rows.Close()))
+	})
+}
+
+// Get scans the only row of a query into dest, and reports whether there was one.
+func (t Tx) Get(query string, args []any, dest ...any) (found bool, err error) {
+	err = t.Each(query, args, dest, func() error {
+		found = true
+		return nil
+	})
+	return found, err
+}

@@ -1,0 +1,93 @@
+// Package releases stores an app's releases, of which one is active. Its functions work within the caller's transaction.
+package releases
+
+import (
+	"cmp"
+
+	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// A Release never changes. The migration that makes its table explains each field.
+type Release struct {
+	Number                              int
+	Name, ProgramVersion, StaticVersion string
+	Packages                            string
+	CreatedAt                           int64
+	Active                              bool
+}
+
+const columns = "number, name, program_version, static_version, packages, created_at, active"
+
+func (r *Release) fields() []any {
+	return []any{&r.Number, &r.Name, &r.ProgramVersion, &r.StaticVersion, &r.Packages, &r.CreatedAt, &r.Active}
+}
+
+func where(tx database.Tx, clause string, args ...any) (found []Release, err error) {
+	var row Release
+	err = tx.Each("SELECT "+columns+" FROM releases WHERE app = $1 AND "+clause, args, row.fields(), func() error {
+		found = append(found, row)
+		return nil
+	})
+	return found, err
+}
+
+func one(tx database.Tx, absent error, clause string, args ...any) (Release, error) {
+	found, err := where(tx, clause+" ORDER BY number DESC LIMIT 1", args...)
+	if err != nil || len(found) == 0 {
+		return Release{}, cmp.Or(err, absent)
+	}
+	return found[0], nil
+}
+
+// List returns the latest releases, newest first.
+func List(tx database.Tx, limit int) ([]Release, error) {
+	return where(tx, "TRUE ORDER BY number DESC LIMIT $2", limit)
+}
+
+// Get returns one release.
+func Get(tx database.Tx, number int) (Release, error) {
+	return one(tx, records.Refuse(records.NotFound, "there is no release %d; see `tierhost releases`", number), "number = $2", number)
+}
+
+// Active returns the release that hosts should serve.
+func Active(tx database.Tx) (Release, error) {
+	return one(tx, records.Refuse(records.NotFound, "the app has no release; make one with `tierhost deploy`"), "active")
+}
+
+// Add numbers a release whose files are stored, and makes it active.
+func Add(tx database.Tx, r Release) (Release, error) {
+	last, err := one(tx, nil, "TRUE")
+	if err != nil {
+		return r, err
+	}
+	r.Number, r.CreatedAt, r.Active = last.Number+1, tx.Now(), false
+	if err := tx.Exec("INSERT INTO releases (app, "+columns+") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", r.fields()...); err != nil {
+		return r, err
+	}
+	return activate(tx, r)
+}
+
+// Rollback makes another release active: the one with a number, or for 0 the one before the active one.
+func Rollback(tx database.Tx, number int) (Release, error) {
+	target, err := Active(tx)
+	switch {
+	case err != nil:
+	case number == 0:
+		target, err = one(tx, records.Refuse(records.Conflict, "release %d is the first, so there is none to go back to", target.Number), "number < $2", target.Number)
+	default:
+		target, err = Get(tx, number)
+	}
+	if err != nil {
+		return target, err
+	}
+	return activate(tx, target)
+}
+
+func activate(tx database.Tx, r Release) (Release, error) {
+	if err := tx.Exec("UPDATE releases SET active = FALSE WHERE app = $1 AND active"); err != nil {
+		return r, err
+	}
+	r.Active = true
+	return r, tx.Exec("UPDATE releases SET active = TRUE WHERE app = $1 AND number = $2", r.Number)
+}
