@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps crash bench clean
+.PHONY: build run test lint swaps crash cluster postgres bench clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -27,12 +27,19 @@ swaps:
 crash:
 	TIERHOST_TEST_KILLS=100 go test -count=1 -v -run TestDurableRunsSurviveKills ./cmd/tierhost
 
+cluster:
+	TIERHOST_TEST_CLUSTER_RUNS=1000 go test -count=1 -timeout 20m -v -run TestRunsSurviveTheirHosts ./cmd/tierhost
+
+postgres:
+	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m ./host-sdk
+
 BENCH := go test -count=1 -run '^$$'
 
 bench:
 	$(BENCH) ./bench -bench Paced -benchtime 100x
 	$(BENCH) ./bench -bench 'Steps|Pickup' -benchtime 21x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
+	$(BENCH) ./bench -bench Shared -benchtime 1x
 	$(BENCH) ./records -bench Page
 
 clean:
