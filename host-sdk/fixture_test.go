@@ -86,6 +86,8 @@ var secretKey = strings.Repeat("ab", 32)
 
 func (f *fixture) usePostgres(url string) { f.options.Database, f.options.SecretKey = url, secretKey }
 
+func (f *fixture) useSQLite() { f.options.Database, f.options.SecretKey = "sqlite", "" }
+
 func newFromTestdata(t *testing.T, dir, language, ops string) *fixture {
 	entry := entries[language]
 	source, err := os.ReadFile(filepath.Join("testdata", dir, entry))

@@ -170,7 +170,9 @@ func TestCloseDrains(t *testing.T) {
 
 func TestDataDirectory(t *testing.T) {
 	t.Parallel()
-	f := newProbe(t, "python", "limits.web_fetches_per_installation_per_day = 2").open()
+	f := newProbe(t, "python", "limits.web_fetches_per_installation_per_day = 2")
+	f.useSQLite()
+	f.open()
 	f.steps("dev", step{`"records.put","global","notes","a",1`, `{"version":1}`}, step{`"fetch"," "`, `"bad_request"`})
 	info, err := os.Stat(f.path(".tierhost"))
 	ignore, _ := os.ReadFile(f.path(".tierhost/.gitignore"))

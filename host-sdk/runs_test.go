@@ -26,6 +26,9 @@ func (b *bench) closeAtOnce() {
 
 func (b *bench) database() *sql.DB {
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: b.path(".tierhost/tierhost.db"), RawQuery: "_pragma=busy_timeout(10000)"}).String())
+	if strings.HasPrefix(b.options.Database, "postgres:") {
+		db, err = sql.Open("pgx", b.options.Database)
+	}
 	b.check(err)
 	b.Cleanup(func() { _ = db.Close() })
 	return db
@@ -72,7 +75,7 @@ func TestPruningKeepsWhatIsLiveOrDue(t *testing.T) {
 	b.write(files{"plugin.toml": "host.keep_runs = 1"})
 	b.await("pruning", func() bool { return len(b.list("")) == 3 })
 	// Of the versions, that of the waiting run and the last are left. They share two of their three files.
-	if versions, blobs := b.count("(SELECT DISTINCT version FROM program_files)"), b.count("blobs"); versions != 2 || blobs != 3 || b.list("status=waiting")[0].ID != waiting {
+	if versions, blobs := b.count("(SELECT DISTINCT version FROM program_files) AS versions"), b.count("blobs"); versions != 2 || blobs != 3 || b.list("status=waiting")[0].ID != waiting {
 		t.Errorf("%d versions, %d blobs", versions, blobs)
 	}
 	b.advance(29 * 24 * time.Hour)
@@ -196,7 +199,9 @@ func TestWebhooks(t *testing.T) {
 
 func TestSecrets(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "python", flowOps).open()
+	b := newBench(t, "python", flowOps)
+	b.useSQLite()
+	b.open()
 	b.expectAnswer(b.api("PUT", "/secrets/A", `{"value": "hunter2"}`), 200, "!hunter2")
 	b.expectAnswer(b.api("PUT", "/secrets/A", `{"value": ["hunter2"]}`), 400, "!hunter2")
 	b.expectAnswer(b.api("PUT", "/secrets/a%20b", `{"value": "x"}`), 400)
@@ -240,7 +245,9 @@ func TestABrokenRunStopsNoOther(t *testing.T) {
 
 func TestAWriteThatFailsIsNotAcknowledged(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "python", flowOps).open()
+	b := newBench(t, "python", flowOps)
+	b.useSQLite()
+	b.open()
 	// The last write of a start fails, as it would on a full disk.
 	_, err := b.database().Exec("CREATE TRIGGER no_room BEFORE INSERT ON runs BEGIN SELECT RAISE(ABORT, 'database or disk is full'); END")
 	b.check(err)

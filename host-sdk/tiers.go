@@ -28,6 +28,7 @@ type Tier struct {
 	Path           string `json:"path"`
 	Needed         bool   `json:"needed"` // Whether it is the one that the app's manifest names.
 	Pool           int    `json:"pool"`   // The processes that it keeps ready; 0 unless it is ready.
+	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
 }
 
 func publicTiers(statuses []registry.Status) []Tier {

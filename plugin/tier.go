@@ -41,6 +41,20 @@ type Host interface {
 	Waiting(waiting bool)
 }
 
+// NoHost is the host of a call that may make no host calls.
+type NoHost struct{}
+
+// Call refuses.
+func (NoHost) Call(context.Context, string, []byte) ([]byte, error) {
+	return nil, Errorf(CodeForbidden, "only an op can make host calls")
+}
+
+// Log drops the text.
+func (NoHost) Log([]byte) {}
+
+// Waiting does nothing.
+func (NoHost) Waiting(bool) {}
+
 // Config is a tier's settings, fixed for the life of its process. All paths
 // are absolute.
 type Config struct {
@@ -50,6 +64,8 @@ type Config struct {
 
 	Runtime   string            // A name or a path; empty means the tier's default.
 	Pool      int               // Processes to keep ready for each program.
+	Mode      string            // "pool" or "fork": whether each process is started anew, or forked. Empty means the tier's default.
+	Preload   []string          // Packages to load ahead of any call.
 	MemoryMB  int               // Memory for one call.
 	Confine   bool              // Whether to use the kernel's sandbox, as far as there is one.
 	ReadPaths []string          // More places that ops may read.
@@ -66,6 +82,8 @@ type Info struct {
 	Sandboxed   bool
 	SandboxGaps []string
 
+	Mode     string   // The one in force.
+	Warnings []string // Settings that it could not follow, each with its reason.
 	// Watch lists paths whose change calls for a new tier process.
 	Watch []string
 }

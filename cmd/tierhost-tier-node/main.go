@@ -6,4 +6,4 @@ import (
 	"github.com/tierhost/tierhost/tiers/node"
 )
 
-func main() { worker.Serve(node.Language{}) }
+func main() { worker.Serve(&node.Language{}) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"unsafe"
 
@@ -52,6 +53,7 @@ type Confinement struct {
 // ForChild prepares the confinement of process pid, which a fork server made.
 // The caller closes its Ruleset.
 func ForChild(policy Policy, pid int) (Confinement, error) {
+	policy.Read = append(slices.Clip(policy.Read), fmt.Sprintf("/proc/%d/stat", pid))
 	return prepare(policy, pid, 0, landlockABI())
 }
 
@@ -86,6 +88,9 @@ func execUnder(policy Policy, abi int, argv []string) error {
 	execKey := binary.NativeEndian.Uint64(secret[:]) | 1
 
 	policy.Read = append(policy.Read, argv[0], "/proc/self/stat") // Runtimes read their memory use there.
+	if policy.ForkServer {
+		policy.Read = append(policy.Read, "/proc") // Its own maps; each child gives up all but its own stat.
+	}
 	confinement, err := prepare(policy, os.Getpid(), execKey, abi)
 	if err != nil {
 		return err

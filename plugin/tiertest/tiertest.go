@@ -53,6 +53,7 @@ const (
 type Suite struct {
 	Binary  string
 	Runtime string // Passed on as the runtime setting; empty for the tier's default.
+	Mode    string // Likewise. If it is set, the tier must follow it.
 	Files   fs.FS  // The program, as it would be in server/.
 	Entry   string
 	// Broken is the source of an entrypoint with a syntax error on its second line.
@@ -106,7 +107,7 @@ func start(t *testing.T, suite Suite) *session {
 	t.Cleanup(func() { check(t, plugin.RemoveScratch(dir)) })
 	s := &session{Suite: suite, config: plugin.Config{
 		AppDir: filepath.Join(dir, "app"), ScratchDir: filepath.Join(dir, "scratch"), Hidden: []string{filepath.Join(dir, "shared", "data")},
-		Runtime: suite.Runtime, Pool: 2, MemoryMB: 128, Confine: true,
+		Runtime: suite.Runtime, Mode: suite.Mode, Pool: 2, MemoryMB: 128, Confine: true,
 		ReadPaths: []string{filepath.Join(dir, "shared")}, Env: map[string]string{"GREETING": "héllo"},
 	}}
 	for _, dir := range []string{filepath.Join(s.config.AppDir, "server"), s.config.ScratchDir, s.config.Hidden[0]} {
@@ -130,6 +131,9 @@ func start(t *testing.T, suite Suite) *session {
 	}
 	if err != nil || !info.Sandboxed || !filepath.IsAbs(info.Runtime) || info.RuntimeVersion == "" {
 		t.Fatalf("Start = %+v, %v; want a runtime and a full sandbox", info, err)
+	}
+	if suite.Mode != "" && info.Mode != suite.Mode {
+		Missing(t, strings.Join(info.Warnings, "; "))
 	}
 	s.runtime = info.Runtime
 

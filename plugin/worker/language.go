@@ -38,6 +38,9 @@ type Runtime struct {
 
 	// OverheadMB is the writable memory that it maps and ops cannot use. It is added to memory_mb.
 	OverheadMB int
+	// Forks says that its plans have Fork set. Warnings are as in [plugin.Info].
+	Forks    bool
+	Warnings []string
 }
 
 // A Job asks a [Language] to prepare one program.

@@ -17,6 +17,9 @@ const (
 	retireDelay = time.Millisecond
 	// backgroundShare gives background calls one in so many new workers, however many others wait.
 	backgroundShare = 4
+	// A burst raises the pool to at most maxGrowth times its size, until it has not run dry for shrinkAfter.
+	maxGrowth   = 4
+	shrinkAfter = 15 * time.Second
 )
 
 var errUnloaded = plugin.Errorf(plugin.CodeUnavailable, "the program was unloaded")
@@ -32,6 +35,8 @@ type pool struct {
 	mu         sync.Mutex
 	ready      []*worker
 	starting   int
+	extra      int // Workers beyond size that a burst has called for.
+	shrinking  *time.Timer
 	started    int
 	waiters    []chan started // Oldest first. The host bounds their number.
 	background []chan started // Likewise, after those.
@@ -45,6 +50,7 @@ type started struct {
 func newPool(size int, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
 	p := &pool{size: size, ready: []*worker{first}, newWorker: newWorker}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.shrinking = time.AfterFunc(shrinkAfter, p.shrink)
 	p.fill()
 	return p
 }
@@ -70,7 +76,8 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 	if background {
 		p.background = append(p.background, turn)
 	} else {
-		p.waiters = append(p.waiters, turn)
+		p.waiters, p.extra = append(p.waiters, turn), min(p.extra+1, (maxGrowth-1)*p.size)
+		p.shrinking.Reset(shrinkAfter)
 	}
 	p.mu.Unlock()
 	p.fill()
@@ -83,6 +90,15 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 	case <-ctx.Done():
 		p.leave(turn)
 		return nil, context.Cause(ctx)
+	}
+}
+
+// shrink goes back to the pool's own size.
+func (p *pool) shrink() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.extra = 0; p.ctx.Err() == nil && len(p.ready) > max(p.size, 1); p.ready = p.ready[1:] {
+		p.busy.Go(p.ready[0].dispose)
 	}
 }
 
@@ -114,7 +130,7 @@ func (p *pool) retire(w *worker) {
 func (p *pool) fill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+len(p.waiters)+len(p.background) {
+	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+p.extra+len(p.waiters)+len(p.background) {
 		p.starting++
 		p.busy.Go(p.startOne)
 	}
@@ -152,6 +168,7 @@ func (p *pool) startOne() {
 func (p *pool) close() {
 	p.mu.Lock()
 	p.cancel()
+	p.shrinking.Stop()
 	for _, turn := range slices.Concat(p.waiters, p.background) {
 		turn <- started{err: errUnloaded}
 	}

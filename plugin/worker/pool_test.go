@@ -3,9 +3,12 @@ package worker
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestBackgroundCallsYieldButAreNotStarved(t *testing.T) {
@@ -40,6 +43,33 @@ func TestBackgroundCallsYieldButAreNotStarved(t *testing.T) {
 		}
 		if order.String() != "ssssbssb" {
 			t.Errorf("they were served as %s", &order)
+		}
+	})
+}
+
+type gone struct{}
+
+func (gone) kill()                    {}
+func (gone) wait() syscall.WaitStatus { return 0 }
+
+func TestThePoolGrowsUnderABurstAndShrinksWhenIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		newWorker := func(context.Context) (*worker, error) {
+			time.Sleep(time.Millisecond)
+			return &worker{process: gone{}, channel: channel{UnixConn: &net.UnixConn{}}}, nil
+		}
+		first, _ := newWorker(t.Context())
+		p := newPool(2, first, newWorker)
+		defer p.cancel()
+		for range 20 {
+			go func() { _, _ = p.take(t.Context(), false, func(bool) {}) }()
+		}
+		for _, want := range []int{2 * maxGrowth, 2} {
+			time.Sleep(shrinkAfter * 2 / 3)
+			if p.mu.Lock(); len(p.ready) != want {
+				t.Errorf("%d are ready; want %d", len(p.ready), want)
+			}
+			p.mu.Unlock()
 		}
 	})
 }

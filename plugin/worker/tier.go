@@ -30,7 +30,10 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 	}
 	runtime, err := t.language.Locate(ctx, config)
 	probing.Wait()
-	info := plugin.Info{Runtime: runtime.Path, RuntimeVersion: runtime.Version, Watch: runtime.Watch}
+	info := plugin.Info{Runtime: runtime.Path, RuntimeVersion: runtime.Version, Watch: runtime.Watch, Mode: "pool", Warnings: runtime.Warnings}
+	if runtime.Forks {
+		info.Mode = "fork"
+	}
 	if err != nil {
 		return info, err
 	}

@@ -20,11 +20,13 @@ var harness embed.FS
 //go:embed locate.js
 var locateScript string
 
-// Language implements [worker.Language] for Node.
-type Language struct{}
+// Language implements [worker.Language] for Node. Use a new one for each tier process.
+type Language struct {
+	addon []byte // nil unless it forks.
+}
 
 // Locate asks Node where it really is.
-func (Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtime, error) {
+func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtime, error) {
 	name := config.Runtime
 	if name == "" {
 		name = "node"
@@ -42,18 +44,27 @@ func (Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtim
 			"%s is Node %s, which cannot require an ES module; install 20.19, 22.12 or later, or name one as runtime under [tiers.node] in plugin.toml",
 			found.Path, found.Version)
 	}
-	return worker.Runtime{
+	runtime := worker.Runtime{
 		Path:    found.Path,
 		Version: found.Version,
 		// Debian keeps some of Node's own modules in /usr/share/nodejs.
 		ReadPaths:  []string{filepath.Join(found.Path, "../../lib"), "/usr/share/nodejs"},
 		Watch:      []string{found.Path},
 		OverheadMB: found.MappedMB,
-	}, nil
+	}
+	if config.Mode == "fork" {
+		if err := l.prepareFork(ctx, config, runtime); err != nil {
+			runtime.Warnings = []string{"it uses the pool and not a fork server, because " + err.Error()}
+		}
+	}
+	if runtime.Forks = l.addon != nil; len(config.Preload) > 0 {
+		runtime.Warnings = append(runtime.Warnings, "preload is for Python; Node's packages are compiled ahead as it is")
+	}
+	return runtime, nil
 }
 
 // Build bundles the program and writes it out beside the harness.
-func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
+func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	packages := findPackages(job.Config.AppDir)
 	if job.Program.Parity {
 		packages.roots = nil
@@ -71,6 +82,10 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 		ReadPaths: packages.roots,
 		Watch:     b.watched(err != nil),
 	}
+	// The inspector needs threads that a forked child lacks.
+	if plan.Fork = l.addon != nil && job.Program.Debug == ""; plan.Fork {
+		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1"}, plan.Args...)
+	}
 	if job.Program.Inventory {
 		plan.Packages, plan.Project = b.inventory(), b.projectFiles
 	}
@@ -82,6 +97,7 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 		"app_dir":  b.appDir,
 		"bundle":   filepath.Join(job.Dir, "bundle.js"),
 		"entry":    job.Program.Entry,
+		"fork":     plan.Fork,
 		"debug":    job.Program.Debug,
 		"builtins": append([]string{}, out.builtins...),
 	})
@@ -99,6 +115,7 @@ func (Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 		return plan, err
 	}
 	return plan, worker.WriteFiles(job.Dir, []plugin.File{
+		{Path: "fork.node", Data: l.addon},
 		{Path: "settings.json", Data: settings},
 		{Path: "project.json", Data: out.project},
 		{Path: "bundle.js", Data: out.code},

@@ -18,10 +18,14 @@ var binDir string
 func TestMain(m *testing.M) { tiertest.Main(m, &binDir, "../../cmd/tierhost-tier-node") }
 
 // TIERHOST_TEST_NODE may name another runtime than the one on PATH.
-func TestSuite(t *testing.T) {
+func TestSuite(t *testing.T) { runSuite(t, "pool") }
+
+func TestSuiteWhenForking(t *testing.T) { runSuite(t, "fork") }
+
+func runSuite(t *testing.T, mode string) {
 	files, _ := fs.Sub(testdata, "testdata/suite")
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-node"), Runtime: os.Getenv("TIERHOST_TEST_NODE"),
-		Files: files, Entry: "main.js", Broken: "const a = 1;\nconst b = ;\n",
+		Mode: mode, Files: files, Entry: "main.js", Broken: "const a = 1;\nconst b = ;\n",
 	})
 }

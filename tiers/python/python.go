@@ -68,7 +68,10 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
 		}
 	}
-	l.siteDirs, l.canFork = found.SiteDirs, worker.CanFork && found.HasCtypes
+	l.siteDirs, l.canFork = found.SiteDirs, worker.CanFork && found.HasCtypes && config.Mode != "pool"
+	if runtime.Forks = l.canFork; config.Mode == "fork" && !l.canFork {
+		runtime.Warnings = []string{"it uses the pool and not a fork server, which needs Linux and a Python with ctypes"}
+	}
 	return runtime, nil
 }
 
@@ -101,6 +104,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		"entry":           job.Program.Entry,
 		"shown_dir":       shownDir,
 		"inventory":       job.Program.Inventory,
+		"preload":         append([]string{}, job.Config.Preload...),
 		"debugger":        debugger,
 		"source_dir":      sourceDir,
 		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),

@@ -87,7 +87,7 @@ func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis
 		return nil, err
 	}
 	call := plugin.Call{Kind: plugin.KindExports, Input: names, MaxMessageBytes: int(config.WireBytes(int64(len(names))))}
-	answer, err := lease.Run(ctx, call, registry.NoHost{})
+	answer, err := lease.Run(ctx, call, plugin.NoHost{})
 	if err == nil {
 		err = json.Unmarshal(answer, &missing)
 	}

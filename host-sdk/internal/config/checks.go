@@ -45,6 +45,10 @@ func checkString(rule, value, dir string) (tidied, fix string) {
 		if modes := []string{SandboxRequired, SandboxBestEffort, SandboxOff}; !slices.Contains(modes, value) {
 			return "", userfile.Suggest(value, modes)
 		}
+	case "mode":
+		if modes := []string{"pool", "fork"}; value != "" && !slices.Contains(modes, value) {
+			return "", userfile.Suggest(value, modes)
+		}
 	case "sha256":
 		if !digest.MatchString(lower) {
 			return "", "give the 64 hex digits that `tierhost tiers list --json` shows"

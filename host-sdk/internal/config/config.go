@@ -48,6 +48,8 @@ type Host struct {
 type Tier struct {
 	Runtime   string            `toml:"runtime" check:"program"`
 	Pool      int               `toml:"pool" range:"0 256"`
+	Mode      string            `toml:"mode" check:"mode"`
+	Preload   []string          `toml:"preload"`
 	MemoryMB  int               `toml:"memory_mb" range:"32 1048576"`
 	Sandbox   string            `toml:"sandbox" check:"sandbox"`
 	SHA256    string            `toml:"sha256" check:"sha256"`
@@ -145,6 +147,7 @@ func (s *Settings) Loosened() []string {
 			note(table+".sandbox", "lets ops run unconfined", tier.Sandbox)
 		}
 		note(table+".read_paths", "lets ops read more", tier.ReadPaths...)
+		note(table+".preload", "shares what packages do as they load among calls", tier.Preload...)
 		note(table+".env", "gives ops more variables", slices.Sorted(maps.Keys(tier.Env))...)
 	}
 	return notes

@@ -127,6 +127,8 @@ func (g *generation) configure(ctx context.Context, scratchDir string) (err erro
 		Hidden:     []string{at.DataDir, g.registry.scratch.Path},
 		Runtime:    settings.Runtime,
 		Pool:       settings.Pool,
+		Mode:       settings.Mode,
+		Preload:    settings.Preload,
 		MemoryMB:   settings.MemoryMB,
 		Confine:    settings.Sandbox != config.SandboxOff,
 		ReadPaths:  settings.ReadPaths,
@@ -179,7 +181,7 @@ func (g *generation) prove(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it had not answered a test call after %v", startTimeout))
 	defer cancel()
 	const input = `"probe"`
-	result, err := g.process.Run(ctx, plugin.Call{ProgramID: p.id, Kind: plugin.KindProbe, Input: []byte(input), MaxMessageBytes: 1 << 10}, NoHost{})
+	result, err := g.process.Run(ctx, plugin.Call{ProgramID: p.id, Kind: plugin.KindProbe, Input: []byte(input), MaxMessageBytes: 1 << 10}, plugin.NoHost{})
 	if err == nil && string(result.Value) != input {
 		return fmt.Errorf("it answered a test call with %.50q, not with its input", result.Value)
 	}
@@ -256,17 +258,3 @@ func (g *generation) stop() {
 		g.log.Warn("cannot remove a scratch folder", "error", err)
 	}
 }
-
-// NoHost is the host of a call that may make no host calls.
-type NoHost struct{}
-
-// Call refuses.
-func (NoHost) Call(context.Context, string, []byte) ([]byte, error) {
-	return nil, plugin.Errorf(plugin.CodeForbidden, "only an op can make host calls")
-}
-
-// Log drops the text.
-func (NoHost) Log([]byte) {}
-
-// Waiting does nothing.
-func (NoHost) Waiting(bool) {}

@@ -30,6 +30,7 @@ type Status struct {
 	Path           string `json:"path"`
 	Needed         bool   `json:"needed"`
 	Pool           int    `json:"pool"`
+	Mode           string `json:"mode"`
 }
 
 type knownDigest struct {
@@ -89,7 +90,7 @@ func (r *Registry) Status(name string) Status {
 func (g *generation) status() Status {
 	return Status{
 		Name: g.name, State: StateReady, Generation: g.number, PID: g.process.PID(), SHA256: g.digest, Path: g.spec.path,
-		Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Sandbox: g.sandbox(), Pool: g.spec.settings.Pool,
+		Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Sandbox: g.sandbox(), Mode: g.info.Mode, Pool: g.spec.settings.Pool,
 	}
 }
 

@@ -191,7 +191,10 @@ func (s *supervisor) conclude() {
 	} else if s.tried != nil && s.tried.stamp == a.spec.stamp && reflect.DeepEqual(s.tried.settings, a.spec.settings) {
 		s.rejection = nil // It was of an earlier restart.
 	}
-	log.Info("tier ready", "tier", s.name, "generation", a.number, "runtime", a.info.RuntimeVersion, "sandbox", a.sandbox())
+	log.Info("tier ready", "tier", s.name, "generation", a.number, "runtime", a.info.RuntimeVersion, "mode", a.info.Mode, "sandbox", a.sandbox())
+	for _, warning := range a.info.Warnings {
+		log.Warn(fmt.Sprintf("the %s tier: %s", s.name, warning))
+	}
 	if a.sandbox() == "partial" {
 		log.Warn(fmt.Sprintf("the %s tier's sandbox is partial: ops can %s", s.name, a.gaps()))
 	}

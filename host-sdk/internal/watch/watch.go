@@ -1,9 +1,11 @@
 // Package watch tells whether files have changed, by asking the file system.
 // Events would come too late for a call that follows a save at once, and do not
-// come at all on many shared and network folders.
+// come at all on many shared and network folders. Where a large set is local, a gate saves most of the asking.
 package watch
 
 import (
+	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -45,7 +47,16 @@ type Set struct {
 	stamps     map[string]Stamp
 	unsettled  bool
 	identities map[string]Stamp
+
+	mu       sync.Mutex
+	outdated bool
+	looks    int
+	gate     *gate
+	ungated  map[string]Stamp // What the gate does not cover.
 }
+
+// gateAt is the number of files from which a gate is worth its descriptor.
+const gateAt = 32
 
 // NewSet returns a set for files that were read no earlier than start.
 func NewSet(start time.Time, paths ...string) *Set {
@@ -71,7 +82,48 @@ func (s *Set) AddIdentity(path string, stamp Stamp) { s.identities[path] = stamp
 func (s *Set) Changed() bool { return s != nil && (s.unsettled || s.differs()) }
 
 func (s *Set) differs() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.outdated {
+		return true
+	}
+	asked := s.stamps
+	// A set that lasts for a few looks only, as while a save is under way, gets none.
+	if s.looks++; s.looks == 3 && len(s.stamps) >= gateAt {
+		s.closeIn()
+	} else if s.gate != nil && !s.gate.stirred() {
+		asked = s.ungated
+	}
+	if s.outdated = s.anyDiffers(asked); s.outdated && s.gate != nil {
+		s.gate.close()
+	}
+	return s.outdated
+}
+
+// closeIn puts a gate before the plain files. Their folders are still asked, as a path can come to lead to another.
+func (s *Set) closeIn() {
+	if s.gate = openGate(); s.gate == nil {
+		return
+	}
+	s.ungated = map[string]Stamp{}
+	covered := map[string]bool{}
 	for path, stamp := range s.stamps {
+		// A file with another name can be written in a folder that is not watched.
+		var stat unix.Stat_t
+		isPlain := unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1
+		dir := filepath.Dir(path)
+		if _, tried := covered[dir]; isPlain && !tried {
+			s.identities[dir] = StampOf(dir)
+			covered[dir] = s.gate.add(dir)
+		}
+		if !isPlain || !covered[dir] {
+			s.ungated[path] = stamp
+		}
+	}
+}
+
+func (s *Set) anyDiffers(stamps map[string]Stamp) bool {
+	for path, stamp := range stamps {
 		if StampOf(path) != stamp {
 			return true
 		}

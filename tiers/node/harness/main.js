@@ -5,7 +5,7 @@ const { closeSync, openSync, readFileSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
 const { unbufferOutput } = require("./output.js");
-const { compile, scriptName } = require("./program.js");
+const { compile, prepare, scriptName } = require("./program.js");
 const { describe, mapTraces } = require("./traces.js");
 const { NotJSON, encode } = require("./values.js");
 
@@ -69,8 +69,14 @@ async function main() {
 
   try {
     unbufferOutput();
+    const bundle = prepare(settings);
+    if (settings.fork) {
+      await compile({ ...settings, debug: "" }, "(async function () {})")();
+      await warmUp();
+      require("./fork.js").serve(`${__dirname}/../fork.node`);
+    }
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
-    const evaluate = compile(settings);
+    const evaluate = compile(settings, bundle);
     await warmUp();
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     process.on("beforeExit", () => fail(new Error("the op waits for a promise that nothing is left to settle")));

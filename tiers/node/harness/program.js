@@ -13,17 +13,19 @@ const { Script, constants } = require("node:vm");
  * @property {string} app_dir
  * @property {string} bundle
  * @property {string} entry Relative to the working directory.
+ * @property {boolean} fork
  * @property {string} debug Where the inspector listens, or "" if the program is not debugged.
  * @property {string[]} builtins Node's modules that the program imports.
  */
 
-const copyDir = process.cwd();
+// A forked child enters its copy after this module was loaded.
+let copyDir = "";
 
 /**
  * The name that the bundle runs under, beside the entrypoint, so that what it imports by a computed name is found from there.
  * @param {Settings} settings
  */
-const scriptName = (settings) => path.join(copyDir, `${settings.entry || "empty"}.bundle`);
+const scriptName = (settings) => path.join(process.cwd(), `${settings.entry || "empty"}.bundle`);
 
 /** @param {string} filename */
 function importMeta(filename) {
@@ -42,17 +44,27 @@ const files = new Proxy(/** @type {Record<string, object>} */ ({}), {
 });
 
 /**
+ * Loads what is the same for every worker, and returns the bundle's text.
  * @param {Settings} settings
+ */
+function prepare(settings) {
+  for (const name of settings.builtins) {
+    if (isBuiltin(name)) require(name);
+  }
+  return readFileSync(settings.bundle, "utf8");
+}
+
+/**
+ * @param {Settings} settings
+ * @param {string} bundle
  * @returns {() => Promise<{exports: any}>} Evaluates the program.
  */
-function compile(settings) {
+function compile(settings, bundle) {
+  copyDir = process.cwd();
   const filename = scriptName(settings);
   const requireFromEntry = createRequire(filename);
-  for (const name of settings.builtins) {
-    if (isBuiltin(name)) requireFromEntry(name);
-  }
   // The bundle is one function expression, so this runs none of the program.
-  const source = readFileSync(settings.bundle, "utf8") + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
+  const source = bundle + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
   const body = new Script(source, { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER }).runInThisContext();
 
   const program = { exports: {} };
@@ -72,4 +84,4 @@ function compile(settings) {
   };
 }
 
-module.exports = { compile, scriptName };
+module.exports = { compile, prepare, scriptName };

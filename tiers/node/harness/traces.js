@@ -6,7 +6,7 @@ const { SourceMap } = require("node:module");
 const { inspect } = require("node:util");
 
 const STACK_FRAMES = 30;
-const copyDir = process.cwd();
+let copyDir = process.cwd();
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 
 /** @param {string} text */
@@ -18,6 +18,7 @@ const withoutScratch = (text) => text.replaceAll(`file://${copyDir}`, "server").
  * @param {string} appDir
  */
 function mapTraces(bundle, mapFile, appDir) {
+  copyDir = process.cwd();
   /** @type {SourceMap | undefined} */
   let map;
 

@@ -1,9 +1,10 @@
 exports.echo = (input) => input;
 
+exports.edition = () => "first edition";
+
 exports.rw10 = (input, ctx) => {
   for (let pair = 0; pair < 10; pair++) {
-    const { doc, version } = ctx.records.get("global", "counters", "a");
-    ctx.records.put("global", "counters", "a", (doc ?? 0) + 1, { version });
+    ctx.records.put("global", "counters", "a", (ctx.records.get("global", "counters", "a").doc ?? 0) + 1);
   }
   return input;
 };

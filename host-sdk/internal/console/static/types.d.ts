@@ -81,6 +81,7 @@ export interface Tier {
   generation: number;
   pid: number;
   pool: number;
+  mode: string;
   sha256: string;
   runtime: string;
   runtime_version: string;

@@ -37,6 +37,7 @@ class Settings(TypedDict):
     debugger: str  # "pdb", the address at which debugpy listens, or "".
     install_command: str
     parity: bool
+    preload: list[str]
     inventory: bool
     fork: bool
 

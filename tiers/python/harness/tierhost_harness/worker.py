@@ -11,6 +11,7 @@ from typing import Any
 from tierhost import Context
 
 from . import channel
+from .packages import preload_packages
 from .program import Program, preload
 from .steps import complete
 from .survey import Settings, Survey
@@ -38,11 +39,14 @@ def main() -> None:
 
         found["packages"] = needed(survey.foreign)
     preload(survey)
+    reseeders = [] if settings["parity"] else preload_packages(survey)
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up()
         forkserver.serve()
+        for reseed in reseeders:
+            reseed()
 
     copy = os.getcwd()
     evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace

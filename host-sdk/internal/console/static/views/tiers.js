@@ -21,7 +21,7 @@ export function Tiers({ live }) {
         Generation: tier.generation,
         Runtime: `${tier.runtime_version} ${tier.runtime}`.trim(),
         Sandbox: tier.sandbox,
-        Pool: tier.pid && `${tier.pool} kept ready`,
+        Pool: tier.pid && `${tier.pool} kept ready${tier.mode === "fork" ? ", forked" : ""}`,
         Process: tier.pid,
         "SHA-256": tier.sha256 && html`<code title=${tier.sha256}>${tier.sha256.slice(0, 12)}</code>`,
       }} />

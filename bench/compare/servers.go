@@ -1,0 +1,151 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	peersDir = "bench/peers"
+	input    = `{"n":1}`
+	patience = 30 * time.Second
+)
+
+// The columns of the table.
+const (
+	nodePool  = "Node, pool"
+	nodeFork  = "Node, fork"
+	python    = "Python"
+	miniflare = "miniflare"
+	functions = "Functions Framework"
+)
+
+var tiers = []string{nodePool, nodeFork, python}
+
+// A server is one contender, in a folder of its own.
+type server struct {
+	name, dir, source, address string
+	args                       []string
+	process                    *exec.Cmd
+	client                     *http.Client
+}
+
+func write(path, text string) {
+	check(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)))
+}
+
+func read(path string) string { return string(must(os.ReadFile(path))) }
+
+// prepare makes a contender. A tier's table in plugin.toml gets the settings.
+func (r *rig) prepare(name string, settings ...string) *server {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	s := &server{name: name, dir: must(os.MkdirTemp(r.dir, "")), address: free.Addr().String()}
+	s.client = &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: burst}}
+	_, port, _ := net.SplitHostPort(s.address)
+	check(free.Close())
+	language, entry, runtime := "node", "main.js", r.node
+	switch r.servers = append(r.servers, s); name {
+	case miniflare:
+		s.source = s.dir + "/worker.js"
+		s.args = []string{r.node, peersDir + "/miniflare.mjs", s.source, s.dir + "/data", port}
+		write(s.source, read("bench/testdata/worker.js"))
+		return s
+	case functions:
+		s.args = []string{r.node, peersDir + "/functions.cjs", port}
+		return s
+	case nodeFork:
+		settings = append(settings, `mode = "fork"`)
+	case python:
+		language, entry, runtime = "python", "main.py", r.python
+	}
+	if !strings.Contains(strings.Join(settings, ""), "runtime") {
+		settings = append(settings, fmt.Sprintf("runtime = %q", runtime))
+	}
+	check(os.CopyFS(s.dir, os.DirFS("bench/testdata/"+language)))
+	write(s.dir+"/plugin.toml", "[tiers."+language+"]\n"+strings.Join(settings, "\n"))
+	s.source, s.args = s.dir+"/server/"+entry, []string{r.bin + "/tierhost", "dev", s.dir, "--listen", s.address, "--admin-listen", "127.0.0.1:0"}
+	return s
+}
+
+func (r *rig) startAll(names ...string) (started []*server) {
+	for _, name := range names {
+		started = append(started, r.prepare(name).start())
+	}
+	return started
+}
+
+// start returns once the server has answered an echo.
+func (s *server) start() *server {
+	log := must(os.Create(s.dir + "/output.log"))
+	defer log.Close()
+	s.process = exec.Command(s.args[0], s.args[1:]...)
+	s.process.Stdout, s.process.Stderr = log, log
+	check(s.process.Start())
+	s.await("echo", input)
+	if said := read(log.Name()); strings.Contains(said, "not a fork server") || strings.Contains(said, "cannot preload") {
+		check(errors.New(said))
+	}
+	return s
+}
+
+func (s *server) await(op, result string) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
+		err := s.call(op, result)
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			check(fmt.Errorf("%w\n%.2000s", err, read(s.dir+"/output.log")))
+		}
+	}
+}
+
+func (s *server) stop() {
+	if s.process != nil && s.process.Process != nil {
+		_, _ = s.process.Process.Signal(os.Interrupt), s.process.Wait()
+	}
+	s.process = nil
+	s.client.CloseIdleConnections()
+}
+
+func (r *rig) stopAll() {
+	for _, s := range r.servers {
+		s.stop()
+	}
+}
+
+// call fails unless the op gives that result.
+func (s *server) call(op, result string) error {
+	response, err := s.client.Post("http://"+s.address+"/_terminus/server/"+op, "application/json", strings.NewReader(`{"input":`+input+`}`))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && string(body) != `{"result":`+result+`}` {
+		err = fmt.Errorf("%s answered %s with %.500s", s.name, op, body)
+	}
+	return err
+}
+
+// megabytes is the proportional set size of a process and all below it.
+func megabytes(pid string) (total float64) {
+	if pss := regexp.MustCompile(`(?m)^Pss:\s*(\d+)`).FindStringSubmatch(read("/proc/" + pid + "/smaps_rollup")); pss != nil {
+		total = must(strconv.ParseFloat(pss[1], 64)) / 1024
+	}
+	children, _ := exec.Command("pgrep", "-P", pid).Output() // It fails if there are none.
+	for child := range strings.FieldsSeq(string(children)) {
+		total += megabytes(child)
+	}
+	return total
+}

@@ -1,0 +1,107 @@
+package hostsdk_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/tiertest"
+)
+
+const forking = "tiers.node.mode = 'fork'\n"
+
+func (f *fixture) needFork() *fixture {
+	if f.check(f.host.Wait(f.Context())); f.tier().Mode != "fork" {
+		tiertest.Missing(f.T, "a Node that can fork: "+f.logged())
+	}
+	return f
+}
+
+// expectAllDifferent calls an op that returns a list, and finds no value twice.
+func (f *fixture) expectAllDifferent(calls int) {
+	seen := map[string]bool{}
+	for range calls {
+		var values []json.RawMessage
+		if run := f.call("op", "null"); json.Unmarshal(run.Result, &values) != nil {
+			f.Fatal(run.Err)
+		}
+		for i, value := range values {
+			if seen[string(value)] {
+				f.Errorf("value %d, %s, came twice", i, value)
+			}
+			seen[string(value)] = true
+		}
+	}
+}
+
+func TestForkedNodesShareNothing(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.js", files{"plugin.toml": forking, "server/main.js": `
+		const crypto = require("crypto"), fs = require("fs"), vm = require("vm");
+		exports.op = async () => {
+			if (fs.leftover ?? globalThis.leftover) throw new Error("state was left");
+			fs.leftover = globalThis.leftover = true;
+			const draws = Array.from({ length: 2000 }, Math.random), mean = draws.reduce((a, b) => a + b) / draws.length;
+			if (Math.abs(mean - 0.5) > 0.05 || draws.some((n) => n < 0 || n >= 1)) throw new Error("the mean is " + mean);
+			const { publicKey } = crypto.generateKeyPairSync("ed25519");
+			return [process.pid, process.cwd(), process.env.HOME + "/", draws[0], vm.runInNewContext("Math.random()"), crypto.randomUUID(), crypto.randomInt(2 ** 47),
+				crypto.randomBytes(16), [...globalThis.crypto.getRandomValues(new Uint32Array(4))], publicKey.export({ format: "jwk" }).x];
+		}`}).open().needFork()
+	f.expectAllDifferent(30)
+
+	f.write(files{"server/main.js": `exports.op = () => new (require("worker_threads").Worker)("", { eval: true })`})
+	f.expectError(f.call("op", "null"), plugin.CodeUpstreamFailed, `remove mode = "fork"`)
+	f.write(files{"server/late.mjs": "export default 7", "server/main.js": `exports.op = async (name) => { setTimeout(() => { throw new Error("late " + found) }); const found = (await import(name)).default; await new Promise(() => {}) }`})
+	f.expectError(f.call("op", `"./late.mjs"`), plugin.CodeUpstreamFailed, "server/main.js:1")
+}
+
+func TestANodeThatCannotForkUsesThePool(t *testing.T) {
+	t.Parallel()
+	node, err := exec.Command("node", "-p", "process.execPath").Output()
+	f := newProgram(t, "main.js", files{"plugin.toml": forking + "tiers.node.runtime = 'bin/node'", "server/main.js": "exports.op = () => 1"})
+	f.check(errors.Join(err, os.Mkdir(f.path("bin"), 0o700), os.Symlink(filepath.Join(string(node), "../../lib"), f.path("lib"))))
+	f.run("cp", strings.TrimSpace(string(node)), "bin/node") // Its headers stay behind.
+	if f.open().expect("op", "null", "1"); f.tier().Mode != "pool" {
+		t.Errorf("the mode is %s", f.tier().Mode)
+	}
+	f.awaitLog("it uses the pool and not a fork server, because")
+}
+
+func TestPreload(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.py", files{"plugin.toml": "tiers.python.preload = ['dice', 'helper', 'absent']", "server/helper.py": "", "server/main.py": `
+import os, sys
+ahead = "dice" in sys.modules, "helper" in sys.modules
+import dice, helper
+def op(input, ctx):
+    assert ahead == (True, False) and dice.confined and not dice.rolls, (ahead, dice.rolls)
+    dice.rolls.append(1)
+    return [dice.own.random(), dice.random.random()]`})
+	f.run("python3", "-m", "venv", "--without-pip", ".venv")
+	sites, _ := filepath.Glob(f.path(".venv/lib/*/site-packages"))
+	f.check(os.WriteFile(sites[0]+"/dice.py", fmt.Appendf(nil, `
+import random
+own, rolls, confined = random.Random(), [], False
+try: open(%q)
+except PermissionError: confined = True`, f.path("terminus.json")), 0o600))
+	f.open().expectAllDifferent(10)
+	f.expectWords(f.logged(), "cannot preload helper: it is the app's own code", "cannot preload absent: the package absent is not installed")
+}
+
+func TestPreloadedNumpyDrawsAnew(t *testing.T) {
+	t.Parallel()
+	python := os.Getenv("TIERHOST_TEST_OTHER_PYTHON")
+	if python == "" {
+		tiertest.Missing(t, "a Python with numpy in TIERHOST_TEST_OTHER_PYTHON")
+	}
+	newProgram(t, "main.py", files{
+		"plugin.toml":    fmt.Sprintf("[tiers.python]\npreload = ['numpy', 'numpy.random']\nruntime = %q", python),
+		"server/main.py": "import numpy\ndef op(input, ctx): return [numpy.random.rand(), numpy.random.default_rng().random(), (numpy.random.rand(200, 200) @ numpy.ones((200, 200))).sum()]",
+	}).open().expectAllDifferent(10)
+}

@@ -1,0 +1,71 @@
+// Makes this process a fork server. It runs no app code, and each child confines itself.
+"use strict";
+
+const { setFlagsFromString } = require("node:v8");
+const threads = require("node:worker_threads");
+const channel = require("./channel.js");
+
+/**
+ * @typedef {object} Addon
+ * @property {() => [pid: number, frame: string, ruleset: number]} serve
+ * @property {(ruleset: number, limits: Float64Array, filter: Buffer) => void} confine
+ * @property {(status: number) => never} exit
+ * @property {() => ArrayBuffer} seed
+ */
+/** @typedef {{dir: string, env: Record<string, string>, limits: {resource: number, value: number}[], filter: string | null}} Orders */
+
+const state = new Uint32Array(4);
+
+/** The generator xoshiro128**, by Blackman and Vigna. */
+function next() {
+  const scaled = Math.imul(state[1], 5);
+  const shifted = state[1] << 9;
+  state[2] ^= state[0];
+  state[3] ^= state[1];
+  state[1] ^= state[2];
+  state[0] ^= state[3];
+  state[2] ^= shifted;
+  state[3] = (state[3] << 11) | (state[3] >>> 21);
+  return Math.imul((scaled << 7) | (scaled >>> 25), 9) >>> 0;
+}
+
+/**
+ * Replaces what would not work in a child, or would be the same in all.
+ * @param {Addon} addon
+ */
+function mend(addon) {
+  // V8's own can be seeded anew with only 32 bits, so that two of some 80,000 calls would draw the same numbers.
+  Math.random = function random() {
+    return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
+  };
+  Object.assign(process, { reallyExit: addon.exit });
+  Object.assign(threads, {
+    Worker: class Worker {
+      constructor() {
+        throw new Error('worker threads do not work in a forked Node; remove mode = "fork" from plugin.toml');
+      }
+    },
+  });
+}
+
+/**
+ * Returns only in a child, which is then confined and in its own copy.
+ * @param {string} addonPath
+ */
+function serve(addonPath) {
+  /** @type {Addon} */
+  const addon = require(addonPath);
+  mend(addon);
+  const [pid, frame, ruleset] = addon.serve();
+  /** @type {Orders} */
+  const { dir, env, limits, filter } = channel.decode(frame).payload;
+  process.chdir(dir);
+  addon.confine(ruleset, Float64Array.from(limits.flatMap(({ resource, value }) => [resource, value])), Buffer.from(filter ?? "", "base64"));
+  Object.assign(process.env, env);
+  Object.defineProperty(process, "pid", { value: pid });
+  const seed = addon.seed();
+  state.set(new Uint32Array(seed, 0, state.length));
+  setFlagsFromString(`--random-seed=${new Int32Array(seed)[state.length] | 1}`); // For the Math.random of other contexts.
+}
+
+module.exports = { serve };
