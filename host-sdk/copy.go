@@ -14,6 +14,7 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/move"
+	"github.com/tierhost/tierhost/records/releases"
 	"github.com/tierhost/tierhost/records/secrets"
 )
 
@@ -62,6 +63,9 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 		what.OnRow = func(string) {}
 	}
 	err = source.withoutHosts(ctx, func(from *database.DB) error {
+		if active, _ := releases.Active(from.Direct()); options.Release != "" && source.url == "" && active.Name != options.Release {
+			return plugin.Errorf(plugin.CodeNotFound, "%s has no release of %q; run this in the app's folder, with no name", from, options.Release)
+		}
 		return target.withoutHosts(ctx, func(to *database.DB) error {
 			result, err := move.App(ctx, move.Side{DB: from, Secrets: source.readableSecrets(from)}, move.Side{DB: to, Secrets: target.secrets(to)}, what.OnRow)
 			if copied.Rows, copied.MovedRuns = result.Rows, result.MovedRuns; err != nil || result.Rows["secrets"] == 0 {

@@ -89,15 +89,25 @@ func (s site) unsetSecrets(ctx context.Context, manifest *app.Manifest) ([]Probl
 	return manifest.UnsetSecrets(names), errors.Join(broker.Coded(err), db.Close())
 }
 
-// DatabaseName names the database that [Open] would use, without a password. It needs no app.
-func DatabaseName(options Options) (string, error) {
+// An Identity tells one app's data from any other's.
+type Identity struct {
+	Database string `json:"database"` // Without a password.
+	App      string `json:"app"`      // Empty for SQLite, which holds one app.
+}
+
+func (s site) identity() (id Identity) {
+	if id.Database, _ = s.name(); s.url != "" { // It was checked as the site was made.
+		id.App = s.app
+	}
+	return id
+}
+
+// Identify says which data [Open] would use. It opens nothing, and needs no app.
+func Identify(options Options) (Identity, error) {
 	options, err := options.locate()
 	if err != nil {
-		return "", err
+		return Identity{}, err
 	}
 	s, err := options.site(options.workspace(false).Last())
-	if err != nil {
-		return "", err
-	}
-	return s.name()
+	return s.identity(), err
 }

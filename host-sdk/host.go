@@ -51,6 +51,7 @@ type Host struct {
 	runner    *runner.Runner
 	jobs      *jobs.Engine
 	metrics   *metrics.Metrics
+	identity  Identity
 	warnedOf  *app.Manifest
 
 	closing   context.Context
@@ -86,6 +87,7 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 	if err != nil {
 		return nil, err
 	}
+	h.identity = site.identity()
 	db, err := h.openData(ctx, site)
 	if err != nil {
 		return nil, err
@@ -216,8 +218,8 @@ func (h *Host) follow(interval time.Duration, look func()) {
 // made earlier wait by themselves.
 func (h *Host) Wait(ctx context.Context) error { return h.tiers.AwaitStart(ctx) }
 
-// Database names the database, without a password.
-func (h *Host) Database() string { return h.jobs.DB.String() }
+// Identity says which data the host serves.
+func (h *Host) Identity() Identity { return h.identity }
 
 // Token opens the admin handler.
 func (h *Host) Token() string { return h.options.Token }
@@ -234,6 +236,9 @@ func (h *Host) Addresses() (door, admin string) {
 func (h *Host) Close(ctx context.Context) error {
 	h.closeOnce.Do(func() {
 		h.stop()
+		closed, done := context.WithCancel(context.Background())
+		defer done()
+		go h.severIfSilent(closed)
 		var draining sync.WaitGroup
 		draining.Go(func() { h.jobs.Drain(ctx) })
 		h.runner.Drain(ctx)
@@ -242,6 +247,17 @@ func (h *Host) Close(ctx context.Context) error {
 		h.closeErr = h.closeResources()
 	})
 	return h.closeErr
+}
+
+// severIfSilent keeps a database that does not answer from holding up Close.
+func (h *Host) severIfSilent(closed context.Context) {
+	for h.jobs.DB.Shared() && closed.Err() == nil {
+		if h.jobs.DB.Ping(closed) != nil {
+			h.jobs.DB.Sever()
+			return
+		}
+		time.Sleep(sharedPollInterval)
+	}
 }
 
 func (h *Host) closeResources() (err error) {

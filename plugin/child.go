@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/tierhost/tierhost/plugin/internal/socket"
 )
 
 // outputGrace bounds the wait for a dead tier's last output, in case something
@@ -34,26 +36,27 @@ func newChild(command Command) *child {
 	return &child{command: command, cmd: exec.Command(command.Path), greeted: make(chan struct{}), exited: make(chan struct{})}
 }
 
-func (c *child) start(ctx context.Context, handshakeEnv []string) error {
-	lifeline, hostEnd, err := os.Pipe()
+func (c *child) start(ctx context.Context, handshakeEnv []string, hosts *hostServer) error {
+	hostEnd, tierEnd, err := socket.Pair()
 	if err != nil {
 		return err
 	}
-	defer lifeline.Close()
+	defer tierEnd.Close()
 	stdout, stdoutEnd, err := os.Pipe()
 	if err != nil {
 		return errors.Join(err, hostEnd.Close())
 	}
 	defer stdoutEnd.Close()
 
-	c.cmd.Env = slices.Concat(c.command.Env, handshakeEnv, []string{lifelineEnv + "=3"})
-	c.cmd.ExtraFiles = []*os.File{lifeline}
+	c.cmd.Env = slices.Concat(c.command.Env, handshakeEnv, []string{callbacksEnv + "=3"})
+	c.cmd.ExtraFiles = []*os.File{tierEnd}
 	c.cmd.Stdout, c.cmd.Stderr = stdoutEnd, c.command.Output
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	c.cmd.WaitDelay = outputGrace
 	if err := c.cmd.Start(); err != nil {
 		return errors.Join(explainExec(err), hostEnd.Close(), stdout.Close())
 	}
+	go hosts.serve(hostEnd)
 	c.keep = context.AfterFunc(ctx, c.kill)
 
 	drained := make(chan struct{})

@@ -37,10 +37,10 @@ type Process struct {
 // Launch starts a tier binary in a process group of its own and connects to
 // it. The context bounds the handshake only. On failure nothing is left running.
 func Launch(ctx context.Context, command Command) (*Process, error) {
-	p := &Process{child: newChild(command)}
+	p, tier := &Process{child: newChild(command)}, new(tierClient)
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  handshake,
-		Plugins:          goplugin.PluginSet{pluginName: tierPlugin{}},
+		Plugins:          goplugin.PluginSet{pluginName: tierPlugin{client: tier}},
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolNetRPC},
 		SkipHostEnv:      true,
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: command.SocketDir},
@@ -48,7 +48,7 @@ func Launch(ctx context.Context, command Command) (*Process, error) {
 		SyncStderr:       command.Output,
 		Logger:           hclog.NewNullLogger(),
 		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, _ string) (runner.Runner, error) {
-			return p.child, p.child.start(ctx, spec.Env)
+			return p.child, p.child.start(ctx, spec.Env, &tier.hosts)
 		},
 	})
 

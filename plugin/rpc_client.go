@@ -3,12 +3,12 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/rpc"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	goplugin "github.com/hashicorp/go-plugin"
 )
 
 const (
@@ -27,13 +27,6 @@ type tierClient struct {
 	client *rpc.Client
 	lastID atomic.Uint64
 	hosts  hostServer
-}
-
-func connect(broker *goplugin.MuxBroker, client *rpc.Client) (*tierClient, error) {
-	c := &tierClient{client: client}
-	stream := broker.NextId()
-	go broker.AcceptAndServe(stream, &c.hosts)
-	return c, client.Call("Plugin.Connect", stream, new(bool))
 }
 
 func (c *tierClient) Start(ctx context.Context, config Config) (Info, error) {
@@ -123,9 +116,25 @@ func (s *hostServer) Call(in callback, out *reply[[]byte]) error {
 		out.Err = Errorf(CodeForbidden, "the run has ended")
 		return nil
 	}
+	reserveStack()
 	value, err := call.host.Call(call.ctx, in.Name, in.Data)
 	out.Value, out.Err = value, AsError(err)
 	return nil
+}
+
+// reserveStack grows a new goroutine's stack in one step, while that is cheap. A host call goes deep, and would have it copied again and again.
+//
+//go:noinline
+func reserveStack() {
+	var frame [12 << 10]byte
+	runtime.KeepAlive(&frame)
+}
+
+// serve answers callbacks until the connection ends.
+func (s *hostServer) serve(conn net.Conn) {
+	server := rpc.NewServer()
+	_ = server.RegisterName("Plugin", s) // It has the methods for that.
+	server.ServeConn(conn)
 }
 
 func (s *hostServer) Log(in callback, _ *bool) error {

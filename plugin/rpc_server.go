@@ -4,25 +4,13 @@ import (
 	"context"
 	"net/rpc"
 	"sync"
-
-	goplugin "github.com/hashicorp/go-plugin"
 )
 
 // tierServer is the tier's end of the connection.
 type tierServer struct {
 	tier      Tier
-	broker    *goplugin.MuxBroker
-	callbacks *rpc.Client // One for all calls: a stream per call costs more than the call.
-	cancels   sync.Map    // Request id to context.CancelFunc.
-}
-
-func (s *tierServer) Connect(stream uint32, _ *bool) error {
-	conn, err := s.broker.Dial(stream)
-	if err != nil {
-		return err
-	}
-	s.callbacks = rpc.NewClient(conn)
-	return nil
+	callbacks *rpc.Client
+	cancels   sync.Map // Request id to context.CancelFunc.
 }
 
 func (s *tierServer) Cancel(id uint64, _ *bool) error {

@@ -1,7 +1,9 @@
 package plugin
 
 import (
-	"io"
+	"errors"
+	"net"
+	"net/rpc"
 	"os"
 	"strconv"
 	"syscall"
@@ -22,20 +24,32 @@ func Logger() hclog.Logger {
 // Serve answers a host's requests with tier, and returns when the host says to
 // stop. Call it from main. If the host dies, the process and all that it started end at once.
 func Serve(tier Tier) {
-	if fd, err := strconv.Atoi(os.Getenv(lifelineEnv)); err == nil {
-		syscall.CloseOnExec(fd)
-		go dieWithHost(os.NewFile(uintptr(fd), "lifeline"))
+	server := &tierServer{tier: tier}
+	// Without a host, go-plugin says that this is a plugin, and exits.
+	if fd, err := strconv.Atoi(os.Getenv(callbacksEnv)); err == nil {
+		inherited := os.NewFile(uintptr(fd), "callbacks")
+		conn, err := net.FileConn(inherited)
+		if err := errors.Join(err, inherited.Close()); err != nil {
+			Logger().Error("cannot reach the host", "error", err)
+			return
+		}
+		server.callbacks = rpc.NewClient(lifeline{conn})
 	}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake,
-		Plugins:         goplugin.PluginSet{pluginName: tierPlugin{tier}},
+		Plugins:         goplugin.PluginSet{pluginName: tierPlugin{server: server}},
 		Logger:          Logger(),
 	})
 }
 
-// dieWithHost waits on a pipe that only the host holds open. The host gave the
-// tier a process group of its own, which pid 0 stands for.
-func dieWithHost(lifeline *os.File) {
-	_, _ = io.Copy(io.Discard, lifeline)
-	_ = syscall.Kill(0, syscall.SIGKILL)
+// A lifeline is a connection that only the host holds the other end of.
+type lifeline struct{ net.Conn }
+
+// Read ends the tier once the host has gone. The host gave it a process group of its own, which pid 0 stands for.
+func (l lifeline) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	if err != nil {
+		_ = syscall.Kill(0, syscall.SIGKILL)
+	}
+	return n, err
 }

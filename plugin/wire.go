@@ -9,11 +9,13 @@ import (
 
 // ProtocolVersion is the version of this contract. A host refuses a tier that
 // speaks another. New fields do not change it, since gob skips what it does not know.
-const ProtocolVersion = 1
+const ProtocolVersion = 2
 
 const (
-	pluginName  = "tier"
-	lifelineEnv = "TIERHOST_LIFELINE_FD"
+	pluginName = "tier"
+	// callbacksEnv names the descriptor of the socket on which a tier calls its host, over net/rpc. A stream of
+	// go-plugin's would cost each host call twice as much. The socket's end also tells the tier that its host has died.
+	callbacksEnv = "TIERHOST_CALLBACKS_FD"
 )
 
 var handshake = goplugin.HandshakeConfig{
@@ -45,12 +47,14 @@ type callback = struct {
 }
 
 // tierPlugin tells go-plugin how to make each end of the connection.
-type tierPlugin struct{ tier Tier }
-
-func (p tierPlugin) Server(broker *goplugin.MuxBroker) (any, error) {
-	return &tierServer{tier: p.tier, broker: broker}, nil
+type tierPlugin struct {
+	server *tierServer
+	client *tierClient
 }
 
-func (tierPlugin) Client(broker *goplugin.MuxBroker, client *rpc.Client) (any, error) {
-	return connect(broker, client)
+func (p tierPlugin) Server(*goplugin.MuxBroker) (any, error) { return p.server, nil }
+
+func (p tierPlugin) Client(_ *goplugin.MuxBroker, client *rpc.Client) (any, error) {
+	p.client.client = client
+	return p.client, nil
 }

@@ -41,7 +41,7 @@ type Restore func(Collection, Record, Limits) error
 
 // Import keeps all that fill restores, or if that fails, nothing.
 func (s *Store) Import(ctx context.Context, fill func(Restore) error) error {
-	return s.db.WriteIn(ctx, database.Everything, func(tx database.Tx) error {
+	return s.db.WriteIn(ctx, database.AllPools, func(tx database.Tx) error {
 		return fill(func(c Collection, record Record, limits Limits) (err error) {
 			if record.ID, err = checkPut(record.ID, record.Data, limits); err == nil {
 				_, err = write(tx, c, record, nil, limits)

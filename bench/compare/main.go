@@ -33,6 +33,7 @@ func main() {
 	flag.StringVar(&r.python, "python", "python3", "the Python")
 	flag.StringVar(&r.numpyPython, "numpy-python", "python3", "a Python that has numpy")
 	only := flag.String("only", "", "measure only the parts that match: paced, load, start, files, packages")
+	flag.IntVar(&r.rounds, "rounds", r.rounds, "how often each measure is repeated")
 	quick := flag.Bool("quick", false, "only see that everything works")
 	if flag.Parse(); *quick {
 		r.rounds, r.calls, r.loadTime = 1, 1, 100*time.Millisecond

@@ -45,6 +45,9 @@ func (r *rig) pace(t *table, op string, servers []*server, rowOf func(int) strin
 			for _, i := range rand.Perm(len(servers)) {
 				time.Sleep(pause)
 				t.add(rowOf(i), servers[i].name, round, millis(func() { check(servers[i].call(op, input)) }))
+				if servers[i].name == nodePool {
+					time.Sleep(pause) // It is still starting the next Node, which would slow whoever follows.
+				}
 			}
 		}
 	}

@@ -121,6 +121,8 @@ func TestSeveralHosts(t *testing.T) {
 
 	s.expectWords(newSite(t, t.TempDir()).on(strings.Replace(url, backendtest.Password, backendtest.Password+"2", 1)).exits(5, "serve", "shared"), "authentication failed")
 	newSite(t, t.TempDir()).on(url).exits(6, "serve", "other")
+	newSite(t, t.TempDir()).exits(6, "serve", url)
+	newSite(t, t.TempDir()).exits(2, "deploy", "--app", "", url)
 	server.Stop()
 	newSite(t, t.TempDir()).on(url).exits(5, "serve", "shared")
 	for _, host := range hosts {

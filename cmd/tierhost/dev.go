@@ -107,7 +107,7 @@ func (c *cli) host(flags hostFlags) (err error) {
 	}
 	door.serve(host.Door(hostsdk.DoorOptions{Token: self.DoorToken, Proxy: proxy}), log, fail)
 	admin.serve(host.Admin(hostsdk.AdminOptions{}), log, fail)
-	withdraw, err := self.publish(options.DataDir, host.Database(), options.Release)
+	withdraw, err := self.publish(options.DataDir, host.Identity(), options.Release)
 	if err != nil {
 		return err
 	}

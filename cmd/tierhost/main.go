@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -24,6 +25,9 @@ const (
 	exitConflict    = 7
 	exitRefused     = 8
 )
+
+// password matches one in a URL that was given in the wrong place, and so comes back in an error.
+var password = regexp.MustCompile(`(postgres(?:ql)?:/+[^:@\s]*:)\S*@`)
 
 // cli holds the flags that every command has.
 type cli struct {
@@ -74,7 +78,7 @@ func run() int {
 	if !c.parsed {
 		err = usageError("%v\nRun `%s --help` for usage.", err, command.CommandPath())
 	}
-	fmt.Fprintln(os.Stderr, "tierhost: "+printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "tierhost: "+printable(password.ReplaceAllString(err.Error(), "$1***@")))
 	return exitCode(err)
 }
 

@@ -18,6 +18,7 @@ import (
 
 type storedRelease struct {
 	Number         int
+	Name           string
 	Active         bool
 	ProgramVersion string `json:"program_version"`
 	Packages       []plugin.Package
@@ -64,7 +65,10 @@ func (c *cli) printDeployment(d hostsdk.Deployment) (err error) {
 // byName lets a command that takes no other argument find an app by its name, with no source tree.
 func (c *cli) byName(command *cobra.Command) *cobra.Command {
 	command.Use, command.Args = command.Use+" [NAME]", cobra.MaximumNArgs(1)
-	command.PreRun = func(_ *cobra.Command, args []string) { c.options.Release = strings.Join(args, "") }
+	command.PreRunE = func(command *cobra.Command, args []string) error {
+		c.options.Release = strings.Join(args, "")
+		return c.checkSameDatabase(command.Context())
+	}
 	return command
 }
 
@@ -90,7 +94,7 @@ func (c *cli) rollbackCommand() *cobra.Command {
 		if command.Flags().Changed("to") {
 			body["to"] = to
 		}
-		return show(c, call, http.MethodPost, "/api/releases/rollback", body, func(r storedRelease) { say("Release %d is active.\n", r.Number) })
+		return show(c, call, http.MethodPost, "/api/releases/rollback", body, func(r storedRelease) { say("Release %d of %s is active.\n", r.Number, r.Name) })
 	})
 	command.Flags().IntVar(&to, "to", 0, "the release's number, `N`")
 	return c.byName(command)

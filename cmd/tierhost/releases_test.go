@@ -93,8 +93,19 @@ func TestReleases(t *testing.T) {
 			stop(host.dev)
 			host.start().awaitEdition(2)
 			host.expectWords(host.exits(0, "status"), behind)
+			// A run of the active release waits for a host that can run it.
+			capable := newSite(t, author.app)
+			if backend == "postgres" {
+				capable.env, capable.serves = host.env, "paper"
+				late = capable.start().startRun("late", nil)
+				stop(capable.dev)
+				host.exits(0, "runs", "signal", late, "go")
+				host.awaitRun(host.startRun("read", nil))
+				host.expectWords(host.admin("GET", runPath(late)), `"status":"queued"`)
+			}
 			host.install("2.0.0")
 			host.awaitEdition(3)
+			host.expect(host.awaitRun(late).Status, "completed")
 
 			author.write("tests/read.json", `{"calls": [{"op": "read", "result": 0}]}`)
 			author.exits(8, "deploy")

@@ -38,19 +38,19 @@ type runningHost struct {
 // hostFile names its folder, as a copy of the app has a copy of the file but no host.
 type hostFile struct {
 	runningHost
-	DataDir  string `json:"data_dir"`
-	Database string `json:"database"`          // Its name.
-	Release  string `json:"release,omitempty"` // The app that `serve` was given.
+	DataDir string `json:"data_dir"`
+	hostsdk.Identity
+	Release string `json:"release,omitempty"` // The app that `serve` was given.
 }
 
 // publish writes host.json in one step, for this user's eyes only.
-func (h runningHost) publish(dataDir, database, release string) (withdraw func(), err error) {
+func (h runningHost) publish(dataDir string, id hostsdk.Identity, release string) (withdraw func(), err error) {
 	file, err := os.CreateTemp(dataDir, hostFileName+".")
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dataDir, hostFileName)
-	if err = errors.Join(json.NewEncoder(file).Encode(hostFile{h, dataDir, database, release}), file.Close()); err == nil {
+	if err = errors.Join(json.NewEncoder(file).Encode(hostFile{h, dataDir, id, release}), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
@@ -87,10 +87,9 @@ func (c *cli) findHost(ctx context.Context) (*runningHost, []hostsdk.Tier, error
 	if file == nil || c.options.Release != "" && c.options.Release != file.Release {
 		return nil, nil, err
 	}
-	if c.namesDatabase() {
-		if name, err := hostsdk.DatabaseName(c.options); err != nil || name != file.Database {
-			return nil, nil, err
-		}
+	id, idErr := hostsdk.Identify(c.options)
+	if idErr != nil || id.Database != file.Database && c.namesDatabase() || id.App != "" && file.App != "" && id.App != file.App {
+		return nil, nil, idErr
 	}
 	return &file.runningHost, tiers, err
 }
@@ -100,8 +99,8 @@ func (c *cli) namesDatabase() bool { return c.options.Database+os.Getenv("TIERHO
 // checkSameDatabase keeps a command that opens the data itself from missing the database that the running host was given.
 func (c *cli) checkSameDatabase(ctx context.Context) error {
 	file, _, _ := c.hostOfDataDir(ctx) // One that does not answer still has its database.
-	if name, err := hostsdk.DatabaseName(c.options); file != nil && err == nil && name != file.Database && !c.namesDatabase() {
-		return usageError("the running host uses %s, and this would use %s; say which with --database or TIERHOST_DATABASE", file.Database, name)
+	if id, err := hostsdk.Identify(c.options); file != nil && err == nil && id.Database != file.Database && !c.namesDatabase() {
+		return usageError("the running host uses %s, and the settings name %s; say which with --database or TIERHOST_DATABASE", file.Database, id.Database)
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ var (
 	callName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
 )
 
-// run gives the worker its one call, and kills it when that is over.
+// run gives the worker its one call.
 func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, memoryMB int) ([]byte, error) {
 	defer context.AfterFunc(ctx, w.interrupt)()
 	names, _ := json.Marshal(map[string]any{"kind": call.Kind, "op": call.Op, "durable": call.Durable}) // These always encode.
@@ -47,7 +47,10 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 		case <-time.After(exitGrace):
 		}
 	}
-	w.process.kill()
+	// A worker that has answered is killed as it is retired. Its death would keep a core busy while the answer needs it.
+	if err != nil {
+		w.process.kill()
+	}
 	w.output.finish(outputEnded, host.Log)
 	if died {
 		failure, err = &report{

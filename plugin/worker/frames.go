@@ -3,10 +3,10 @@ package worker
 import (
 	"bufio"
 	"errors"
-	"fmt"
 	"net"
 	"os"
-	"syscall"
+
+	"github.com/tierhost/tierhost/plugin/internal/socket"
 )
 
 // A frame is one line: a verb, a space and a payload. The tier never parses an
@@ -35,23 +35,8 @@ type channel struct {
 }
 
 func newChannel() (channel, *os.File, error) {
-	syscall.ForkLock.RLock() // No other worker may inherit these.
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return channel{}, nil, fmt.Errorf("socketpair: %w", err)
-	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "channel"), os.NewFile(uintptr(fds[1]), "worker's channel")
-	defer ours.Close()
-	conn, err := net.FileConn(ours)
-	if err != nil {
-		return channel{}, nil, errors.Join(err, theirs.Close())
-	}
-	return channel{conn.(*net.UnixConn), bufio.NewReaderSize(conn, 16<<10)}, theirs, nil
+	conn, theirs, err := socket.Pair()
+	return channel{conn, bufio.NewReaderSize(conn, 16<<10)}, theirs, err
 }
 
 func (c channel) send(verb string, payload ...[]byte) error {

@@ -61,6 +61,12 @@ func TestPostgres(t *testing.T) {
 	for _, password := range []string{"1/s3cret", "s3cret%zz", "1?s3cret", "1#s3cret"} {
 		refused(strings.Replace(url, Password, password, 1), "percent-encoded")
 	}
+	refused(url+"r", "sslmode is invalid")
+
+	// An import holds up no run.
+	db := closing(t, must(database.OpenPostgres(ctx, url, "a", false))(t))
+	check(t, records.NewStore(db).Import(ctx, func(records.Restore) error { return db.Write(ctx, func(database.Tx) error { return nil }) }))
+
 	must(conn.Exec(ctx, "INSERT INTO tierhost_migrations (version_id, is_applied) VALUES (9999, TRUE)"))(t)
 	refused(url, "version 9999")
 	server.Stop()

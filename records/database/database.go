@@ -31,6 +31,7 @@ type backend interface {
 	explain(error) error
 	ping(context.Context) error
 	queue() (driver riverdriver.Driver[*sql.Tx], name string)
+	sever()
 	close() error
 }
 
@@ -49,6 +50,8 @@ type Area string
 
 const (
 	general Area = ""
+	// AllPools excludes the writers of every pool.
+	AllPools Area = "pools"
 	// Everything excludes the writers of all other areas.
 	Everything Area = "*"
 )
@@ -64,7 +67,7 @@ type DB struct {
 	patience time.Duration
 	// lanes let writers queue here, in order, where SQLite would have them sleep and retry, and PostgreSQL hold a connection.
 	lanes [4]chan struct{}
-	// taken counts the writers of Everything, which take long.
+	// taken counts the writers of AllPools, which take long.
 	taken atomic.Int32
 }
 
@@ -94,6 +97,9 @@ func (db *DB) Ping(ctx context.Context) error { return db.ping(ctx) }
 // Queue gives the database as River's driver, and the name of the app's queue.
 func (db *DB) Queue() (riverdriver.Driver[*sql.Tx], string) { return db.queue() }
 
+// Sever breaks every connection to a server for good, so that nothing is left waiting for one that does not answer.
+func (db *DB) Sever() { db.sever() }
+
 // Close waits for running statements, and closes the database.
 func (db *DB) Close() error { return db.close() }
 
@@ -122,7 +128,7 @@ func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
 	if db.taken.Load() > 0 {
 		impatient = time.After(importPatience)
 	}
-	if area == Everything {
+	if area == AllPools {
 		db.taken.Add(1)
 		defer db.taken.Add(-1)
 	}

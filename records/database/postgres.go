@@ -41,6 +41,7 @@ type postgres struct {
 	pool     *sql.DB
 	listener *pgxpool.Pool
 	app      string
+	cut      context.CancelFunc
 	clock    atomic.Pointer[reading]
 	down     atomic.Pointer[error] // What the last ping failed with.
 }
@@ -61,6 +62,9 @@ func parseURL(address string) (config *pgxpool.Config, name string, err error) {
 		if config, err = pgxpool.ParseConfig(address); err == nil {
 			c := config.ConnConfig
 			return config, fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), cmp.Or(c.Database, c.User)), nil
+		}
+		if _, cause, found := strings.Cut(err.Error(), "`: "); found {
+			return nil, "", errors.New(cause)
 		}
 	}
 	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, with any of /?#@% in the password percent-encoded")
@@ -84,7 +88,16 @@ func OpenPostgres(ctx context.Context, address, app string, serves bool) (*DB, e
 	if c.RuntimeParams["application_name"] = "tierhost"; serves {
 		c.RuntimeParams["application_name"] = p.hostName()
 	}
-	config.MaxConns = 1
+	severed, sever := context.WithCancel(context.Background())
+	dial := c.DialFunc
+	p.cut, config.MaxConns = sever, 1
+	c.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return severable{conn, context.AfterFunc(severed, func() { _ = conn.Close() })}, nil
+	}
 	if p.listener, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		return nil, err
 	}
@@ -96,6 +109,19 @@ func OpenPostgres(ctx context.Context, address, app string, serves bool) (*DB, e
 	}
 	return newDB(p, app, name, statementTimeout), nil
 }
+
+// A severable connection is closed when its database is severed.
+type severable struct {
+	net.Conn
+	forget func() bool
+}
+
+func (c severable) Close() error {
+	c.forget()
+	return c.Conn.Close()
+}
+
+func (p *postgres) sever() { p.cut() }
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
 
@@ -110,7 +136,8 @@ func (p *postgres) migrate(ctx context.Context, config *pgx.ConnConfig) error {
 	if encoding := holder.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
 		return fmt.Errorf("its encoding is %s; create it with ENCODING 'UTF8'", encoding)
 	}
-	if _, err := holder.Exec(ctx, "SELECT pg_advisory_lock($1)", lockKey("migrations")); err != nil {
+	// A process that is paused here must not keep all others from starting.
+	if _, err := holder.Exec(ctx, "SELECT set_config('idle_session_timeout', '1min', false), pg_advisory_lock($1)", lockKey("migrations")); err != nil {
 		return fmt.Errorf("waiting for another host to migrate it: %w", err)
 	}
 	if err := migrate(ctx, p.pool, goose.DialectPostgres, "postgres", riverdatabasesql.New(p.pool)); err != nil {
@@ -208,13 +235,22 @@ func (p *postgres) begin(area *Area) (*transaction, error) {
 }
 
 func (p *postgres) lock(ctx context.Context, tx *sql.Tx, area Area) error {
-	whole := "pg_advisory_xact_lock_shared($1)::text"
-	if area == Everything {
-		// It works on two databases in turn, or on a file, and may leave this one waiting.
-		whole = "pg_advisory_xact_lock($1)::text || set_config('idle_in_transaction_session_timeout', '10min', true)"
+	// Locks are taken from the widest down, so none can wait for another in a circle.
+	const shared, exclusive = "pg_advisory_xact_lock_shared(%d)::text", "pg_advisory_xact_lock(%d)::text"
+	// Whoever takes more than one area works on a file or another database meanwhile, and may leave this one waiting.
+	const long = "set_config('idle_in_transaction_session_timeout', '10min', true)"
+	locks, keys := []string{shared, shared, exclusive}, []any{lockKey(p.app, Everything), lockKey(p.app, AllPools), lockKey(p.app, area)}
+	switch area {
+	case Everything:
+		locks, keys = []string{exclusive, long}, keys[:1]
+	case AllPools:
+		locks, keys = []string{shared, exclusive, long}, keys[:2]
+	case general:
+		locks, keys = []string{shared, exclusive}, []any{keys[0], keys[2]}
 	}
+	query := fmt.Sprintf("SELECT "+strings.ReplaceAll(strings.Join(locks, " || "), "%d", "$%d")+", "+clockQuery, []any{1, 2, 3}[:len(keys)]...)
 	var micros int64
-	err := tx.QueryRowContext(ctx, "SELECT "+whole+", pg_advisory_xact_lock($2)::text, "+clockQuery, lockKey(p.app), lockKey(p.app, area)).Scan(new(string), new(string), &micros)
+	err := tx.QueryRowContext(ctx, query, keys...).Scan(new(string), &micros)
 	p.setClock(micros, err)
 	return err
 }

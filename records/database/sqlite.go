@@ -109,6 +109,7 @@ func (*sqlite) lane(Area, int) int         { return 0 }
 func (*sqlite) now() time.Time             { return time.Now() }
 func (*sqlite) explain(err error) error    { return err }
 func (*sqlite) ping(context.Context) error { return nil }
+func (*sqlite) sever()                     {}
 func (s *sqlite) close() error             { return s.pool.Close() }
 
 func (s *sqlite) queue() (riverdriver.Driver[*sql.Tx], string) {

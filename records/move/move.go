@@ -35,7 +35,7 @@ func App(ctx context.Context, from, to Side, progress func(table string)) (resul
 		if err != nil {
 			return err
 		}
-		if err := from.DB.WriteIn(ctx, database.Everything, func(src database.Tx) error { return settle(src, target, held) }); err != nil {
+		if err := from.DB.WriteIn(ctx, database.Everything, func(src database.Tx) error { return settle(src, dst, target) }); err != nil {
 			return err
 		}
 		if held {
@@ -59,7 +59,7 @@ func App(ctx context.Context, from, to Side, progress func(table string)) (resul
 	if err != nil {
 		return Result{}, err
 	}
-	return result, from.DB.WriteIn(context.WithoutCancel(ctx), database.Everything, func(src database.Tx) error { return settle(src, target, true) })
+	return result, from.DB.WriteIn(context.WithoutCancel(ctx), database.Everything, func(src database.Tx) error { return settle(src, to.DB.Direct(), target) })
 }
 
 func copyTables(ctx context.Context, src, dst database.Tx, progress func(string)) (map[string]int64, error) {
@@ -89,7 +89,7 @@ func markMoved(src database.Tx, target string) (count int64, err error) {
 }
 
 // settle ends a move to target: for good if the data has arrived there, and else by giving the source its runs back.
-func settle(src database.Tx, target string, arrived bool) error {
+func settle(src, dst database.Tx, target string) error {
 	var ids []string
 	var id, begunTo string
 	if err := src.Each("SELECT run_id, target FROM moving_runs WHERE app = $1", nil, []any{&id, &begunTo}, func() error {
@@ -100,6 +100,14 @@ func settle(src database.Tx, target string, arrived bool) error {
 	}
 	if begunTo != target {
 		return records.Refuse(records.Conflict, "a copy to %s was cut off, and may hold this app's unfinished runs; copy there again first", begunTo)
+	}
+	// They were stored together. Those that have finished there since may have been pruned.
+	arrived := false
+	for i := 0; i < len(ids) && !arrived; i++ {
+		var err error
+		if arrived, err = dst.Get("SELECT 1 FROM runs WHERE app = $1 AND id = $2", []any{ids[i]}, new(int)); err != nil {
+			return err
+		}
 	}
 	for _, id := range ids {
 		var err error

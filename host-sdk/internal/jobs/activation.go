@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/releases"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -106,6 +107,13 @@ func (e *Engine) claim(ctx context.Context, id string, cut context.CancelCauseFu
 		}
 		if aside, err := e.setAside(tx, run); aside || err != nil {
 			return err
+		}
+		if state.Release.Number > 0 && run.ProgramVersion != state.ID() {
+			// This host has not proved the active release, and may lack its packages. Another job will be made for the run.
+			if active, err := releases.Active(tx); err != nil || active.ProgramVersion == run.ProgramVersion {
+				run.JobID, run.DueAt = 0, tx.Now()
+				return cmp.Or(err, runs.Save(tx, run))
+			}
 		}
 		if err := run.Move(runs.Running, e.now()); err != nil {
 			return err

@@ -111,6 +111,9 @@ func (f *Follower) restore(r releases.Release) (app.Release, error) {
 }
 
 func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
+	if r.Name != f.Name {
+		return fmt.Errorf("it is of another app, %q", r.Name)
+	}
 	next, err := f.restore(r)
 	if err != nil {
 		return err

@@ -32,11 +32,11 @@ function decode(line) {
 }
 
 /** Waits for the next frame. The two sides take turns, so none follows it. */
-function receive() {
+function receive(fd = CHANNEL_FD, position = /** @type {number | null} */ (null)) {
   /** @type {Buffer[]} */
   const parts = [];
   for (;;) {
-    const size = readSync(CHANNEL_FD, chunk, 0, chunk.length, null);
+    const size = readSync(fd, chunk, 0, chunk.length, position);
     if (size === 0) process.exit(1);
     const part = chunk.subarray(0, size);
     if (part[size - 1] === NEWLINE) return decode((parts.length ? Buffer.concat([...parts, part]) : part).toString());

@@ -13,6 +13,10 @@ const { stringify } = JSON;
 
 /** @typedef {{kind: string, op: string, durable: boolean, input: any, context: import("../types/tierhost.js").Caller}} Call */
 
+const REHEARSAL = `(async function (exports) {
+  exports.op = (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)];
+})`;
+
 class NotExported extends Error {}
 
 /**
@@ -43,14 +47,23 @@ function finish(verb, payload) {
   channel.receive();
 }
 
-/** Goes through a call once, so that the real one finds this code compiled. */
-async function warmUp() {
-  const { payload: call } = channel.decode('run {"kind":"op","op":"op","input":{"a":[1,"b"]},"context":{}}');
-  /** @type {import("../types/tierhost.js").Op} */
-  const op = (input, ctx) => [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", input)];
-  const result = await run(call, async () => ({ exports: { op } }), () => channel.decode("result {}"));
-  const nowhere = openSync("/dev/null", "w");
-  channel.send("result", result, nowhere);
+/**
+ * Goes through calls of a program of its own, so that the real one finds this code compiled, and in a forked child its pages copied.
+ * @param {import("./program.js").Settings} settings
+ * @param {number} rounds
+ */
+async function warmUp(settings, rounds) {
+  const [frames, nowhere] = [openSync(`${__dirname}/rehearsal.txt`, "r"), openSync("/dev/null", "w")];
+  /** @type {import("./context.js").Exchange} */
+  const exchange = (name, args) => {
+    channel.send("call", `${name} ${args}`, nowhere);
+    return channel.receive(frames, 0);
+  };
+  for (let round = 0; round < rounds; round++) {
+    const evaluate = compile({ ...settings, debug: "" }, REHEARSAL);
+    channel.send("result", await run(channel.receive(frames, 0).payload, evaluate, exchange), nowhere);
+  }
+  closeSync(frames);
   closeSync(nowhere);
 }
 
@@ -71,13 +84,12 @@ async function main() {
     unbufferOutput();
     const bundle = prepare(settings);
     if (settings.fork) {
-      await compile({ ...settings, debug: "" }, "(async function () {})")();
-      await warmUp();
+      await warmUp(settings, 200);
       require("./fork.js").serve(`${__dirname}/../fork.node`);
     }
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     const evaluate = compile(settings, bundle);
-    await warmUp();
+    await warmUp(settings, settings.fork ? 1 : 20);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     process.on("beforeExit", () => fail(new Error("the op waits for a promise that nothing is left to settle")));
     channel.send("ready", "{}");

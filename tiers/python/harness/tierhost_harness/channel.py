@@ -29,11 +29,11 @@ def decode(line: bytes) -> tuple[bytes, Any]:
     return verb, _decode(payload.decode())
 
 
-def receive(start: bytes = b"") -> tuple[bytes, Any]:
+def receive(start: bytes = b"", fd: int = FD) -> tuple[bytes, Any]:
     """Waits for the next frame. The two sides take turns, so none follows it."""
     parts = [start]
     while not parts[-1].endswith(b"\n"):
-        parts.append(read(FD, CHUNK_BYTES))
+        parts.append(read(fd, CHUNK_BYTES))
         if not parts[-1]:
             os._exit(1)
     return decode(b"".join(parts))

@@ -21,6 +21,10 @@ from .values import NotJSON, encode
 # Made ahead, as there may be no memory left to make it with.
 OUT_OF_MEMORY = encode({"message": "MemoryError", "out_of_memory": True})
 
+REHEARSAL = compile(
+    "def op(data, ctx): return [ctx.records.get('global', 'c', 'id')['id'], ctx.records.put('global', 'c', 'id', data)]", "", "exec"
+)
+
 
 class NotExported(Exception):
     """The entrypoint has no function for the op."""
@@ -43,14 +47,14 @@ def main() -> None:
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
-        _warm_up()
+        _warm_up(20)
         forkserver.serve()
         for reseed in reseeders:
             reseed()
 
     copy = os.getcwd()
     evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
-    _warm_up()
+    _warm_up(1)
     channel.send(b"ready", encode(found))
     try:
         call = channel.receive()[1]
@@ -97,14 +101,22 @@ def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callabl
     return encode(result, "the result")
 
 
-def _warm_up() -> None:
-    """Goes through a call once, so that the real one does not stop to copy the pages that it touches."""
+def _warm_up(rounds: int) -> None:
+    """Goes through calls, so that the real one finds this code specialised, and does not stop to copy the pages that it touches."""
+    reading, writing = os.pipe()
 
-    def op(data: object, ctx: Context) -> object:
-        return [ctx.records.get("global", "c", "id"), ctx.records.put("global", "c", "id", data)]
+    def exchange(name: str, args: bytes) -> tuple[bytes, Any]:
+        with channel.turn:
+            channel.send(name.encode(), args, writing)
+            return channel.receive(fd=reading)
 
-    _, call = channel.decode(b'run {"kind":"op","op":"op","durable":false,"input":{"a":[1,"b"]},"context":{"trigger":"sync"}}\n')
-    result = _run(call, lambda: SimpleNamespace(op=op), lambda name, args: channel.decode(b"result {}\n"))
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    channel.send(b"result", result, nowhere)
-    os.close(nowhere)
+    def evaluate() -> object:
+        module = SimpleNamespace()
+        exec(REHEARSAL, vars(module))
+        return module
+
+    for _ in range(rounds):
+        _, call = exchange("run", b'{"kind":"op","op":"op","durable":false,"input":{"a":[1,"b"]},"context":{"cause":{},"trigger":"sync"}}')
+        exchange("result", _run(call, evaluate, exchange))
+    os.close(reading)
+    os.close(writing)
