@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps crash cluster postgres bench clean
+.PHONY: build run test lint swaps crash cluster postgres compare bench clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -35,8 +35,12 @@ postgres:
 
 BENCH := go test -count=1 -run '^$$'
 
-bench:
-	$(BENCH) ./bench -bench Paced -benchtime 100x
+# The peers need Node 22.19 or later. For its flags, see `go run ./bench/compare -h`.
+compare: build
+	cd bench/peers && npm ci --silent --no-audit --no-fund
+	go run ./bench/compare $(FLAGS)
+
+bench: compare
 	$(BENCH) ./bench -bench 'Steps|Pickup' -benchtime 21x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
 	$(BENCH) ./bench -bench Shared -benchtime 1x

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -82,8 +81,6 @@ type Debugger struct {
 func Serve(language Language) {
 	tier := &tier{language: language, log: plugin.Logger(), programs: map[string]*program{}}
 	defer tier.close()
-	// A tier only passes messages on. With a second thread, each step from one goroutine to the next would wake another core.
-	runtime.GOMAXPROCS(1)
 	plugin.Serve(tier)
 }
 

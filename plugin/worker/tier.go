@@ -3,13 +3,19 @@ package worker
 import (
 	"context"
 	"errors"
+	"runtime"
+	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/sandbox"
 )
+
+// tidyDelay lets the first call go before what a build has left is given back.
+const tidyDelay = 300 * time.Millisecond
 
 // tier implements plugin.Tier for a Language.
 type tier struct {
@@ -19,6 +25,7 @@ type tier struct {
 	runtime  Runtime
 
 	mu       sync.Mutex
+	building int
 	programs map[string]*program
 }
 
@@ -48,6 +55,7 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 
 func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, error) {
 	p := &program{tier: t, files: source.Files}
+	defer t.useAllCores()()
 	loaded, err := p.load(ctx, source)
 	if err != nil {
 		p.close()
@@ -57,6 +65,23 @@ func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, 
 	defer t.mu.Unlock()
 	t.programs[source.ID] = p
 	return loaded, nil
+}
+
+// useAllCores lasts while a program is built. Otherwise a tier only passes messages on, and
+// with a second thread each step from one goroutine to the next would wake another core.
+func (t *tier) useAllCores() (done func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.building++
+	runtime.SetDefaultGOMAXPROCS()
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.building--; t.building == 0 {
+			runtime.GOMAXPROCS(1)
+			time.AfterFunc(tidyDelay, debug.FreeOSMemory)
+		}
+	}
 }
 
 func (t *tier) Unload(_ context.Context, programID string) error {

@@ -84,7 +84,7 @@ async function main() {
     unbufferOutput();
     const bundle = prepare(settings);
     if (settings.fork) {
-      await warmUp(settings, 200);
+      await warmUp(settings, 60);
       require("./fork.js").serve(`${__dirname}/../fork.node`);
     }
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
