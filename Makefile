@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps crash cluster postgres compare bench clean
+.PHONY: build run test lint swaps crash cluster postgres compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -33,6 +33,20 @@ cluster:
 postgres:
 	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m ./host-sdk
 
+fuzz:
+	.ci/fuzz $(FUZZTIME)
+
+soak:
+	TIERHOST_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/tierhost
+
+# The race detector needs a C compiler. SQLite is left out, as it takes minutes to build that way and has its own locks.
+RACE ?= .
+race:
+	CGO_ENABLED=1 go test -count=1 -race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -timeout 20m -run '$(RACE)' ./host-sdk/... ./plugin/worker
+
+dist:
+	.ci/dist
+
 BENCH := go test -count=1 -run '^$$'
 
 # The peers need Node 22.19 or later. For its flags, see `go run ./bench/compare -h`.
@@ -42,9 +56,10 @@ compare: build
 
 bench: compare
 	$(BENCH) ./bench -bench 'Steps|Pickup' -benchtime 21x
+	$(BENCH) ./bench -bench Tenfold -benchtime 9x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
 	$(BENCH) ./bench -bench Shared -benchtime 1x
 	$(BENCH) ./records -bench Page
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -101,22 +101,32 @@ func TestDurableRunsSurviveKills(t *testing.T) {
 	}
 }
 
-func (s *site) kill(victim string) {
+func (s *site) killTier() {
+	var tier int
+	s.await("a tier", func() bool { tier = s.tierPID(); return tier != 0 })
+	check(s.T, syscall.Kill(tier, syscall.SIGKILL))
+	s.await("the next generation", func() bool { return !slices.Contains([]int{tier, 0}, s.tierPID()) })
+}
+
+func (s *site) killWorkers() {
 	tier := s.tierPID()
+	for _, pid := range s.processes() {
+		if group, _ := syscall.Getpgid(pid); group == tier && pid != tier {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+func (s *site) kill(victim string) {
 	switch victim {
 	case "host":
 		check(s.T, s.dev.Process.Kill())
 		_ = s.dev.Wait()
 		s.start()
 	case "plugin":
-		check(s.T, syscall.Kill(tier, syscall.SIGKILL))
-		s.await("the next generation", func() bool { return s.tierPID() != tier && s.tierPID() != 0 })
+		s.killTier()
 	default:
-		for _, pid := range s.processes() {
-			if group, _ := syscall.Getpgid(pid); group == tier && pid != tier {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
-		}
+		s.killWorkers()
 	}
 	// A call can still meet a worker that is dying.
 	s.await("calls to work", func() bool { return strings.HasPrefix(s.call("notes", `"none"`), "200 ") })

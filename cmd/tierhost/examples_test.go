@@ -159,15 +159,3 @@ func TestOrders(t *testing.T) {
 		})
 	}
 }
-
-func TestTheReadmesApp(t *testing.T) {
-	t.Parallel()
-	readme, err := os.ReadFile("../../README.md")
-	check(t, err)
-	s := newSite(t, t.TempDir())
-	check(t, os.Mkdir(s.app+"/server", 0o700))
-	for _, file := range regexp.MustCompile("(?s)\n`(\\S+)`\n\n```\\w+\n(.*?)```").FindAllSubmatch(readme, -1) {
-		check(t, os.WriteFile(filepath.Join(s.app, string(file[1])), file[2], 0o600))
-	}
-	s.expect(s.start().call("count", `{"name": "visits"}`), `200 {"result":1}`)
-}

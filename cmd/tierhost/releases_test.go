@@ -130,6 +130,13 @@ func TestAReleaseListsItsPythonPackages(t *testing.T) {
 	s.expectWords(s.exits(0, "releases"), `"packages":[{"name":"numpy","version":"`)
 }
 
+// expectSignedHook shows that the host can read the secret "correct horse".
+func (s *site) expectSignedHook() {
+	signature := hmac.New(sha256.New, []byte("correct horse"))
+	signature.Write([]byte("{}"))
+	s.expect(request("POST", s.URL+"/hooks/hook", "{}", "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", signature.Sum(nil))), "202 ")
+}
+
 func TestDataMovesBothWays(t *testing.T) {
 	t.Parallel()
 	url := backendtest.StartPostgres(t).NewDatabase(t)
@@ -161,9 +168,7 @@ def hook(input, ctx): pass`)
 	finishes := func(s *site, id string) {
 		s.expect(s.awaitRun(id).Status, "completed")
 		s.expectWords(s.admin("GET", runPath(id)), `"result":{"doc":1234567824702058496,"found":true,"version":1}`)
-		signature := hmac.New(sha256.New, []byte("correct horse"))
-		signature.Write([]byte("{}"))
-		s.expect(request("POST", s.URL+"/hooks/hook", "{}", "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", signature.Sum(nil))), "202 ")
+		s.expectSignedHook()
 	}
 	shared.serves = "mover"
 	finishes(shared.start(), ids[0])

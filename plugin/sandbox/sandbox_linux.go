@@ -88,9 +88,6 @@ func execUnder(policy Policy, abi int, argv []string) error {
 	execKey := binary.NativeEndian.Uint64(secret[:]) | 1
 
 	policy.Read = append(policy.Read, argv[0], "/proc/self/stat") // Runtimes read their memory use there.
-	if policy.ForkServer {
-		policy.Read = append(policy.Read, "/proc") // Its own maps; each child gives up all but its own stat.
-	}
 	confinement, err := prepare(policy, os.Getpid(), execKey, abi)
 	if err != nil {
 		return err

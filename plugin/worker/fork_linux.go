@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -72,7 +73,7 @@ func (f *forker) fork(ctx context.Context, ends childEnds) (*forked, error) {
 		f.server = nil
 	}
 	policy := f.program.policy(f.program.copiesDir())
-	policy.ForkServer = true
+	policy.ForkServer, policy.Read = true, slices.Concat(policy.Read, f.program.plan.ServerReadPaths)
 	w, err := startWorker(ctx, "", f.program.tier.log, func(w *worker, ends childEnds) (err error) {
 		w.process, err = f.program.spawn(policy, f.program.copiesDir(), ends)
 		return err

@@ -64,6 +64,8 @@ type Plan struct {
 	Project  []plugin.File
 	// Fork says that Args start a fork server, and not a worker. See [CanFork].
 	Fork bool
+	// ServerReadPaths are more that the fork server may read. Its children give them up.
+	ServerReadPaths []string
 
 	// AddressSpaceMB, if not 0, limits address space too.
 	AddressSpaceMB int

@@ -35,8 +35,8 @@ type Postgres struct {
 // StartPostgres runs a server until the test ends. It skips the test if PostgreSQL 15 or later is not installed.
 func StartPostgres(t testing.TB) *Postgres {
 	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off PATH.
-	if onPath, err := exec.LookPath("initdb"); err == nil {
-		candidates = append(candidates, onPath)
+	if onPath, err := exec.LookPath("initdb"); err == nil && candidates == nil {
+		candidates = append(candidates, must(filepath.EvalSymlinks(onPath))(t))
 	}
 	if len(candidates) == 0 {
 		tiertest.Missing(t, "PostgreSQL")

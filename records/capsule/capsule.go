@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -37,6 +38,8 @@ func cleanPath(path string) (string, error) {
 		return "", records.Refuse(records.Invalid, "a path is at most %d bytes, and this one has %d", maxPathBytes, len(path))
 	case strings.Contains(path, `\`) || strings.ContainsFunc(path, unicode.IsControl):
 		return "", records.Refuse(records.Invalid, "the path %q holds a backslash or a control character; separate folders with /", path)
+	case !utf8.ValidString(path):
+		return "", records.Refuse(records.Invalid, "the path %q is not UTF-8", path)
 	case slices.ContainsFunc(strings.Split(path, "/"), badSegment):
 		return "", records.Refuse(records.Invalid, `the path %q has an empty, "." or ".." segment; write it like "notes/today.txt"`, path)
 	}

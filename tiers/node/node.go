@@ -85,6 +85,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	// The inspector needs threads that a forked child lacks.
 	if plan.Fork = l.addon != nil && job.Program.Debug == ""; plan.Fork {
 		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1"}, plan.Args...)
+		plan.ServerReadPaths = []string{"/proc"} // For its own maps, and so that each child can be given its own stat.
 	}
 	if job.Program.Inventory {
 		plan.Packages, plan.Project = b.inventory(), b.projectFiles

@@ -13,6 +13,16 @@ def rw10(input, ctx):
     return input
 
 
+def gets(count, ctx):
+    for _ in range(count):
+        ctx.records.get("global", "counters", "a")
+
+
+def lines(count, ctx):
+    for n in range(count):
+        print("line", n)
+
+
 def steps(count, ctx):
     ctx.step("first", lambda: ctx.call("mark"))
     for _ in range(1, count):

@@ -23,6 +23,8 @@ def pack(value: Any, path: str) -> object:
     """An error calls the value path."""
     kind = type(value)
     name = f"{kind.__module__}.{kind.__name__}"
+    if kind is int and value.bit_length() > 64:
+        return _tagged("int", hex(value))  # The host and Python both limit the digits of a decimal number.
     if value is None or kind in (str, int, bool):
         return value
     if kind is float:
@@ -54,6 +56,8 @@ def unpack(value: Any) -> Any:
     kind, content = value["$type"], value["value"]
     if kind in COLLECTIONS:
         return COLLECTIONS[kind](unpack(content))
+    if kind == "int":
+        return int(content, 16)
     if kind == "float":
         return float(content)
     if kind == "bytes":

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"regexp"
+	"testing"
+
+	"github.com/tierhost/tierhost/records/backendtest"
+)
+
+// Each folder of testdata/stored holds what one version of tierhost has stored. None is ever changed or removed.
+const stored = "testdata/stored/"
+
+const storedProgram = `
+def op(input, ctx):
+    ctx.step("before", lambda: (ctx.records.put("global", "notes", "é", {"n": 1234567824702058496}), ctx.capsule.write("f", b"\0"), ctx.records.query("global", "notes", sort="n")), undo=print)
+    payload = ctx.wait_for_signal("go")
+    return ctx.step("after", lambda: [payload, ctx.records.query("global", "notes", sort="n")["documents"], list(ctx.capsule.read("f"))])
+def hook(input, ctx): pass`
+
+// TIERHOST_TEST_STORE=NAME adds the folder of this version.
+func TestStoreThisVersion(t *testing.T) {
+	dir := stored + os.Getenv("TIERHOST_TEST_STORE")
+	if dir == stored {
+		t.Skip("it runs only to add a folder")
+	}
+	check(t, os.Mkdir(dir, 0o755))
+	server := backendtest.StartPostgres(t)
+	url := server.NewDatabase(t)
+	local := newScripted(t, "python", storedProgram)
+	local.write("public/index.html", "a page")
+	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global"], "collections": ["notes"]},
+		"ops": {"op": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}}}}`)
+	for _, s := range []*site{local, newSite(t, local.app).on(url)} {
+		s.setSecret("HOOK", "correct horse")
+		s.exits(0, "deploy")
+		s.expectWords(s.exits(0, "call", "op", "--background"), `"status":"waiting"`)
+	}
+	dump, err := server.Command("pg_dump", "--no-owner", url).Output()
+	check(t, errors.Join(err, os.WriteFile(dir+"/postgres.sql", dump, 0o644), exec.Command("tar", "czf", dir+"/data.tar.gz", "-C", local.data, "tierhost.db", "secret.key").Run()))
+}
+
+func TestWhatEachVersionStoredStillOpens(t *testing.T) {
+	t.Parallel()
+	versions, err := os.ReadDir(stored)
+	check(t, err)
+	finish := func(s *site) {
+		s.serves = "stored"
+		id := regexp.MustCompile(`run_\w+`).FindString(s.start().admin("GET", "/api/runs?status=waiting"))
+		s.exits(0, "runs", "signal", id, "go", "--payload", "7")
+		s.expect(s.awaitRun(id).Status, "completed")
+		s.expectWords(s.admin("GET", runPath(id)), `"result":[7,[{"data":{"n":1234567824702058496},"doc":"é","version":1}],[0]]`)
+		s.expect(request("GET", s.URL, ""), "200 a page")
+		s.expectSignedHook()
+	}
+	for _, version := range versions {
+		t.Run(version.Name()+"/sqlite", func(t *testing.T) {
+			s := newSite(t, t.TempDir())
+			check(t, errors.Join(os.Mkdir(s.data, 0o700), exec.Command("tar", "xzf", stored+version.Name()+"/data.tar.gz", "-C", s.data).Run()))
+			finish(s)
+		})
+		t.Run(version.Name()+"/postgres", func(t *testing.T) {
+			server := backendtest.StartPostgres(t)
+			url := server.NewDatabase(t)
+			dump, err := os.ReadFile(stored + version.Name() + "/postgres.sql")
+			restore := server.Command("psql", "--set=ON_ERROR_STOP=1", url)
+			restore.Stdin = bytes.NewReader(dump)
+			check(t, errors.Join(err, restore.Run()))
+			finish(newSite(t, t.TempDir()).on(url))
+		})
+	}
+}

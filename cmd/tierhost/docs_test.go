@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func readDoc(t *testing.T, name string) string {
+	text, err := os.ReadFile("../../" + name)
+	check(t, err)
+	return string(text)
+}
+
+// fromDoc makes the app of a page, whose files each stand under their name.
+func fromDoc(t *testing.T, name string) *site {
+	s := newSite(t, t.TempDir())
+	for _, file := range regexp.MustCompile("(?s)\n`(\\S+)`\n\n```\\w+\n(.*?)```").FindAllStringSubmatch(readDoc(t, name), -1) {
+		s.write(file[1], file[2])
+	}
+	return s
+}
+
+func TestTheReadmesApp(t *testing.T) {
+	t.Parallel()
+	s := fromDoc(t, "README.md").start()
+	s.expect(s.call("count", `{"name": "visits"}`), `200 {"result":1}`)
+}
+
+// Every command must succeed, and print the lines that stand under it.
+func TestTheTutorial(t *testing.T) {
+	t.Parallel()
+	s := fromDoc(t, "docs/tutorial.md")
+	s.write("plugin.toml", "[host]\nlisten = '127.0.0.1:0'\nadmin_listen = '127.0.0.1:0'")
+	script, printed := "trap 'kill $!; wait' EXIT\n", []string{}
+	for _, block := range regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(readDoc(t, "docs/tutorial.md"), -1) {
+		for line := range strings.Lines(block[1]) {
+			if command, isCommand := strings.CutPrefix(line, "$ "); isCommand {
+				script += command
+			} else {
+				printed = append(printed, line)
+			}
+		}
+	}
+	shell := exec.Command("sh", "-ec", script)
+	shell.Dir, shell.Env = s.app, append(s.env, "PATH="+binDir+":"+os.Getenv("PATH"))
+	output, err := shell.CombinedOutput()
+	if s.expectWords(string(output), printed...); err != nil {
+		t.Errorf("%v:\n%s", err, output)
+	}
+}
+
+func TestTheManualsManifestsAreSound(t *testing.T) {
+	t.Parallel()
+	first := func(name string) string {
+		return regexp.MustCompile("(?s)```jsonc?\n(.*?)```").FindStringSubmatch(readDoc(t, name))[1]
+	}
+	s := newScripted(t, "node", "exports.sign = () => {}")
+	s.write("terminus.json", strings.Replace(first("docs/manifest.md"), `"collect":`, first("docs/egress.md")+`, "collect":`, 1))
+	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "CHAT_TOKEN")
+	s.expectWords(first("docs/testing.md"), readDoc(t, "examples/orders/node/tests/unpaid.json"))
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]*)#?([\w-]*)\)`).FindAllStringSubmatch(readDoc(t, strings.TrimPrefix(page, "../../")), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			_, err := os.Stat(target)
+			text, _ := os.ReadFile(target)
+			if err != nil || link[2] != "" && !regexp.MustCompile(`(?im)^#+ `+strings.ReplaceAll(link[2], "-", ".")+`$`).Match(text) {
+				t.Errorf("%s: %s", page, link[0])
+			}
+		}
+	}
+}

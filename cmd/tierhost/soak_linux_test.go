@@ -1,0 +1,228 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// put answers with the value before, so that its caller can tell whether that was lost.
+var soakPrograms = map[string]string{
+	"node": `// Edition %d.
+exports.put = ({ key, n }, ctx) => {
+	const before = ctx.records.get("global", "notes", key).doc ?? 0;
+	ctx.records.put("global", "notes", key, n);
+	ctx.records.query("global", "notes", { sort: "n" });
+	console.log(key, n);
+	return before;
+};
+exports.op = async (input, ctx) => { await ctx.step("a", () => ctx.capsule.write("f", "x")); await ctx.sleep(50); return ctx.step("b", () => 1) };`,
+	"python": `# Edition %d.
+def put(input, ctx):
+    before = ctx.records.get("global", "notes", input["key"])["doc"] or 0
+    ctx.records.put("global", "notes", input["key"], input["n"])
+    ctx.records.query("global", "notes", sort="n")
+    print(input)
+    return before
+def op(input, ctx):
+    ctx.step("a", lambda: ctx.capsule.write("f", "x"))
+    ctx.sleep(50)
+    return ctx.step("b", lambda: 1)`,
+}
+
+// A soak counts what happens to one host.
+type soak struct {
+	*site
+	until  time.Time
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (s *soak) count(what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counts[what]++
+}
+
+func (s *soak) going() bool { return time.Now().Before(s.until) && !s.Failed() }
+
+// causes are all that may fail a request here.
+var causes = regexp.MustCompile(`disk is full|the call was cut off|ended by signal 9|cannot start a worker`)
+
+func (s *soak) failed(answer string) {
+	cause := causes.FindString(answer)
+	if s.count("failed: " + cause); cause == "" {
+		s.Errorf("a request failed with %.500s", answer)
+	}
+}
+
+func (s *soak) keepWriting(key string) {
+	for n, acknowledged := 1, 0; s.going(); n++ {
+		s.count("calls")
+		answer, before := s.call("put", fmt.Sprintf(`{"key": %q, "n": %d}`, key, n)), 0
+		if _, err := fmt.Sscanf(answer, `200 {"result":%d}`, &before); err != nil {
+			s.failed(answer)
+		} else if before < acknowledged {
+			s.count("lost writes")
+		} else {
+			acknowledged = n
+		}
+		time.Sleep(40 * time.Millisecond)
+	}
+}
+
+func (s *soak) runDurably() {
+	for s.going() {
+		s.count("durable runs")
+		answer := request("POST", s.AdminURL+"/api/runs", `{"op": "op"}`, "Authorization", "Bearer "+s.Token)
+		if !strings.HasPrefix(answer, "202 ") {
+			s.failed(answer)
+			time.Sleep(100 * time.Millisecond)
+		} else if run := s.awaitRun(regexp.MustCompile(`run_\w+`).FindString(answer)); run.Status != "completed" {
+			// A step that meets a full disk three times fails, as any failing step does.
+			s.failed(run.Error.Message)
+		}
+	}
+}
+
+// misbehave sends requests a little at a time, and hangs up before, within or after them.
+func (s *soak) misbehave(random *rand.Rand) {
+	const body = `{"input": {"key": "rude", "n": 1}}`
+	text := fmt.Sprintf("POST /_terminus/server/put HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+	for s.going() {
+		s.count("rude clients")
+		conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+		if err != nil {
+			s.Error(err)
+			return
+		}
+		for piece := range slices.Chunk([]byte(text[:min(len(text), random.IntN(2*len(text)))]), 20) {
+			_, _ = conn.Write(piece)
+			time.Sleep(30 * time.Millisecond)
+		}
+		_ = conn.Close()
+	}
+}
+
+type usage struct {
+	footprint
+	memoryMB, diskMB int
+}
+
+// usage waits for the pool to be back at its size, and the host at rest.
+func (s *soak) usage() (u usage) {
+	for same := 0; same < 10; same++ {
+		if now := s.footprint(); now != u.footprint {
+			u.footprint, same = now, 0
+		}
+	}
+	for _, pid := range append(s.processes(), s.PID) {
+		u.memoryMB += kilobytes(pid, "smaps_rollup", "Pss") >> 10
+	}
+	du, _ := exec.Command("du", "-smc", s.data, s.temp).Output()
+	fields := strings.Fields(string(du))
+	u.diskMB, _ = strconv.Atoi(fields[len(fields)-2])
+	return u
+}
+
+func kilobytes(pid int, file, key string) (size int) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	_, rest, _ := strings.Cut(string(text), "\n"+key+":")
+	_, _ = fmt.Sscan(rest, &size)
+	return size
+}
+
+// TIERHOST_TEST_SOAK sets how long it lasts; `make soak` gives ten minutes, and has the disk fill up too.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("TIERHOST_TEST_SOAK"), "3s"))
+	check(t, err)
+	for language, program := range soakPrograms {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			s := &soak{site: newScripted(t, language, ""), counts: map[string]int{"lost writes": 0}}
+			s.run(language, program, length)
+		})
+	}
+}
+
+func (s *soak) run(language, program string, length time.Duration) {
+	edition, entry := 0, map[string]string{"node": "server/main.js", "python": "server/main.py"}[language]
+	mishaps := map[string]func(){
+		"saves":          func() { edition++; s.write(entry, fmt.Sprintf(program, edition)) },
+		"swaps":          func() { s.expect(s.admin("POST", "/api/tiers/reload"), "200 ") },
+		"killed workers": func() { s.killWorkers() },
+		"killed plugins": func() { s.killTier() },
+	}
+	long := length >= time.Minute
+	if check(s.T, os.Mkdir(s.data, 0o700)); long {
+		if err := syscall.Mount("tmpfs", s.data, "tmpfs", 0, "size=64m,mode=700"); err != nil {
+			s.Logf("the disk will not fill up, as only root can mount a small one: %v", err)
+		} else {
+			s.Cleanup(func() { check(s.T, syscall.Unmount(s.data, syscall.MNT_DETACH)) })
+			mishaps["full disks"] = s.fillDisk
+		}
+	}
+	s.write("terminus.json", fmt.Sprintf(`{"capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"put": {}, "op": {"durable": true}},
+		"records": {"scopes": ["global"], "collections": ["notes"]}}}}`, language, entry))
+	s.write("plugin.toml", "host.keep_runs = 500")
+	mishaps["saves"]()
+	s.start()
+	var before usage
+	if long {
+		time.Sleep(10 * time.Second) // River starts its own services meanwhile.
+		before = s.usage()
+	}
+
+	s.until = time.Now().Add(length)
+	var clients sync.WaitGroup
+	for _, client := range []func(){func() { s.keepWriting("a") }, func() { s.keepWriting("b") }, s.runDurably, func() { s.misbehave(rand.New(rand.NewPCG(1, 2))) }} {
+		clients.Go(client)
+	}
+	for names, n := slices.Sorted(maps.Keys(mishaps)), 0; s.going(); n++ {
+		time.Sleep(min(2*time.Second, length/8))
+		s.count(names[n%len(names)])
+		mishaps[names[n%len(names)]]()
+	}
+	clients.Wait()
+	if s.Log(s.counts); s.counts["lost writes"] > 0 || s.counts["calls"] == 0 {
+		s.Fail()
+	}
+	if long {
+		time.Sleep(20 * time.Second) // The pool shrinks.
+		after := s.usage()
+		if s.Logf("before: %+v; after: %+v", before, after); after.footprint != before.footprint || after.memoryMB > 2*before.memoryMB || after.diskMB > before.diskMB+20 {
+			s.Fail()
+		}
+	}
+}
+
+func (s *soak) fillDisk() {
+	ballast := s.data + "/ballast"
+	if err := os.WriteFile(ballast, make([]byte, 64<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		s.Errorf("the disk did not fill up: %v", err)
+	}
+	// SQLite writes its log over again, and would go on for long without asking for room.
+	large := fmt.Sprintf(`{"data": %q}`, strings.Repeat("x", 1<<20-2))
+	for n := range 8 {
+		request("PUT", s.AdminURL+fmt.Sprint("/api/record?collection=notes&id=zz", n), large, "Authorization", "Bearer "+s.Token)
+	}
+	time.Sleep(time.Second)
+	check(s.T, os.Remove(ballast))
+	for n := range 8 {
+		s.admin("DELETE", fmt.Sprint("/api/record?collection=notes&id=zz", n))
+	}
+}
