@@ -13,6 +13,8 @@ COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
 # Named, not imported: most programs have no use for them.
 DECIMALS = {"decimal.Decimal"}
 DATES = {"datetime.datetime", "datetime.date"}
+# Marks the second of two moments that a clock shows alike.
+FOLD = " fold"
 
 
 def _tagged(kind: str, value: object) -> dict[str, object]:
@@ -42,7 +44,7 @@ def pack(value: Any, path: str) -> object:
         return _tagged("Decimal", str(value))
     if name in DATES:
         zone = getattr(getattr(value, "tzinfo", None), "key", None)
-        return _tagged(kind.__name__, value.isoformat() + (f"[{zone}]" if zone else ""))
+        return _tagged(kind.__name__, value.isoformat() + (f"[{zone}]" if zone else "") + (FOLD if getattr(value, "fold", 0) else ""))
     raise NotJSON(f"{path} is of type {kind.__name__}, which a step cannot return")
 
 
@@ -64,6 +66,8 @@ def unpack(value: Any) -> Any:
         return a2b_base64(content)
     if kind == "Decimal":
         return importlib.import_module("decimal").Decimal(content)
-    text, _, zone = content.rstrip("]").partition("[")
+    text, _, zone = content.removesuffix(FOLD).rstrip("]").partition("[")
     moment = getattr(importlib.import_module("datetime"), kind).fromisoformat(text)
-    return moment.astimezone(importlib.import_module("zoneinfo").ZoneInfo(zone)) if zone else moment
+    if zone:
+        moment = moment.replace(tzinfo=importlib.import_module("zoneinfo").ZoneInfo(zone))
+    return moment.replace(fold=1) if content.endswith(FOLD) else moment
