@@ -55,6 +55,18 @@ func TestForkedNodesShareNothing(t *testing.T) {
 		}`}).open().needFork()
 	f.expectAllDifferent(30)
 
+	// V8 would hand hot WebAssembly to a thread that only the server has, and Node would wait for it.
+	f.write(files{"server/main.js": `exports.op = async () => {
+		const { add } = (await WebAssembly.instantiate(Buffer.from("AGFzbQEAAAABBwFgAn9/AX8DAgEABwcBA2FkZAAACgkBBwAgACABags=", "base64"))).instance.exports;
+		for (let sum = 0; sum < 1e7; ) sum = add(sum, 1);
+		await new Promise(() => {});
+	}`})
+	f.expectError(f.call("op", "null"), plugin.CodeUpstreamFailed, "settle")
+	f.write(files{"server/main.js": `exports.op = async () => {
+		await new Promise((done) => setTimeout(done, 150));
+		return (await require("util").promisify(require("crypto").pbkdf2)("a", "b", 500000, 8, "sha512")).length;
+	}`})
+	f.expect("op", "null", "8")
 	f.write(files{"server/main.js": `exports.op = () => new (require("worker_threads").Worker)("", { eval: true })`})
 	f.expectError(f.call("op", "null"), plugin.CodeUpstreamFailed, `remove mode = "fork"`)
 	f.write(files{"server/late.mjs": "export default 7", "server/main.js": `exports.op = async (name) => { setTimeout(() => { throw new Error("late " + found) }); const found = (await import(name)).default; await new Promise(() => {}) }`})
@@ -81,17 +93,30 @@ ahead = "dice" in sys.modules, "helper" in sys.modules
 import dice, helper
 def op(input, ctx):
     assert ahead == (True, False) and dice.confined and not dice.rolls, (ahead, dice.rolls)
-    dice.rolls.append(1)
+    dice.rolls.append(os.environ["DICE"])
+    dice.tempfile.mkstemp()
     return [dice.own.random(), dice.random.random()]`})
 	f.run("python3", "-m", "venv", "--without-pip", ".venv")
 	sites, _ := filepath.Glob(f.path(".venv/lib/*/site-packages"))
 	f.check(os.WriteFile(sites[0]+"/dice.py", fmt.Appendf(nil, `
-import random
+import os, random, tempfile
+os.environ["DICE"] = tempfile.gettempdir()
 own, rolls, confined = random.Random(), [], False
 try: open(%q)
 except PermissionError: confined = True`, f.path("terminus.json")), 0o600))
 	f.open().expectAllDifferent(10)
 	f.expectWords(f.logged(), "cannot preload helper: it is the app's own code", "cannot preload absent: the package absent is not installed")
+
+	for name, c := range map[string]struct{ source, left string }{
+		"reader":  {"file = open(__file__)", "an open file"},
+		"spinner": {"import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()", "a thread"},
+		"mapper":  {"import mmap\nshared = mmap.mmap(-1, 8)", "a writable mmap"},
+	} {
+		g := newProgram(t, "main.py", files{"server/main.py": "def op(input, ctx): pass",
+			"plugin.toml": fmt.Sprintf("[tiers.python]\npreload = [%q]\nruntime = %q", name, f.path(".venv/bin/python"))})
+		f.check(os.WriteFile(sites[0]+"/"+name+".py", []byte(c.source), 0o600))
+		g.expectError(g.open().call("op", "null"), plugin.CodeUnavailable, "cannot preload "+name+": it leaves "+c.left)
+	}
 }
 
 func TestPreloadedNumpyDrawsAnew(t *testing.T) {
@@ -100,8 +125,12 @@ func TestPreloadedNumpyDrawsAnew(t *testing.T) {
 	if python == "" {
 		tiertest.Missing(t, "a Python with numpy in TIERHOST_TEST_OTHER_PYTHON")
 	}
-	newProgram(t, "main.py", files{
-		"plugin.toml":    fmt.Sprintf("[tiers.python]\npreload = ['numpy', 'numpy.random']\nruntime = %q", python),
-		"server/main.py": "import numpy\ndef op(input, ctx): return [numpy.random.rand(), numpy.random.default_rng().random(), (numpy.random.rand(200, 200) @ numpy.ones((200, 200))).sum()]",
-	}).open().expectAllDifferent(10)
+	f := newProgram(t, "main.py", files{
+		"plugin.toml":    "[tiers.python]\npreload = ['numpy', 'numpy.random', 'dice']",
+		"server/main.py": "import dice, numpy\ndef op(input, ctx): return [dice.new.random(), dice.old.rand(), numpy.random.rand(), numpy.random.default_rng().random(), (numpy.random.rand(200, 200) @ numpy.ones((200, 200))).sum()]",
+	})
+	f.run(python, "-m", "venv", "--without-pip", "--system-site-packages", ".venv")
+	sites, _ := filepath.Glob(f.path(".venv/lib/*/site-packages"))
+	f.check(os.WriteFile(sites[0]+"/dice.py", []byte("from numpy import random\nnew, old = random.default_rng(), random.RandomState()"), 0o600))
+	f.open().expectAllDifferent(10)
 }

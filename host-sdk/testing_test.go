@@ -51,6 +51,8 @@ func TestCases(t *testing.T) {
 			{plain("", `, "result": 2, "result": "$any"`), `"result" is given twice`},
 			{flow("", `, "signals": [{"name": "typo"}]`), `never waited for the signal "typo"`},
 			{`"calls": [{"op": "plian", "error": {}}]`, `did you mean "plain"?`},
+			{flow(`{"step": "a", "undo": {"fails": 9}}, {"throw": "oops"}`, `, "error": {"message": "oops"}`), "expected every undo to work"},
+			{flow(`{"step": "a", "undo": {"fails": 9}}, {"throw": "oops"}`, `, "error": {"message": "undo of"}`), ""},
 			{"", "it makes no call"},
 		}
 		for i, c := range cases {

@@ -98,7 +98,7 @@ func TestABadGenerationNeverGetsACall(t *testing.T) {
 		binary("#!/bin/sh\necho '{\"@message\":1}' >&2; echo why >&2; exit 7", "exit status 7", "why"),
 		binary("#!/bin/sh\nyes junk", `printed "junk"`),
 		binary("#!/bin/sh\nsleep 600", "handshake in time"),
-		binary("#!/bin/sh\necho '1|99|unix|/absent|netrpc'; sleep 600", "version 99", "version 1"),
+		binary("#!/bin/sh\necho '1|99|unix|/absent|netrpc'; sleep 600", "version 99", "version 2"),
 		mode(droppedIn, 0o644, "not executable"),
 		mode(droppedIn, 0o757, "other users can write", "tierhost-tier-fake;"),
 		settings("env.MODE = 'wrong'", "test call"),

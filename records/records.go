@@ -139,7 +139,10 @@ func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *
 func expect(tx database.Tx, c Collection, id string, wanted *int64) (version, size int64, err error) {
 	_, err = tx.Get("SELECT version, size FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(id)), &version, &size)
 	if err == nil && wanted != nil && *wanted != version {
-		err = Refuse(VersionConflict, "record %q is at version %d, not the one given; get it again and retry", id, version)
+		err = Refuse(VersionConflict, "record %q is at version %d, not %d; get it again and retry", id, version, *wanted)
+		if *wanted == 0 {
+			err = Refuse(VersionConflict, "record %q exists already, at version %d, and version 0 asks that it does not", id, version)
+		}
 	}
 	return version, size, err
 }

@@ -40,6 +40,7 @@ func TestStoreThisVersion(t *testing.T) {
 		s.expectWords(s.exits(0, "call", "op", "--background"), `"status":"waiting"`)
 	}
 	dump, err := server.Command("pg_dump", "--no-owner", url).Output()
+	dump = regexp.MustCompile(`(?m)^\\(un)?restrict .*\n`).ReplaceAll(dump, nil) // An older psql lacks these commands.
 	check(t, errors.Join(err, os.WriteFile(dir+"/postgres.sql", dump, 0o644), exec.Command("tar", "czf", dir+"/data.tar.gz", "-C", local.data, "tierhost.db", "secret.key").Run()))
 }
 

@@ -45,7 +45,7 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
-// testdata/api.txt may gain lines, and never loses one. TIERHOST_TEST_UPDATE=1 adds the new ones.
+// testdata/api.golden may gain lines, and never loses one. TIERHOST_TEST_UPDATE=1 adds the new ones.
 func TestTheGoAPIIsAsPromised(t *testing.T) {
 	t.Parallel()
 	exports := map[string]string{}
@@ -62,7 +62,7 @@ func TestTheGoAPIIsAsPromised(t *testing.T) {
 			lines = append(lines, describeAPI(p)...)
 		}
 	}
-	const file = "testdata/api.txt"
+	const file = "testdata/api.golden"
 	text, err := os.ReadFile(file)
 	check(t, err)
 	promised := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })

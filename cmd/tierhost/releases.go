@@ -57,7 +57,7 @@ func (c *cli) printDeployment(d hostsdk.Deployment) (err error) {
 	case d.Release == 0:
 		return exitError{errors.New("the deploy was refused, and nothing was changed"), exitRefused}
 	case !c.json:
-		say("Release %d is active.\n", d.Release)
+		say("Release %d is active. Hosts move to it once they have proved it.\n", d.Release)
 	}
 	return err
 }
@@ -94,7 +94,9 @@ func (c *cli) rollbackCommand() *cobra.Command {
 		if command.Flags().Changed("to") {
 			body["to"] = to
 		}
-		return show(c, call, http.MethodPost, "/api/releases/rollback", body, func(r storedRelease) { say("Release %d of %s is active.\n", r.Number, r.Name) })
+		return show(c, call, http.MethodPost, "/api/releases/rollback", body, func(r storedRelease) {
+			say("Release %d of %s is active. Hosts move to it once they have proved it.\n", r.Number, r.Name)
+		})
 	})
 	command.Flags().IntVar(&to, "to", 0, "the release's number, `N`")
 	return c.byName(command)

@@ -35,18 +35,21 @@ func (c *cli) exportCommand(place *recordPlace) *cobra.Command {
 					return err
 				}
 				defer response.Body.Close()
-				return printLines(response.Body)
+				lines := bufio.NewReader(response.Body)
+				if _, err := lines.Peek(1); errors.Is(err, io.EOF) && len(args) > 0 {
+					return plugin.Errorf(plugin.CodeNotFound, "the collection %q has no such record; to export to a file, use `tierhost records export > FILE`", args[0])
+				} else if errors.Is(err, io.EOF) {
+					note("There is no such record; see `tierhost records list`.\n")
+				}
+				return printLines(lines)
 			})
 		},
 	}
 }
 
 // printLines escapes what a terminal would obey. The JSON stays the same value.
-func printLines(source io.Reader) error {
-	lines, out := bufio.NewReader(source), bufio.NewWriter(os.Stdout)
-	if _, err := lines.Peek(1); errors.Is(err, io.EOF) {
-		note("There is no such record; see `tierhost records list`.\n")
-	}
+func printLines(lines *bufio.Reader) error {
+	out := bufio.NewWriter(os.Stdout)
 	for {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) {

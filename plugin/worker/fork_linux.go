@@ -22,7 +22,7 @@ const CanFork = true
 
 // What the tier says to a fork server, which answers each with a result frame.
 const (
-	verbFork = "fork" // Brings a child's channel and output; the answer is its pid.
+	verbFork = "fork" // Brings a child's channel and output; the answer is its pid, or errno negated.
 	verbReap = "reap" // Names a pid; the answer is its wait status.
 	// verbConfine is a child's first frame, and brings its Landlock ruleset.
 	verbConfine = "confine"
@@ -67,8 +67,8 @@ func (f *forker) fork(ctx context.Context, ends childEnds) (*forked, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.server != nil {
-		if child, err := f.server.fork(ends); err == nil {
-			return child, nil
+		if child, err := f.server.fork(ends); !f.server.stopped.Load() || err == nil {
+			return child, err
 		}
 		f.server = nil
 	}
@@ -101,11 +101,17 @@ type forkServer struct {
 
 func (s *forkServer) fork(ends childEnds) (*forked, error) {
 	pid, err := s.ask(verbFork, 0, ends.channel, ends.output)
-	if err == nil && pid <= 1 {
-		err = fmt.Errorf("the fork server answered with pid %d", pid)
+	switch {
+	case err != nil:
+		return nil, err
+	case pid < 0:
+		return nil, fmt.Errorf("fork: %w", syscall.Errno(-pid))
+	case pid <= 1:
 		s.stop()
+		return nil, fmt.Errorf("the fork server answered with pid %d", pid)
 	}
-	return &forked{server: s, pid: pid}, err
+	child, err := os.FindProcess(pid)
+	return &forked{server: s, pid: pid, handle: child}, err
 }
 
 // ask makes one request, and stops a server that does not answer it.
@@ -141,13 +147,14 @@ func (s *forkServer) stop() {
 type forked struct {
 	server *forkServer
 	pid    int
+	handle *os.Process // A pidfd, for the pid is free for another once the server has died.
 	reaped bool
 	status syscall.WaitStatus
 }
 
 func (f *forked) kill() {
 	if !f.reaped && !f.server.stopped.Load() {
-		_ = syscall.Kill(f.pid, syscall.SIGKILL) // It may have ended already.
+		_ = f.handle.Kill() // It may have ended already.
 	}
 }
 
@@ -158,6 +165,7 @@ func (f *forked) wait() syscall.WaitStatus {
 			status = int(syscall.SIGKILL)
 		}
 		f.reaped, f.status = true, syscall.WaitStatus(status)
+		_ = f.handle.Release() // It cannot fail here.
 	}
 	return f.status
 }

@@ -114,7 +114,7 @@ func Get(tx database.Tx, id string) (*Run, error) {
 
 // NoSuchRun is the refusal of an id.
 func NoSuchRun(id string) error {
-	return records.Refuse(records.NotFound, "there is no run %.70q; it may have been pruned (host.keep_runs)", id)
+	return records.Refuse(records.NotFound, "there is no run %.70q; give its whole id, unless it has been pruned (host.keep_runs)", id)
 }
 
 func where(tx database.Tx, clause string, args ...any) (found []*Run, err error) {

@@ -41,8 +41,8 @@ func (q *queue) init(db *database.DB, log hclog.Logger, work func(runID string))
 		Logger:        slog.New(slog.NewTextHandler(log.StandardWriter(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Workers:       river.NewWorkers(),
 		FetchCooldown: time.Millisecond,
-		// Time limits, retries and history are the run's, not the job's.
-		JobTimeout:                  -1,
+		// Time limits, retries and history are the run's, not the job's. Without a timeout, River would keep a dead host's jobs for good.
+		JobTimeout:                  24 * time.Hour,
 		MaxAttempts:                 1,
 		CompletedJobRetentionPeriod: time.Minute,
 		DiscardedJobRetentionPeriod: time.Minute,

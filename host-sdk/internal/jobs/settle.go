@@ -87,11 +87,14 @@ func (j *journal) giveUpUndo(tx database.Tx, reason string) (bool, error) {
 	return false, nil
 }
 
+// UndoFailure begins what a run's error says of each undo that failed.
+const UndoFailure = "the undo of "
+
 func (j *journal) undoFailures() (failures []string) {
 	for _, undo := range j.sorted(func(entry *runs.Entry) bool { return entry.Kind == runs.Undo && entry.Status == runs.Failed }) {
 		var thrown stepError
 		_ = json.Unmarshal([]byte(undo.Value), &thrown) // Without it the step is still named.
-		failures = append(failures, fmt.Sprintf("the undo of %q failed: %s: %s", undo.Name, thrown.Name, thrown.Message))
+		failures = append(failures, fmt.Sprintf(UndoFailure+"%q failed: %s: %s", undo.Name, thrown.Name, thrown.Message))
 	}
 	return failures
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
@@ -99,6 +100,8 @@ func (c Call) check(run runner.Run) string {
 		return fmt.Sprintf("expected the error %s, but %s", strings.TrimSpace(fmt.Sprintf("%s %q", e.Code, e.Message)), got)
 	case e == nil && c.Status == "" && run.Status != runs.Completed:
 		return "expected it to complete, but " + got
+	case c.HostCalls == nil && run.Err != nil && strings.Contains(run.Err.Message, jobs.UndoFailure+`"`) && (e == nil || !strings.Contains(e.Message, "undo")):
+		return `expected every undo to work (an error message that holds "undo" allows otherwise), but ` + got
 	case c.Result != nil:
 		if text := difference(c.Result, run.Result); text != "" {
 			return "the result differs:\n" + text

@@ -31,6 +31,13 @@ func openGate() *gate {
 	return &gate{os.NewFile(uintptr(fd), "inotify"), fd}
 }
 
+// canCover reports whether a file changes only through its folder, unlike one that has another name or is mounted from elsewhere.
+func (*gate) canCover(path string) bool {
+	var stat unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE|unix.STATX_NLINK, &stat) == nil &&
+		stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1 && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0
+}
+
 // add reports whether it now covers a folder.
 func (g *gate) add(dir string) bool {
 	var fs unix.Statfs_t

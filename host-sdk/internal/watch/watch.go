@@ -108,10 +108,7 @@ func (s *Set) closeIn() {
 	s.ungated = map[string]Stamp{}
 	covered := map[string]bool{}
 	for path, stamp := range s.stamps {
-		// A file with another name can be written in a folder that is not watched.
-		var stat unix.Stat_t
-		isPlain := unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1
-		dir := filepath.Dir(path)
+		isPlain, dir := s.gate.canCover(path), filepath.Dir(path)
 		if _, tried := covered[dir]; isPlain && !tried {
 			s.identities[dir] = StampOf(dir)
 			covered[dir] = s.gate.add(dir)

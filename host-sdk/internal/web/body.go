@@ -8,6 +8,7 @@ import (
 	"mime"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -96,7 +97,7 @@ func (b Bodies) withObject(w http.ResponseWriter, r *http.Request, limits *confi
 		}
 		for name := range canon.Members(body) {
 			if !slices.Contains(known, string(name)) {
-				return plugin.Errorf(plugin.CodeBadRequest, "the body has the field %.70q; send only %q", name, known)
+				return plugin.Errorf(plugin.CodeBadRequest, "the body has the field %.70q; send {%q: ...}, with no field but %s", name, known[0], strings.Join(known, ", "))
 			}
 		}
 		return use(body)

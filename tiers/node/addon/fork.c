@@ -21,6 +21,7 @@
 
 // uv.h is not among the headers of a Node that is built on a shared libuv.
 int uv_loop_fork(struct uv_loop_s *loop);
+int uv_loop_alive(const struct uv_loop_s *loop);
 
 enum { CHANNEL = 3, MAX_FD = 128, MAX_FRAME = 1 << 20, LANDLOCK_RESTRICT_SELF = 446 };
 
@@ -89,7 +90,7 @@ static napi_value serve(napi_env env, napi_callback_info info) {
     if (sscanf(frame, "reap %d", &pid) == 1) {
       while (waitpid(pid, &answer, 0) < 0) must(errno == EINTR, "waitpid");
     } else {
-      must((answer = fork()) >= 0, "fork");
+      if ((answer = fork()) < 0) answer = -errno;
       if (answer == 0) must(dup2(fds[0], CHANNEL) >= 0 && dup2(fds[1], 1) >= 0 && dup2(fds[1], 2) >= 0, "dup2");
       close(fds[0]);
       close(fds[1]);
@@ -140,6 +141,15 @@ static napi_value exit_now(napi_env env, napi_callback_info info) {
   _exit(status);
 }
 
+// busy() tells whether the event loop has a handle or a request to wait for.
+static napi_value busy(napi_env env, napi_callback_info info) {
+  (void)info;
+  struct uv_loop_s *loop;
+  napi_value answer;
+  must(napi_get_uv_event_loop(env, &loop) == napi_ok && napi_get_boolean(env, uv_loop_alive(loop), &answer) == napi_ok, "uv_loop_alive");
+  return answer;
+}
+
 // seed() gives 32 fresh bytes, from the kernel.
 static napi_value seed(napi_env env, napi_callback_info info) {
   (void)info;
@@ -154,6 +164,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "serve", .method = serve},
       {.utf8name = "confine", .method = confine},
       {.utf8name = "exit", .method = exit_now},
+      {.utf8name = "busy", .method = busy},
       {.utf8name = "seed", .method = seed},
   };
   napi_define_properties(env, exports, sizeof functions / sizeof *functions, functions);

@@ -10,9 +10,12 @@ const channel = require("./channel.js");
  * @property {() => [pid: number, frame: string, ruleset: number]} serve
  * @property {(ruleset: number, limits: Float64Array, filter: Buffer) => void} confine
  * @property {(status: number) => never} exit
+ * @property {() => boolean} busy
  * @property {() => ArrayBuffer} seed
  */
 /** @typedef {{dir: string, env: Record<string, string>, limits: {resource: number, value: number}[], filter: string | null}} Orders */
+
+const IDLE_CHECK_MS = 25;
 
 const state = new Uint32Array(4);
 
@@ -49,6 +52,20 @@ function mend(addon) {
 }
 
 /**
+ * When its loop runs out, Node first waits for the tasks of V8's threads. A child lacks those, and V8 hands them some whatever
+ * its flags say. So a timer keeps the loop going, and announces the end itself once it has twice been all that is left.
+ * @param {Addon} addon
+ */
+function watchLoop(addon) {
+  let idleChecks = 0;
+  const timer = setTimeout(() => {
+    idleChecks = addon.busy() || process.getActiveResourcesInfo().filter((kind) => kind === "Timeout" || kind === "Immediate").length > 1 ? 0 : idleChecks + 1;
+    if (idleChecks > 1) process.emit("beforeExit", 0);
+    timer.refresh();
+  }, IDLE_CHECK_MS);
+}
+
+/**
  * Returns only in a child, which is then confined and in its own copy.
  * @param {string} addonPath
  */
@@ -66,6 +83,7 @@ function serve(addonPath) {
   const seed = addon.seed();
   state.set(new Uint32Array(seed, 0, state.length));
   setFlagsFromString(`--random-seed=${new Int32Array(seed)[state.length] | 1}`); // For the Math.random of other contexts.
+  watchLoop(addon);
 }
 
 module.exports = { serve };

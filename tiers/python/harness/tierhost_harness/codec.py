@@ -44,7 +44,9 @@ def pack(value: Any, path: str) -> object:
         return _tagged("Decimal", str(value))
     if name in DATES:
         zone = getattr(getattr(value, "tzinfo", None), "key", None)
-        return _tagged(kind.__name__, value.isoformat() + (f"[{zone}]" if zone else "") + (FOLD if getattr(value, "fold", 0) else ""))
+        return _tagged(
+            kind.__name__, value.isoformat() + (f"[{zone}]" if zone else "") + (FOLD if getattr(value, "fold", 0) else "")
+        )
     raise NotJSON(f"{path} is of type {kind.__name__}, which a step cannot return")
 
 

@@ -37,7 +37,10 @@ def serve() -> None:
         if verb == b"reap":
             channel.send(b"result", b"%d" % os.waitpid(argument, 0)[1])
             continue
-        pid = os.fork()
+        try:
+            pid = os.fork()
+        except OSError as error:
+            pid = -(error.errno or 1)
         if pid == 0:
             # These replace the server's own descriptors.
             for source, target in ((files[0], channel.FD), (files[1], 1), (files[1], 2)):
@@ -63,7 +66,6 @@ def _confine(server: int) -> None:
         os._exit(1)
     _, orders, rulesets = _receive()
     os.chdir(orders["dir"])
-    os.environ.clear()
     os.environ.update(orders["env"])
     for ruleset in rulesets:
         _check("Landlock", syscall(ctypes.c_long(SYS_LANDLOCK_RESTRICT_SELF), ctypes.c_long(ruleset), ctypes.c_long(0)))

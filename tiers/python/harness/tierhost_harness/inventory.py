@@ -25,6 +25,8 @@ def needed(modules: set[str]) -> list[dict[str, str]]:
     while pending:
         if (name := pending.pop()) in installed and name not in found:
             found[name] = installed[name].version
-            wanted = (REQUIRED_NAME.match(line) for line in installed[name].requires or [] if "extra" not in line.partition(";")[2])
+            wanted = (
+                REQUIRED_NAME.match(line) for line in installed[name].requires or [] if "extra" not in line.partition(";")[2]
+            )
             pending += (_normal(match[0]) for match in wanted if match)
     return [{"name": name, "version": version} for name, version in sorted(found.items())]

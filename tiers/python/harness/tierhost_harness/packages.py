@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import gc
 import importlib
+import os
+import stat
 import sys
+from _thread import get_ident
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from .survey import Problem, Survey, explain_missing
 
+MAX_FD = 256
+
 
 def preload_packages(survey: Survey) -> list[Callable[[], object]]:
-    """Returns what a forked child must call, so that it shares no random state with its siblings."""
+    """Returns what a forked child must call, so that it shares no state with its siblings."""
+    before = _unforkable() if survey.settings["preload"] else set()
     for name in survey.settings["preload"]:
         top = name.partition(".")[0]
         try:
@@ -22,11 +31,45 @@ def preload_packages(survey: Survey) -> list[Callable[[], object]]:
             missing = isinstance(error, ModuleNotFoundError) and error.name == top
             text, fix = explain_missing(top, survey.settings) if missing else (str(error), "remove it from preload")
             survey.problems.append(Problem(file="plugin.toml", line=0, text=f"cannot preload {name}: {text}", fix=fix))
-    return _reseeders() if survey.settings["preload"] else []
+        if survey.settings["fork"] and (left := _unforkable() - before):
+            sys.exit(
+                f"cannot preload {name}: it leaves {min(left)[0]} behind, which forked calls cannot share; remove it from preload in plugin.toml"
+            )
+    return _renewals() if survey.settings["preload"] else []
 
 
-def _reseeders() -> list[Callable[[], object]]:
-    found = []
-    if "random" in sys.modules:  # It reseeds only its own generator.
-        found += [item.seed for item in gc.get_objects() if issubclass(type(item), sys.modules["random"].Random)]
-    return found + [sys.modules[name].seed for name in ("numpy.random", "torch.random") if name in sys.modules]
+def _instances(module: str, name: str) -> list[Any]:
+    kind = getattr(sys.modules.get(module), name, None)
+    return [item for item in gc.get_objects() if issubclass(type(item), kind)] if kind else []
+
+
+def _unforkable() -> set[tuple[str, int]]:
+    """Lists what a child would lack, or would have in common with all the others."""
+    found = {
+        ("a thread", id(thread))
+        for thread in _instances("threading", "Thread")
+        if thread.is_alive() and thread.ident != get_ident()
+    }
+    found |= {
+        ("a writable mmap", id(memory))
+        for memory in _instances("mmap", "mmap")
+        if not memory.closed and not memoryview(memory).readonly
+    }
+    for fd in range(MAX_FD):
+        with suppress(OSError):
+            if not stat.S_ISCHR(os.fstat(fd).st_mode):
+                found.add(("an open file", fd))
+    return found
+
+
+def _reseed(generator: Any) -> None:
+    generator.state = type(generator)().state
+
+
+def _renewals() -> list[Callable[[], object]]:
+    found = [item.seed for item in _instances("random", "Random")]
+    found += [partial(_reseed, item) for item in _instances("numpy.random", "BitGenerator")]
+    found += [sys.modules[name].seed for name in ("numpy.random", "torch.random") if name in sys.modules]
+    if "tempfile" in sys.modules:  # It may have settled on the server's folder.
+        found.append(partial(setattr, sys.modules["tempfile"], "tempdir", None))
+    return found

@@ -22,7 +22,9 @@ from .values import NotJSON, encode
 OUT_OF_MEMORY = encode({"message": "MemoryError", "out_of_memory": True})
 
 REHEARSAL = compile(
-    "def op(data, ctx): return [ctx.records.get('global', 'c', 'id')['id'], ctx.records.put('global', 'c', 'id', data)]", "", "exec"
+    "def op(data, ctx): return [ctx.records.get('global', 'c', 'id')['id'], ctx.records.put('global', 'c', 'id', data)]",
+    "",
+    "exec",
 )
 
 
@@ -43,14 +45,14 @@ def main() -> None:
 
         found["packages"] = needed(survey.foreign)
     preload(survey)
-    reseeders = [] if settings["parity"] else preload_packages(survey)
+    renewals = [] if settings["parity"] else preload_packages(survey)
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up(20)
         forkserver.serve()
-        for reseed in reseeders:
-            reseed()
+        for renew in renewals:
+            renew()
 
     copy = os.getcwd()
     evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
@@ -116,7 +118,9 @@ def _warm_up(rounds: int) -> None:
         return module
 
     for _ in range(rounds):
-        _, call = exchange("run", b'{"kind":"op","op":"op","durable":false,"input":{"a":[1,"b"]},"context":{"cause":{},"trigger":"sync"}}')
+        _, call = exchange(
+            "run", b'{"kind":"op","op":"op","durable":false,"input":{"a":[1,"b"]},"context":{"cause":{},"trigger":"sync"}}'
+        )
         exchange("result", _run(call, evaluate, exchange))
     os.close(reading)
     os.close(writing)

@@ -2,7 +2,6 @@
 -- PostgreSQL database dump
 --
 
-\restrict AbpziqxBlGKmc8tf9r8vmFBCGPvuHFawavneDxMEJcwPgrEji1fUaBUl3oKruCk
 
 -- Dumped from database version 15.18 (Debian 15.18-0+deb12u1)
 -- Dumped by pg_dump version 15.18 (Debian 15.18-0+deb12u1)
@@ -1128,5 +1127,4 @@ CREATE INDEX writes_pending ON public.writes USING btree (app, expires_at) WHERE
 -- PostgreSQL database dump complete
 --
 
-\unrestrict AbpziqxBlGKmc8tf9r8vmFBCGPvuHFawavneDxMEJcwPgrEji1fUaBUl3oKruCk
 
