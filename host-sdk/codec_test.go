@@ -77,7 +77,7 @@ func FuzzStepResultsKeepTheirTypes(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, bytes []byte) {
 		for _, host := range hosts {
-			input := `{"bytes":` + strings.ReplaceAll(fmt.Sprint(bytes[:min(len(bytes), 5000)]), " ", ",") + `}`
+			input := `{"bytes":` + strings.ReplaceAll(fmt.Sprintf("%d", bytes[:min(len(bytes), 5000)]), " ", ",") + `}`
 			if run, err := host.Start(t.Context(), hostsdk.Request{Op: "op", Input: []byte(input)}); err != nil || string(run.Result) != "[]" {
 				t.Errorf("%v, %v; changed: %.1500s", err, run.Err, run.Result)
 			}
