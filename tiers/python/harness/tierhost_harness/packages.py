@@ -32,9 +32,7 @@ def preload_packages(survey: Survey) -> list[Callable[[], object]]:
             text, fix = explain_missing(top, survey.settings) if missing else (str(error), "remove it from preload")
             survey.problems.append(Problem(file="plugin.toml", line=0, text=f"cannot preload {name}: {text}", fix=fix))
         if survey.settings["fork"] and (left := _unforkable() - before):
-            sys.exit(
-                f"cannot preload {name}: it leaves {min(left)[0]} behind, which forked calls cannot share; remove it from preload in plugin.toml"
-            )
+            sys.exit(f"cannot preload {name}: it leaves {min(left)[0]} behind, which calls cannot share; remove it from preload")
     return _renewals() if survey.settings["preload"] else []
 
 

@@ -104,7 +104,7 @@ def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callabl
 
 
 def _warm_up(rounds: int) -> None:
-    """Goes through calls, so that the real one finds this code specialised, and does not stop to copy the pages that it touches."""
+    """Goes through calls, so that the real one finds this code specialised, and the pages that it touches copied."""
     reading, writing = os.pipe()
 
     def exchange(name: str, args: bytes) -> tuple[bytes, Any]:
