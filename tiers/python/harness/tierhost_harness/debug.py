@@ -8,6 +8,7 @@ import os
 import pdb
 import sys
 from types import FrameType
+from typing import Any
 
 from . import channel
 from .survey import Settings
@@ -44,10 +45,10 @@ class _Pdb(pdb.Pdb):
         self._server, self._op = server, op
 
     def arm(self) -> None:
-        sys.breakpointhook = lambda: self.set_trace(sys._getframe(1))
+        sys.breakpointhook = lambda *_, **__: self.set_trace(sys._getframe(1))
         sys.settrace(self._await_op)
 
-    def _await_op(self, frame: FrameType, event: str, arg: object) -> object:
+    def _await_op(self, frame: FrameType, event: str, arg: object) -> Any:
         # The harness calls the op, or for an async one the event loop does. A decorator's wrapper counts as the op.
         caller = frame.f_back and frame.f_back.f_code.co_name
         if frame.f_code.co_filename.startswith(self._server) and (caller == "_run" or frame.f_code.co_name == self._op):
