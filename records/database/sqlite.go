@@ -24,8 +24,9 @@ const (
 	sqliteFile = "tierhost.db"
 
 	// In WAL mode, NORMAL keeps every commit when the process dies. A power cut
-	// can lose the last few, and never corrupts the file.
-	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"
+	// can lose the last few, and never corrupts the file. Without a limit, the log stays as large as it has ever been.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)" +
+		"&_pragma=journal_size_limit(4194304)"
 
 	idleConnections = 8
 )
