@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,33 +47,6 @@ type postgres struct {
 
 // A reading is the server's time, and ours when it came.
 type reading struct{ server, local time.Time }
-
-// IsPostgres reports whether a text is meant as the URL of a PostgreSQL database.
-func IsPostgres(address string) bool {
-	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
-}
-
-// parseURL never repeats the URL, which may hold a password.
-func parseURL(address string) (config *pgxpool.Config, name string, err error) {
-	// An @ after the host means that a part of the password has been taken for the host.
-	parsed, err := url.Parse(address)
-	if err == nil && IsPostgres(address) && !strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
-		if config, err = pgxpool.ParseConfig(address); err == nil {
-			c := config.ConnConfig
-			return config, fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), cmp.Or(c.Database, c.User)), nil
-		}
-		if _, cause, found := strings.Cut(err.Error(), "`: "); found {
-			return nil, "", errors.New(cause)
-		}
-	}
-	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, with any of /?#@% in the password percent-encoded")
-}
-
-// NameOf checks a PostgreSQL URL, and gives it as [DB.String] would.
-func NameOf(address string) (string, error) {
-	_, name, err := parseURL(address)
-	return name, err
-}
 
 // OpenPostgres opens an app's part of a database, creating or migrating the schema as needed. One that serves shows in [DB.HasHosts].
 func OpenPostgres(ctx context.Context, address, app string, serves bool) (*DB, error) {

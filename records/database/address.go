@@ -1,0 +1,40 @@
+package database
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// IsPostgres reports whether a text is meant as the URL of a PostgreSQL database.
+func IsPostgres(address string) bool {
+	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
+}
+
+// parseURL never repeats the URL, which may hold a password.
+func parseURL(address string) (config *pgxpool.Config, name string, err error) {
+	// An @ after the host means that a part of the password has been taken for the host.
+	parsed, err := url.Parse(address)
+	if err == nil && IsPostgres(address) && !strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+		if config, err = pgxpool.ParseConfig(address); err == nil {
+			c := config.ConnConfig
+			return config, fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), cmp.Or(c.Database, c.User)), nil
+		}
+		if _, cause, found := strings.Cut(err.Error(), "`: "); found {
+			return nil, "", errors.New(cause)
+		}
+	}
+	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, with any of /?#@% in the password percent-encoded")
+}
+
+// NameOf checks a PostgreSQL URL, and gives it as [DB.String] would.
+func NameOf(address string) (string, error) {
+	_, name, err := parseURL(address)
+	return name, err
+}
