@@ -202,6 +202,9 @@ func (s *soak) run(language, program string, length time.Duration) {
 		s.Fail()
 	}
 	if long {
+		// A tier that has just been restarted has no pool yet, and a second copy of its binary.
+		mishaps["swaps"]()
+		s.expect(s.call("put", `{"key": "last", "n": 1}`), "200 ")
 		time.Sleep(20 * time.Second) // The pool shrinks.
 		after := s.usage()
 		if s.Logf("before: %+v; after: %+v", before, after); after.footprint != before.footprint || after.memoryMB > 2*before.memoryMB || after.diskMB > before.diskMB+20 {
