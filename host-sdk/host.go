@@ -252,7 +252,7 @@ func (h *Host) Close(ctx context.Context) error {
 // severIfSilent keeps a database that does not answer from holding up Close.
 func (h *Host) severIfSilent(closed context.Context) {
 	for h.jobs.DB.Shared() && closed.Err() == nil {
-		if h.jobs.DB.Ping(closed) != nil {
+		if h.jobs.DB.Ping(closed) != nil && closed.Err() == nil {
 			h.jobs.DB.Sever()
 			return
 		}

@@ -236,20 +236,31 @@ func TestWorkersThatDieIdleCostNoCall(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, language string) {
 		f := newProbe(t, language, "").open()
 		group := strconv.Itoa(f.awaitGeneration(1).PID)
-		members := func() (pids []int) {
-			for line := range strings.Lines(f.run("ps", "-A", "-o", "pid=,pgid=,stat=")) {
+		parents := func() map[string]string {
+			living := map[string]string{}
+			for line := range strings.Lines(f.run("ps", "-A", "-o", "pid=,pgid=,stat=,ppid=")) {
 				if fields := strings.Fields(line); fields[1] == group && fields[0] != group && fields[2][0] != 'Z' {
-					pid, _ := strconv.Atoi(fields[0])
-					pids = append(pids, pid)
+					living[fields[0]] = fields[3]
 				}
 			}
-			return pids
+			return living
 		}
 		f.expect("echo", "1", "1")
-		for _, pid := range members() {
+		victims := parents()
+		for victim := range victims {
+			pid, _ := strconv.Atoi(victim)
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
-		f.await("the workers to die", func() bool { return len(members()) <= 2 })
+		// One that was forked meanwhile dies with its server.
+		f.await("the workers to die", func() bool {
+			living := parents()
+			for pid, parent := range living {
+				if victims[pid] != "" || victims[parent] != "" || parent != group && living[parent] == "" {
+					return false
+				}
+			}
+			return true
+		})
 		f.expect("echo", "1", "1")
 	})
 }

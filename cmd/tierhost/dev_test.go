@@ -132,6 +132,11 @@ func (s *site) footprint() footprint {
 	return least
 }
 
+// within allows fewer goroutines, as a couple come and go in a host at rest.
+func (f footprint) within(before footprint) bool {
+	return f.goroutines <= before.goroutines && f.descriptors == before.descriptors && f.processes == before.processes
+}
+
 // TIERHOST_TEST_SWAPS sets the number of swaps; `make swaps` does 100.
 func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 	swaps, err := strconv.Atoi(cmp.Or(os.Getenv("TIERHOST_TEST_SWAPS"), "4"))
@@ -156,25 +161,26 @@ func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 			callers.Wait()
 		}
 		var before, after footprint
-		load(0)
+		calls.Add(1)
+		s.expect(s.call("op", "null"), "200 ")
 		// River starts its own services over the first seconds.
 		same := 0
 		s.await("the host to rest", func() bool {
 			now := s.footprint()
-			if same++; now != before {
+			if same++; !now.within(before) {
 				before, same = now, 0
 			}
 			return same == 15
 		})
 		load(swaps)
-		if !eventually(func() bool { after = s.footprint(); return after == before }) {
+		if !eventually(func() bool { after = s.footprint(); return after.within(before) }) {
 			s.Errorf("before: %+v; after: %+v", before, after)
 		}
 		if tiers := s.admin("GET", "/api/tiers"); !strings.Contains(tiers, fmt.Sprintf(`"generation":%d,`, swaps+1)) {
 			s.Error(tiers)
 		}
 		s.expect(s.call("op", "null"), fmt.Sprintf(`200 {"result":%d}`, calls.Load()+1))
-		s.Logf("%d swaps, %d calls; before and after: %+v", swaps, calls.Load(), before)
+		s.Logf("%d swaps, %d calls; before: %+v; after: %+v", swaps, calls.Load(), before, after)
 	})
 }
 

@@ -125,7 +125,7 @@ type usage struct {
 // usage waits for the pool to be back at its size, and the host at rest.
 func (s *soak) usage() (u usage) {
 	for same := 0; same < 10; same++ {
-		if now := s.footprint(); now != u.footprint {
+		if now := s.footprint(); !now.within(u.footprint) {
 			u.footprint, same = now, 0
 		}
 	}
@@ -207,7 +207,7 @@ func (s *soak) run(language, program string, length time.Duration) {
 		s.expect(s.call("put", `{"key": "last", "n": 1}`), "200 ")
 		time.Sleep(20 * time.Second) // The pool shrinks.
 		after := s.usage()
-		if s.Logf("before: %+v; after: %+v", before, after); after.footprint != before.footprint || after.memoryMB > 2*before.memoryMB || after.diskMB > before.diskMB+20 {
+		if s.Logf("before: %+v; after: %+v", before, after); !after.within(before.footprint) || after.memoryMB > 2*before.memoryMB || after.diskMB > before.diskMB+20 {
 			s.Fail()
 		}
 	}

@@ -89,7 +89,9 @@ type severable struct {
 }
 
 func (c severable) Close() error {
-	c.forget()
+	if !c.forget() {
+		return nil // It has been severed, or closed before.
+	}
 	return c.Conn.Close()
 }
 
