@@ -132,9 +132,9 @@ func (s *site) footprint() footprint {
 	return least
 }
 
-// within allows fewer goroutines, as a couple come and go in a host at rest.
+// within allows less than before: a couple of goroutines come and go in a host at rest, and an early call grows the pool for a while.
 func (f footprint) within(before footprint) bool {
-	return f.goroutines <= before.goroutines && f.descriptors == before.descriptors && f.processes == before.processes
+	return f.goroutines <= before.goroutines && f.descriptors == before.descriptors && f.processes <= before.processes
 }
 
 // TIERHOST_TEST_SWAPS sets the number of swaps; `make swaps` does 100.
