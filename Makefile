@@ -39,10 +39,10 @@ fuzz:
 soak:
 	TIERHOST_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/tierhost
 
-# The race detector needs a C compiler. SQLite is left out, as it takes minutes to build that way and has its own locks.
+# The race detector needs a C compiler.
 RACE ?= .
 race:
-	CGO_ENABLED=1 go test -count=1 -race -gcflags='modernc.org/...=-race=false -d=checkptr=0' -timeout 20m -run '$(RACE)' ./host-sdk/... ./plugin/worker
+	CGO_ENABLED=1 go test -count=1 -race -timeout 20m -run '$(RACE)' ./host-sdk/... ./plugin/worker
 
 dist:
 	.ci/dist
