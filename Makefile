@@ -55,8 +55,7 @@ compare: build
 	go run ./bench/compare $(FLAGS)
 
 bench: compare
-	$(BENCH) ./bench -bench 'Steps|Pickup' -benchtime 21x
-	$(BENCH) ./bench -bench Tenfold -benchtime 9x
+	$(BENCH) ./bench -bench 'Steps|Pickup|Tenfold' -benchtime 9x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
 	$(BENCH) ./bench -bench Shared -benchtime 1x
 	$(BENCH) ./records -bench Page
