@@ -137,6 +137,19 @@ func (f footprint) within(before footprint) bool {
 	return f.goroutines <= before.goroutines && f.descriptors == before.descriptors && f.processes <= before.processes
 }
 
+// restingFootprint waits until the footprint has stopped growing. River starts its own services over the first seconds.
+func (s *site) restingFootprint() (rest footprint) {
+	same := 0
+	s.await("the host to rest", func() bool {
+		now := s.footprint()
+		if same++; !now.within(rest) {
+			rest, same = now, 0
+		}
+		return same == 15
+	})
+	return rest
+}
+
 // TIERHOST_TEST_SWAPS sets the number of swaps; `make swaps` does 100.
 func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 	swaps, err := strconv.Atoi(cmp.Or(os.Getenv("TIERHOST_TEST_SWAPS"), "4"))
@@ -160,18 +173,10 @@ func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 			done.Store(true)
 			callers.Wait()
 		}
-		var before, after footprint
+		var after footprint
 		calls.Add(1)
 		s.expect(s.call("op", "null"), "200 ")
-		// River starts its own services over the first seconds.
-		same := 0
-		s.await("the host to rest", func() bool {
-			now := s.footprint()
-			if same++; !now.within(before) {
-				before, same = now, 0
-			}
-			return same == 15
-		})
+		before := s.restingFootprint()
 		load(swaps)
 		if !eventually(func() bool { after = s.footprint(); return after.within(before) }) {
 			s.Errorf("before: %+v; after: %+v", before, after)

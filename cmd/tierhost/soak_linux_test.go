@@ -122,13 +122,8 @@ type usage struct {
 	memoryMB, diskMB int
 }
 
-// usage waits for the pool to be back at its size, and the host at rest.
 func (s *soak) usage() (u usage) {
-	for same := 0; same < 10; same++ {
-		if now := s.footprint(); !now.within(u.footprint) {
-			u.footprint, same = now, 0
-		}
-	}
+	u.footprint = s.restingFootprint()
 	for _, pid := range append(s.processes(), s.PID) {
 		u.memoryMB += kilobytes(pid, "smaps_rollup", "Pss") >> 10
 	}

@@ -20,7 +20,9 @@ MAX_FD = 256
 
 def preload_packages(survey: Survey) -> list[Callable[[], object]]:
     """Returns what a forked child must call, so that it shares no state with its siblings."""
-    before = _unforkable() if survey.settings["preload"] else set()
+    if not survey.settings["preload"]:
+        return []
+    before = _unforkable()
     for name in survey.settings["preload"]:
         top = name.partition(".")[0]
         try:
@@ -33,7 +35,7 @@ def preload_packages(survey: Survey) -> list[Callable[[], object]]:
             survey.problems.append(Problem(file="plugin.toml", line=0, text=f"cannot preload {name}: {text}", fix=fix))
         if survey.settings["fork"] and (left := _unforkable() - before):
             sys.exit(f"cannot preload {name}: it leaves {min(left)[0]} behind, which calls cannot share; remove it from preload")
-    return _renewals() if survey.settings["preload"] else []
+    return _renewals()
 
 
 def _instances(module: str, name: str) -> list[Any]:
