@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/move"
@@ -74,7 +74,7 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 			return target.secrets(to).KeepKey()
 		})
 	})
-	return copied, broker.Coded(err)
+	return copied, errcode.Add(err)
 }
 
 func (s site) target(what CopyOptions) (target site, err error) {

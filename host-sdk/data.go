@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/secrets"
@@ -86,7 +86,7 @@ func (s site) unsetSecrets(ctx context.Context, manifest *app.Manifest) ([]Probl
 		return nil, err
 	}
 	names, err := s.secrets(db).Names()
-	return manifest.UnsetSecrets(names), errors.Join(broker.Coded(err), db.Close())
+	return manifest.UnsetSecrets(names), errors.Join(errcode.Add(err), db.Close())
 }
 
 // An Identity tells one app's data from any other's.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 )
@@ -62,7 +62,7 @@ func store(ctx context.Context, options Options, state *app.State, draft *releas
 	defer db.Close()
 	stored, err := draft.Store(ctx, db)
 	if err != nil {
-		return 0, broker.Coded(err)
+		return 0, errcode.Add(err)
 	}
 	return stored.Number, nil
 }

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
-	"github.com/tierhost/tierhost/host-sdk/internal/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/host-sdk/internal/transport/web"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 )
@@ -58,13 +58,13 @@ func (h *Host) Admin(options AdminOptions) http.Handler {
 // ready gives no detail, as anyone may ask.
 func (h *Host) ready() error {
 	if h.closing.Err() != nil {
-		return registry.ErrClosed
+		return tier.ErrClosed
 	}
 	if h.jobs.InOutage() {
-		return broker.Coded(database.ErrUnavailable)
+		return errcode.Add(database.ErrUnavailable)
 	}
-	if tier := h.tiers.Status(h.workspace.Last().Manifest.Language); tier.State != registry.StateReady {
-		return plugin.Errorf(plugin.CodeUnavailable, "the app's tier is in the state %q; see `tierhost tiers list`", tier.State)
+	if status := h.tiers.Status(h.workspace.Last().Manifest.Language); status.State != tier.StateReady {
+		return plugin.Errorf(plugin.CodeUnavailable, "the app's tier is in the state %q; see `tierhost tiers list`", status.State)
 	}
 	return nil
 }

@@ -17,15 +17,16 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
-	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/metrics"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/stack"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/secrets"
@@ -47,7 +48,7 @@ type Problem = plugin.Problem
 type Host struct {
 	options   Options
 	workspace *app.Workspace
-	tiers     *registry.Registry
+	tiers     *tier.Registry
 	runner    *runner.Runner
 	jobs      *jobs.Engine
 	metrics   *metrics.Metrics
@@ -104,7 +105,7 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		}
 	}
 	if site.url != "" && site.key == "" && !options.Guest && len(h.workspace.Last().Manifest.Secrets) > 0 {
-		return nil, broker.Coded(secrets.ErrNoKey)
+		return nil, errcode.Add(secrets.ErrNoKey)
 	}
 	if err := h.assemble(db, site.secrets(db)); err != nil {
 		return nil, err

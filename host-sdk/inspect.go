@@ -10,7 +10,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -62,20 +62,20 @@ func OpNames(options Options) ([]string, error) {
 
 // FindTiers lists the tiers that a host would find, and starts none. It needs no app.
 func FindTiers(options Options) ([]Tier, error) {
-	return inspectTiers(options, func(_ *registry.Registry, found registry.Status) registry.Status { return found })
+	return inspectTiers(options, func(_ *tier.Registry, found tier.Status) tier.Status { return found })
 }
 
 // TryTiers starts each tier that a host would find, proves it with a call that
 // runs no app code, and stops it again. It needs no app.
 func TryTiers(ctx context.Context, options Options) ([]Tier, error) {
-	return inspectTiers(options, func(tiers *registry.Registry, found registry.Status) registry.Status {
+	return inspectTiers(options, func(tiers *tier.Registry, found tier.Status) tier.Status {
 		tried := tiers.Try(ctx, found.Name)
 		tried.PID, tried.Generation, tried.Needed = 0, 0, found.Needed
 		return tried
 	})
 }
 
-func inspectTiers(options Options, inspect func(*registry.Registry, registry.Status) registry.Status) ([]Tier, error) {
+func inspectTiers(options Options, inspect func(*tier.Registry, tier.Status) tier.Status) ([]Tier, error) {
 	options, err := options.locate()
 	if err != nil {
 		return nil, err

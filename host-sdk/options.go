@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/datadir"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -146,6 +146,6 @@ func (o Options) workspace(parity bool) *app.Workspace {
 	return app.OpenWorkspace(app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir, Released: o.Release != ""}, parity, o.Logger)
 }
 
-func (o Options) registry(workspace *app.Workspace) (*registry.Registry, error) {
-	return registry.New(workspace.Location, workspace.Last, registry.HostDirs(o.PluginDirs), o.Logger)
+func (o Options) registry(workspace *app.Workspace) (*tier.Registry, error) {
+	return tier.New(workspace.Location, workspace.Last, tier.HostDirs(o.PluginDirs), o.Logger)
 }

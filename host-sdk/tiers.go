@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
-	"github.com/tierhost/tierhost/host-sdk/internal/scratch"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier/scratch"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -31,7 +31,7 @@ type Tier struct {
 	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
 }
 
-func publicTiers(statuses []registry.Status) []Tier {
+func publicTiers(statuses []tier.Status) []Tier {
 	tiers := make([]Tier, len(statuses))
 	for i, status := range statuses {
 		tiers[i] = Tier(status)
@@ -53,14 +53,14 @@ func (h *Host) ReloadTiers(ctx context.Context) error {
 // this host's protocol, and puts a copy in the user's plugin directory in one
 // step. It returns the copy's path. Running hosts pick it up by themselves.
 func InstallTier(ctx context.Context, path string) (installed string, err error) {
-	name, named := strings.CutPrefix(filepath.Base(path), registry.BinaryPrefix)
+	name, named := strings.CutPrefix(filepath.Base(path), tier.BinaryPrefix)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return "", plugin.Errorf(plugin.CodeNotFound, "there is no file %s", path)
 	}
 	if !named || !config.TierName.MatchString(name) {
-		return "", plugin.Errorf(plugin.CodeBadRequest, "%s is not named %sNAME, with lower-case letters, digits, - and _ as NAME; rename it", path, registry.BinaryPrefix)
+		return "", plugin.Errorf(plugin.CodeBadRequest, "%s is not named %sNAME, with lower-case letters, digits, - and _ as NAME; rename it", path, tier.BinaryPrefix)
 	}
-	dir, err := registry.PluginDir()
+	dir, err := tier.PluginDir()
 	if err != nil {
 		return "", err
 	}
@@ -69,7 +69,7 @@ func InstallTier(ctx context.Context, path string) (installed string, err error)
 		return "", err
 	}
 	defer func() { err = errors.Join(err, temporary.Remove()) }()
-	if installed, err = registry.Install(ctx, path, name, dir, temporary.SocketDir); err != nil {
+	if installed, err = tier.Install(ctx, path, name, dir, temporary.SocketDir); err != nil {
 		return "", plugin.Errorf(plugin.CodeBadRequest, "%s was not installed: %v", path, err)
 	}
 	return installed, nil
@@ -77,11 +77,11 @@ func InstallTier(ctx context.Context, path string) (installed string, err error)
 
 // RemoveTier removes a tier from the user's plugin directory, and returns the path that it had.
 func RemoveTier(name string) (string, error) {
-	dir, err := registry.PluginDir()
+	dir, err := tier.PluginDir()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, registry.BinaryPrefix+name)
+	path := filepath.Join(dir, tier.BinaryPrefix+name)
 	if err = fs.ErrNotExist; config.TierName.MatchString(name) {
 		err = os.Remove(path)
 	}

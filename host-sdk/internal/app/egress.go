@@ -11,8 +11,9 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -31,7 +32,7 @@ func (m *Manifest) readEgress(section node) {
 		}
 	}
 	if len(m.Templates) > 0 {
-		m.NotHosted = append(m.NotHosted, templates.problem("the hosted platform has no egress", "remove the templates, and use ctx.fetch"))
+		m.uses(parity.Egress, templates)
 	}
 }
 

@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -54,8 +55,8 @@ type Manifest struct {
 	Schedules map[string]Schedule // By name.
 	Listeners map[string][]string // The ops that each event starts.
 
-	// NotHosted lists what the hosted platform would not accept.
-	NotHosted []plugin.Problem
+	// Extensions lists where it uses features that the hosted platform lacks.
+	Extensions []parity.Use
 
 	LanguageLine, EntryLine int
 
@@ -89,7 +90,7 @@ func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Proble
 	doc := &document{text: text}
 	root := node{doc: doc, offset: parsed.StartOffset, value: parsed.Value}
 	if !parsed.IsStandard() {
-		m.NotHosted = append(m.NotHosted, root.problem("the hosted platform reads plain JSON", "remove the comments and trailing commas"))
+		m.uses(parity.Comments, root)
 	}
 	m.read(root)
 	for _, list := range [][]plugin.Problem{doc.problems, doc.warnings} {
@@ -157,7 +158,7 @@ func (m *Manifest) readServer(server node) {
 		records["collections"].warn("no scope is declared, so ops cannot reach these collections", `add "scopes": ["global"]`)
 	}
 	if m.Calls = fields["calls"].strings(checkName); len(m.Calls) > 0 {
-		m.NotHosted = append(m.NotHosted, fields["calls"].problem("the hosted platform has no ctx.call", "remove calls"))
+		m.uses(parity.EmbedderCalls, fields["calls"])
 	}
 }
 
@@ -192,7 +193,12 @@ func (m *Manifest) readOp(declared node) {
 		m.readTrigger(declared.name, op, trigger)
 	}
 	if op.Durable {
-		m.NotHosted = append(m.NotHosted, fields["durable"].problem("the hosted platform has no durable ops", "make it background_only instead"))
+		m.uses(parity.DurableOps, fields["durable"])
 	}
 	m.Ops[declared.name] = op
+}
+
+// uses notes that the value at n needs a feature that the hosted platform lacks.
+func (m *Manifest) uses(feature parity.Feature, n node) {
+	m.Extensions = append(m.Extensions, parity.Use{Feature: feature, File: ManifestName, Line: n.line()})
 }

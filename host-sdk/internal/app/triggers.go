@@ -7,8 +7,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/trigger"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/records/secrets"
 )
 
@@ -70,7 +71,7 @@ func (m *Manifest) readTrigger(name string, op *Op, declared node) {
 		if fields["member"].value != nil {
 			fields["member"].warn("an event's runs are the emitting member's", "remove member")
 		}
-		m.NotHosted = append(m.NotHosted, value.problem("the hosted platform has no events", "remove the trigger"))
+		m.uses(parity.Events, value)
 	case "webhook":
 		if op.Webhook != nil {
 			value.fail("an op has only one webhook", "give the other an op of its own")

@@ -13,9 +13,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
-	"github.com/tierhost/tierhost/host-sdk/internal/watch"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -47,15 +48,15 @@ type State struct {
 // A Workspace follows an app's folder while it is being edited.
 type Workspace struct {
 	Location
-	log     hclog.Logger
-	parity  bool
-	reading sync.Mutex
-	state   atomic.Pointer[State]
+	log         hclog.Logger
+	forceParity bool
+	reading     sync.Mutex
+	state       atomic.Pointer[State]
 }
 
-// OpenWorkspace reads an app, whatever its problems. If parity is set, it holds whatever the settings say.
-func OpenWorkspace(at Location, parity bool, log hclog.Logger) *Workspace {
-	w := &Workspace{Location: at, log: log, parity: parity}
+// OpenWorkspace reads an app, whatever its problems. forceParity turns parity on, whatever the settings say.
+func OpenWorkspace(at Location, forceParity bool, log hclog.Logger) *Workspace {
+	w := &Workspace{Location: at, log: log, forceParity: forceParity}
 	w.state.Store(w.read(nil))
 	return w
 }
@@ -129,7 +130,7 @@ func (w *Workspace) read(previous *State) *State {
 			s.files.Add(path)
 		}
 	}}
-	if !s.Settings.Host.Parity {
+	if parity.Of(s.Settings).AllowsLinksToReadPaths() {
 		for _, path := range s.Settings.Tier(s.Manifest.Language).ReadPaths {
 			taking.readPaths = append(taking.readPaths, RealPath(path))
 		}
@@ -157,7 +158,7 @@ func (w *Workspace) readSettings(s, previous *State) {
 	}
 	file := config.Load(path, name, w.Dir)
 	s.Settings, s.SettingsProblems, s.TierLines = file.Settings, file.Problems, file.TierLines
-	s.Settings.Host.Parity = s.Settings.Host.Parity || w.parity
+	s.Settings.Host.Parity = s.Settings.Host.Parity || w.forceParity
 	if previous != nil && (len(s.SettingsProblems) > 0 || reflect.DeepEqual(s.Settings, previous.Settings)) {
 		s.Settings = previous.Settings
 	}

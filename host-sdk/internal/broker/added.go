@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -13,7 +14,7 @@ import (
 // An AddedCall is a host call of the embedding host's own. Its answer is encoded with encoding/json.
 type AddedCall func(ctx context.Context, by Authority, args []byte) (any, error)
 
-func (s *Session) addedCall(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) addedCall(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	name, err := args.String("name")
 	switch {
 	case err != nil:

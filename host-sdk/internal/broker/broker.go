@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/budget"
@@ -33,7 +35,7 @@ const parityCallBytes = 266_240
 type Parts struct {
 	DB    *database.DB
 	Jobs  Jobs
-	Masks *mask.Source
+	Masks *secret.Source
 	Added map[string]AddedCall // The embedding host's own calls.
 	Now   func() time.Time
 
@@ -91,7 +93,7 @@ func (b *Broker) Open(authority Authority) *Session {
 
 // A handler answers one kind of call, with canonical JSON.
 type handler struct {
-	answer func(*Session, context.Context, Arguments) ([]byte, error)
+	answer func(*Session, context.Context, jsonobject.Object) ([]byte, error)
 	// nesting is how deep in the arguments the op's own value lies.
 	nesting int
 }
@@ -111,15 +113,6 @@ var handlers = map[string]handler{
 	"jobs_signal":    {(*Session).jobsSignal, 1},
 	"emit":           {(*Session).emit, 1},
 	"call":           {(*Session).addedCall, 1},
-}
-
-var codes = map[records.Reason]plugin.Code{
-	records.Invalid:         plugin.CodeBadRequest,
-	records.NotFound:        plugin.CodeNotFound,
-	records.TooLarge:        plugin.CodePayloadTooLarge,
-	records.VersionConflict: plugin.CodeVersionConflict,
-	records.Conflict:        plugin.CodeConflict,
-	records.OverQuota:       plugin.CodeQuotaExceeded,
 }
 
 // Call answers one host call.
@@ -159,23 +152,7 @@ func (s *Session) Call(ctx context.Context, name string, args []byte) ([]byte, e
 	if err != nil && errors.Is(context.Cause(ctx), late) && plugin.AsError(err).Code != late.Code {
 		return nil, late
 	}
-	return answer, Coded(err)
-}
-
-// An outage is an error of the database, with its code.
-type outage struct{ error }
-
-func (o outage) Unwrap() []error { return []error{plugin.Errorf(plugin.CodeUnavailable, ""), o.error} }
-
-// Coded gives a refusal by the store, or its being unavailable, a code.
-func Coded(err error) error {
-	if errors.Is(err, database.ErrUnavailable) {
-		return outage{err}
-	}
-	if refusal, ok := errors.AsType[*records.Refusal](err); ok {
-		return &plugin.Error{Code: codes[refusal.Reason], Message: err.Error()}
-	}
-	return err
+	return answer, errcode.Add(err)
 }
 
 func (s *Session) count() error {

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 )
 
 func TestTheCallRateIsPerMinute(t *testing.T) {

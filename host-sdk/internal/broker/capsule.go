@@ -5,12 +5,14 @@ import (
 	"context"
 	"encoding/base64"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/capsule"
 )
 
-func (s *Session) capsuleReadFile(_ context.Context, args Arguments) ([]byte, error) {
+func (s *Session) capsuleReadFile(_ context.Context, args jsonobject.Object) ([]byte, error) {
 	path, err := args.String("path")
 	if err != nil {
 		return nil, err
@@ -28,7 +30,7 @@ func (s *Session) capsuleReadFile(_ context.Context, args Arguments) ([]byte, er
 	return append(base64.StdEncoding.AppendEncode([]byte(`{"base64":"`), data), `"}`...), nil
 }
 
-func (s *Session) capsuleWriteFile(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) capsuleWriteFile(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	path, pathErr := args.String("path")
 	data, err := fileContent(args)
 	if err := cmp.Or(pathErr, err); err != nil {
@@ -41,14 +43,14 @@ func (s *Session) capsuleWriteFile(ctx context.Context, args Arguments) ([]byte,
 	return encode(map[string]any{"path": path, "size_bytes": len(data)})
 }
 
-func fileContent(args Arguments) ([]byte, error) {
+func fileContent(args jsonobject.Object) ([]byte, error) {
 	if text, ok := canon.String(args.Value("text")); ok {
 		return []byte(text), nil
 	}
 	encoded, ok := canon.String(args.Value("base64"))
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if !ok || err != nil {
-		return nil, badRequest("a file's content must be bytes, or text with no lone surrogate")
+		return nil, errcode.BadRequest("a file's content must be bytes, or text with no lone surrogate")
 	}
 	return data, nil
 }

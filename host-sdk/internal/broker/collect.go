@@ -8,19 +8,21 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/collect"
 	"github.com/tierhost/tierhost/records/database"
 )
 
-func (s *Session) collectSubmit(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) collectSubmit(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	channel, err := args.String("channel")
 	channel = strings.TrimSpace(channel)
 	switch kind, declared := s.Manifest.Channels[channel]; {
 	case err != nil:
 		return nil, err
 	case channel == "":
-		return nil, badRequest("the channel is blank")
+		return nil, errcode.BadRequest("the channel is blank")
 	case !declared:
 		return nil, undeclared("channel", channel, "capabilities.collect.channels", slices.Sorted(maps.Keys(s.Manifest.Channels)))
 	case kind != app.KindDocuments:

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -53,7 +55,7 @@ func (o *Outgoing) Send(ctx context.Context, w *runs.Write) (answer []byte, stat
 	return answer, runs.InDoubt, err
 }
 
-func (s *Session) egressInvoke(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) egressInvoke(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	o, err := s.outgoing(args)
 	switch {
 	case err != nil:
@@ -61,7 +63,7 @@ func (s *Session) egressInvoke(ctx context.Context, args Arguments) ([]byte, err
 	case s.Journal != nil && (o.Write || o.Approval):
 		return s.Journal.Write(ctx, args, o)
 	case o.Approval:
-		return nil, badRequest(`the template %q needs approval, which only a step can wait for; declare %q with "durable": true, and use ctx.step`, o.Name, s.Op)
+		return nil, errcode.BadRequest(`the template %q needs approval, which only a step can wait for; declare %q with "durable": true, and use ctx.step`, o.Name, s.Op)
 	case o.Unready != nil:
 		return nil, o.Unready
 	case o.Write:
@@ -71,7 +73,7 @@ func (s *Session) egressInvoke(ctx context.Context, args Arguments) ([]byte, err
 	return answer, err
 }
 
-func (s *Session) outgoing(args Arguments) (*Outgoing, error) {
+func (s *Session) outgoing(args jsonobject.Object) (*Outgoing, error) {
 	name, err := args.String("template")
 	template := s.Manifest.Templates[strings.TrimSpace(name)]
 	switch {
@@ -103,7 +105,7 @@ func (s *Session) seal(request *egress.Request) (*egress.Sealed, error) {
 	}
 	values, err := s.Masks.Secrets.Values()
 	if errors.Is(err, database.ErrUnavailable) {
-		return nil, Coded(err)
+		return nil, errcode.Add(err)
 	}
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)

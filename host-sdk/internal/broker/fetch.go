@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/fetch"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/budget"
@@ -21,7 +22,7 @@ func (s *Session) transport(ctx context.Context, template string, params []byte)
 	return fetch.Guard{Allow: s.Settings.Fetch.Allow}.Transport(ctx)
 }
 
-func (s *Session) webFetch(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) webFetch(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	granted, err := s.budget.Spend(ctx, s.Member, budget.Fetch, s.Now(), s.limits.WebFetchesPerDay)
 	if err != nil {
 		return nil, err

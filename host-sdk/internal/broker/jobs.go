@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -25,9 +26,9 @@ func (s *Session) checkJobs() error {
 	return nil
 }
 
-func (s *Session) jobsStart(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) jobsStart(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	op, opErr := args.String("op")
-	options, optionsErr := args.Object("options", "idempotency_key", "member")
+	options, optionsErr := args.Options("options", "idempotency_key", "member")
 	key, keyErr := options.String("idempotency_key")
 	member, memberErr := options.String("member")
 	if err := cmp.Or(s.checkJobs(), opErr, optionsErr, keyErr, memberErr); err != nil {
@@ -43,7 +44,7 @@ func (s *Session) jobsStart(ctx context.Context, args Arguments) ([]byte, error)
 }
 
 // reach finds the run that a call names. Another member's looks like one that does not exist.
-func (s *Session) reach(tx database.Tx, args Arguments) (*runs.Run, error) {
+func (s *Session) reach(tx database.Tx, args jsonobject.Object) (*runs.Run, error) {
 	id, err := args.String("id")
 	if err := cmp.Or(s.checkJobs(), err); err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func (s *Session) reach(tx database.Tx, args Arguments) (*runs.Run, error) {
 	return run, err
 }
 
-func (s *Session) jobsGet(_ context.Context, args Arguments) (answer []byte, err error) {
+func (s *Session) jobsGet(_ context.Context, args jsonobject.Object) (answer []byte, err error) {
 	err = s.DB.Read(func(tx database.Tx) error {
 		run, err := s.reach(tx, args)
 		if err != nil {
@@ -68,7 +69,7 @@ func (s *Session) jobsGet(_ context.Context, args Arguments) (answer []byte, err
 	return answer, err
 }
 
-func (s *Session) jobsSignal(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) jobsSignal(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	name, err := args.String("name")
 	if err != nil {
 		return nil, err
@@ -82,7 +83,7 @@ func (s *Session) jobsSignal(ctx context.Context, args Arguments) ([]byte, error
 	})
 }
 
-func (s *Session) emit(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) emit(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	event, err := args.String("event")
 	if err := cmp.Or(s.checkJobs(), err); err != nil {
 		return nil, err

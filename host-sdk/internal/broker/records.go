@@ -8,24 +8,26 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
 // collection makes the checks that every records call begins with.
-func (s *Session) collection(args Arguments) (records.Collection, error) {
+func (s *Session) collection(args jsonobject.Object) (records.Collection, error) {
 	var c records.Collection
 	scope, _ := args.String("scope")
 	if scope != app.ScopeGlobal && scope != app.ScopeInstallation {
-		return c, badRequest("the scope must be %q or %q, not %.50s", app.ScopeGlobal, app.ScopeInstallation, args.Value("scope"))
+		return c, errcode.BadRequest("the scope must be %q or %q, not %.50s", app.ScopeGlobal, app.ScopeInstallation, args.Value("scope"))
 	}
 	name, err := args.String("collection")
 	switch c.Name = strings.TrimSpace(name); {
 	case err != nil:
 		return c, err
 	case c.Name == "":
-		return c, badRequest("the collection is blank")
+		return c, errcode.BadRequest("the collection is blank")
 	case scope == app.ScopeInstallation:
 		c.Owner = s.Member
 	}
@@ -52,17 +54,17 @@ func RecordLimits(c records.Collection, limits *config.Limits) records.Limits {
 }
 
 // target reads which record a call is for, and the version that it must have.
-func (s *Session) target(args Arguments) (c records.Collection, id string, version *int64, err error) {
+func (s *Session) target(args jsonobject.Object) (c records.Collection, id string, version *int64, err error) {
 	if c, err = s.collection(args); err != nil {
 		return c, "", nil, err
 	}
 	id, idErr := args.String("id")
-	options, optionsErr := args.Object("options", "version")
+	options, optionsErr := args.Options("options", "version")
 	version, err = options.Integer("version")
 	return c, id, version, cmp.Or(idErr, optionsErr, err)
 }
 
-func (s *Session) recordsGet(_ context.Context, args Arguments) ([]byte, error) {
+func (s *Session) recordsGet(_ context.Context, args jsonobject.Object) ([]byte, error) {
 	c, id, _, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (s *Session) recordsGet(_ context.Context, args Arguments) ([]byte, error) 
 	return fmt.Appendf(nil, `{"doc":%s,"found":%t,"version":%d}`, record.Data, record.Version > 0, record.Version), err
 }
 
-func (s *Session) recordsPut(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) recordsPut(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	c, id, ifVersion, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -83,7 +85,7 @@ func (s *Session) recordsPut(ctx context.Context, args Arguments) ([]byte, error
 	return fmt.Appendf(nil, `{"version":%d}`, version), err
 }
 
-func (s *Session) recordsDelete(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) recordsDelete(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	c, id, ifVersion, err := s.target(args)
 	if err != nil {
 		return nil, err
@@ -92,12 +94,12 @@ func (s *Session) recordsDelete(ctx context.Context, args Arguments) ([]byte, er
 	return fmt.Appendf(nil, `{"deleted":%t}`, deleted), err
 }
 
-func (s *Session) recordsQuery(ctx context.Context, args Arguments) ([]byte, error) {
+func (s *Session) recordsQuery(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	c, err := s.collection(args)
 	if err != nil {
 		return nil, err
 	}
-	options, err := args.Object("options", "where", "sort", "after", "limit")
+	options, err := args.Options("options", "where", "sort", "after", "limit")
 	sort, sortErr := options.String("sort")
 	after, afterErr := options.String("after")
 	limit, limitErr := options.Integer("limit")

@@ -11,20 +11,19 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
 
 // App returns the faults of an app, and what is merely suspect. It evaluates
 // the program, in the sandbox, and calls no op.
-func App(ctx context.Context, workspace *app.Workspace, tiers *registry.Registry) (problems, warnings []plugin.Problem) {
+func App(ctx context.Context, workspace *app.Workspace, tiers *tier.Registry) (problems, warnings []plugin.Problem) {
 	state := workspace.Last()
 	problems = slices.Concat(state.SettingsProblems, state.ManifestProblems)
-	if state.Settings.Host.Parity {
-		problems = append(problems, state.Manifest.NotHosted...)
-	}
+	problems = append(problems, parity.Of(state.Settings).Problems(state.Manifest.Extensions)...)
 	if state.Manifest.Entry != "" && state.Manifest.Language != "" {
 		problems = append(problems, Program(ctx, state.Version, state.Settings, tiers)...)
 	}
@@ -35,7 +34,7 @@ func App(ctx context.Context, workspace *app.Workspace, tiers *registry.Registry
 }
 
 // StrayTiers warns of settings for a tier that is not there, which are likely meant for one that is.
-func StrayTiers(workspace *app.Workspace, tiers *registry.Registry) (warnings []plugin.Problem) {
+func StrayTiers(workspace *app.Workspace, tiers *tier.Registry) (warnings []plugin.Problem) {
 	state, installed := workspace.Last(), tiers.Installed()
 	_, file := workspace.SettingsFile()
 	for _, name := range slices.Sorted(maps.Keys(state.Settings.Tiers)) {
@@ -49,12 +48,12 @@ func StrayTiers(workspace *app.Workspace, tiers *registry.Registry) (warnings []
 }
 
 // Program loads and evaluates a version, and returns its faults.
-func Program(ctx context.Context, version app.Version, settings *config.Settings, tiers *registry.Registry) []plugin.Problem {
+func Program(ctx context.Context, version app.Version, settings *config.Settings, tiers *tier.Registry) []plugin.Problem {
 	manifest := version.Manifest
 	if version.Program.Err != nil {
 		return version.Program.Err.Problems
 	}
-	lease, err := tiers.Acquire(ctx, manifest.Language, registry.Source{Program: version.Program, Parity: settings.Host.Parity})
+	lease, err := tiers.Acquire(ctx, manifest.Language, tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()})
 	if err != nil {
 		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
 	}
@@ -79,7 +78,7 @@ func Program(ctx context.Context, version app.Version, settings *config.Settings
 	return problems
 }
 
-func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *registry.Lease) (missing []string, err error) {
+func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *tier.Lease) (missing []string, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), fmt.Errorf("the module was still being evaluated after %d ms", limit))
 	defer cancel()
 	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(manifest.Ops))...))

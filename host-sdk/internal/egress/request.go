@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -137,7 +137,7 @@ func (f *filler) text(text Text, escapeLiteral, escapeValue func(string) string)
 		case p.secret == "":
 			out.WriteString(escapeLiteral(p.literal))
 		case f.secrets == nil:
-			out.WriteString(mask.Marker(p.secret))
+			out.WriteString(secret.Marker(p.secret))
 		default:
 			out.WriteString(escapeValue(f.secrets[p.secret]))
 		}

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/fetch"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -33,7 +33,7 @@ var textType = regexp.MustCompile(`^$|^text/|[/+-](json|ndjson|xml|yaml|javascri
 type Sealed struct {
 	request *Request
 	message Message
-	masker  mask.Masker
+	masker  secret.Masker
 }
 
 // Seal fills in the secrets. values are all of the app's, since a service may repeat any.
@@ -44,7 +44,7 @@ func (r *Request) Seal(values map[string]string) (*Sealed, error) {
 		}
 	}
 	message, err := r.fill(values)
-	return &Sealed{r, message, mask.New(values, r.Secrets...)}, err
+	return &Sealed{r, message, secret.New(values, r.Secrets...)}, err
 }
 
 // Send makes the request once, and follows no redirect. If the template has an

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/html/charset"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -36,7 +36,7 @@ type Page struct {
 type Client struct {
 	Transport http.RoundTripper
 	UserAgent string
-	Masker    mask.Masker
+	Masker    secret.Masker
 }
 
 func checkURL(target *url.URL, text string) error {

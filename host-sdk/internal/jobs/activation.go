@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -88,7 +89,7 @@ func (e *Engine) Activate(ctx context.Context, id string) (outcome runner.Run) {
 	}
 	outcome = runner.Run{
 		ID: id, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Status: run.Status,
-		Err: history.DecodeError(run.Error), Logs: masker.Text(a.Echo.String()), Duration: time.Since(start),
+		Err: errcode.Decode(run.Error), Logs: masker.Text(a.Echo.String()), Duration: time.Since(start),
 	}
 	if run.Status == runs.Completed {
 		outcome.Result = result

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -55,7 +55,7 @@ func (e *Engine) recover(tx database.Tx, run *runs.Run) error {
 	case run.Durable:
 		return e.move(tx, run, runs.Queued)
 	}
-	run.Error = history.EncodeError(errInterrupted)
+	run.Error = errcode.Encode(errInterrupted)
 	return e.move(tx, run, runs.Interrupted)
 }
 
@@ -117,7 +117,7 @@ func (a *activation) concludeDurable(tx database.Tx, run *runs.Run, result []byt
 // retry shows why a run that is not stopping has to wait.
 func (e *Engine) retry(tx database.Tx, run *runs.Run, failure *plugin.Error, delay time.Duration) error {
 	if run.StopIntent == "" {
-		run.Error = history.EncodeError(failure)
+		run.Error = errcode.Encode(failure)
 	}
 	return e.waitUntil(tx, run, e.Now().Add(delay).UnixMilli())
 }
@@ -133,8 +133,8 @@ func (e *Engine) finishStopping(tx database.Tx, run *runs.Run, undoFailures []st
 
 // addToError puts lines after the reason for which a run stops.
 func addToError(run *runs.Run, lines []string) {
-	reason := cmp.Or(history.DecodeError(run.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
+	reason := cmp.Or(errcode.Decode(run.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
 	if lines = slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(reason.Message, line) }); len(lines) > 0 {
-		run.Error = history.EncodeError(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(lines, "\n")))
+		run.Error = errcode.Encode(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(lines, "\n")))
 	}
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -29,7 +29,7 @@ type Parts struct {
 	Workspace *app.Workspace
 	Executor  *runner.Executor
 	Recorder  *history.Recorder
-	Masks     *mask.Source
+	Masks     *secret.Source
 	Log       hclog.Logger
 	Observe   func(runner.Run)
 	// Now times sleeps, backoffs and schedules. Leases go by the database's clock.
@@ -65,7 +65,7 @@ func (e *Engine) now() int64 { return e.Now().UnixMilli() }
 
 // write gives the store's refusals their codes.
 func (e *Engine) write(ctx context.Context, fn func(database.Tx) error) error {
-	return broker.Coded(e.DB.Write(ctx, fn))
+	return errcode.Add(e.DB.Write(ctx, fn))
 }
 
 // RunFinished tells the engine that there may be something to prune.
@@ -79,7 +79,7 @@ func (e *Engine) Drain(ctx context.Context) {
 	e.mu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, drainGrace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { e.abort(registry.ErrClosed) })()
+	defer context.AfterFunc(ctx, func() { e.abort(tier.ErrClosed) })()
 	e.queue.stop()
 	e.working.Wait()
 }

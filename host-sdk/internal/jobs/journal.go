@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
@@ -80,10 +81,10 @@ func (j *journal) keep(entry *runs.Entry) {
 }
 
 // Call implements broker.Journal.
-func (j *journal) Call(ctx context.Context, name string, args broker.Arguments) ([]byte, error) {
+func (j *journal) Call(ctx context.Context, name string, args jsonobject.Object) ([]byte, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	answer, err := map[string]func(context.Context, broker.Arguments) ([]byte, error){
+	answer, err := map[string]func(context.Context, jsonobject.Object) ([]byte, error){
 		"step_begin": j.beginStep, "step_end": j.endStep, "sleep": j.sleep, "wait": j.wait, "settle": j.settle,
 	}[name](ctx, args)
 	if err == nil && j.unreached > 0 {
@@ -101,7 +102,7 @@ func (j *journal) cutIfUnwritable(err error) error {
 }
 
 // reach finds the entry for the next step, sleep or wait of a name, or makes one that is not stored yet.
-func (j *journal) reach(kind, name string, args broker.Arguments) (runs.Entry, error) {
+func (j *journal) reach(kind, name string, args jsonobject.Object) (runs.Entry, error) {
 	switch {
 	case !canon.IsNull(args.Value("step")):
 		return runs.Entry{}, plugin.Errorf(plugin.CodeBadRequest, "a %s cannot be inside a step or an undo; move it out", kind)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
@@ -82,7 +82,7 @@ func (e *Engine) waitUntil(tx database.Tx, run *runs.Run, wakeAt int64) error {
 
 // intendStop withdraws what the run's steps were asking of people. The caller stores the run.
 func intendStop(tx database.Tx, run *runs.Run, status runs.Status, reason error) error {
-	run.StopIntent, run.Error = status, history.EncodeError(reason)
+	run.StopIntent, run.Error = status, errcode.Encode(reason)
 	return runs.ReleaseWrites(tx, run.ID)
 }
 
@@ -114,7 +114,7 @@ func (e *Engine) setAside(tx database.Tx, run *runs.Run) (bool, error) {
 	if run.Status.Finished() {
 		return true, nil
 	}
-	run.Error = history.EncodeError(plugin.Errorf(plugin.CodeInternal, "the stored run is inconsistent: %v; look into it, and cancel it", broken))
+	run.Error = errcode.Encode(plugin.Errorf(plugin.CodeInternal, "the stored run is inconsistent: %v; look into it, and cancel it", broken))
 	run.FinishedAt = 0
 	return true, e.move(tx, run, runs.NeedsReview)
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -28,7 +28,7 @@ var (
 )
 
 // duration reads a member that is a number of ms, or a text such as "1h30m". It gives -1 for an absent one.
-func duration(args broker.Arguments, name string) (time.Duration, error) {
+func duration(args jsonobject.Object, name string) (time.Duration, error) {
 	value, total := args.Value(name), math.NaN()
 	switch text, _ := canon.String(value); {
 	case canon.IsNull(value):
@@ -57,8 +57,8 @@ type policy struct {
 	timeout   time.Duration // Not positive for none.
 }
 
-func readPolicy(options broker.Arguments) (policy, error) {
-	retry, retryErr := options.Object("retry", "max_attempts", "backoff", "base", "max")
+func readPolicy(options jsonobject.Object) (policy, error) {
+	retry, retryErr := options.Options("retry", "max_attempts", "backoff", "base", "max")
 	attempts, attemptsErr := retry.Integer("max_attempts")
 	backoff, backoffErr := retry.String("backoff")
 	base, baseErr := duration(retry, "base")

@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
@@ -30,7 +31,7 @@ func (e *Engine) holdForReview(tx database.Tx, run *runs.Run) (bool, error) {
 		reasons = append(reasons, history.ReviewReason(w))
 	}
 	if run.StopIntent == "" {
-		run.Error = history.EncodeError(plugin.Errorf(plugin.CodeConflict, "%s", strings.Join(reasons, "\n")))
+		run.Error = errcode.Encode(plugin.Errorf(plugin.CodeConflict, "%s", strings.Join(reasons, "\n")))
 	} else {
 		addToError(run, reasons)
 	}
@@ -59,7 +60,7 @@ func (e *Engine) finish(tx database.Tx, run *runs.Run) error {
 }
 
 // Resolve says what became of the first write that holds a run in review. response may give its answer.
-func (e *Engine) Resolve(ctx context.Context, id, outcome string, response broker.Arguments) error {
+func (e *Engine) Resolve(ctx context.Context, id, outcome string, response jsonobject.Object) error {
 	answer, err := e.givenAnswer(outcome, response)
 	if err != nil {
 		return err
@@ -124,7 +125,7 @@ func (e *Engine) resolveEnding(tx database.Tx, run *runs.Run, writes []*runs.Wri
 }
 
 // givenAnswer makes what a step gets for a request that a person says was applied.
-func (e *Engine) givenAnswer(outcome string, response broker.Arguments) (string, error) {
+func (e *Engine) givenAnswer(outcome string, response jsonobject.Object) (string, error) {
 	answer := egress.Answer{Status: http.StatusOK}
 	switch {
 	case outcome != runs.Applied && outcome != runs.NotApplied:

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -16,7 +16,7 @@ import (
 
 // settle hears that the op can go no further: it has "returned", "thrown" or is
 // "parked". The answer is the next undo to run, or else to finish.
-func (j *journal) settle(ctx context.Context, args broker.Arguments) ([]byte, error) {
+func (j *journal) settle(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	stopping := j.unwinding.Load()
 	if !stopping {
 		if err := j.a.write(ctx, func(_ database.Tx, run *runs.Run) error {

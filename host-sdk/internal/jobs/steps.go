@@ -8,8 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
@@ -58,9 +59,9 @@ func (e stepError) encode() string {
 	return string(text)
 }
 
-func (j *journal) beginStep(ctx context.Context, args broker.Arguments) ([]byte, error) {
+func (j *journal) beginStep(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	name, nameErr := args.String("name")
-	options, optionsErr := args.Object("options", "retry", "timeout", "undo")
+	options, optionsErr := args.Options("options", "retry", "timeout", "undo")
 	p, policyErr := readPolicy(options)
 	if err := cmp.Or(nameErr, checkName("a step's name", name), optionsErr, policyErr); err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func (j *journal) attempt(ctx context.Context, entry runs.Entry, p policy, value
 }
 
 // attemptOf finds the attempt that a call comes from.
-func (j *journal) attemptOf(args broker.Arguments) (*attempt, error) {
+func (j *journal) attemptOf(args jsonobject.Object) (*attempt, error) {
 	if seq, _ := args.Integer("step"); seq != nil && j.running[int(*seq)] != nil {
 		return j.running[int(*seq)], nil
 	}
@@ -110,7 +111,7 @@ func (j *journal) attemptOf(args broker.Arguments) (*attempt, error) {
 }
 
 // activeAttemptOf is attemptOf for a call that has an effect.
-func (j *journal) activeAttemptOf(args broker.Arguments) (*attempt, error) {
+func (j *journal) activeAttemptOf(args jsonobject.Object) (*attempt, error) {
 	a, err := j.attemptOf(args)
 	if err == nil && a.held {
 		return nil, errHeld
@@ -118,7 +119,7 @@ func (j *journal) activeAttemptOf(args broker.Arguments) (*attempt, error) {
 	return a, err
 }
 
-func (j *journal) endStep(ctx context.Context, args broker.Arguments) ([]byte, error) {
+func (j *journal) endStep(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	a, err := j.attemptOf(args)
 	if err != nil {
 		return nil, err
@@ -187,7 +188,7 @@ func (j *journal) timeOut(a *attempt) {
 }
 
 // StepOf implements broker.Journal.
-func (j *journal) StepOf(args broker.Arguments) (string, error) {
+func (j *journal) StepOf(args jsonobject.Object) (string, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	a, err := j.activeAttemptOf(args)
@@ -206,7 +207,7 @@ func StepLabel(kind, name string) string {
 }
 
 // Once implements broker.Journal. A later attempt's effects are matched by what they are aimed at, and then by their order.
-func (j *journal) Once(ctx context.Context, name string, args broker.Arguments, effect broker.Effect) ([]byte, error) {
+func (j *journal) Once(ctx context.Context, name string, args jsonobject.Object, effect broker.Effect) ([]byte, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	a, err := j.activeAttemptOf(args)

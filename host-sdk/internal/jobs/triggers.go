@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"

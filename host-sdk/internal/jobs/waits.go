@@ -7,13 +7,14 @@ import (
 	"math"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-func (j *journal) sleep(ctx context.Context, args broker.Arguments) ([]byte, error) {
+func (j *journal) sleep(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	delay, err := duration(args, "duration")
 	if err == nil && delay < 0 {
 		err = plugin.Errorf(plugin.CodeBadRequest, `a sleep needs a duration, such as "1h30m"`)
@@ -24,9 +25,9 @@ func (j *journal) sleep(ctx context.Context, args broker.Arguments) ([]byte, err
 	return j.await(ctx, runs.Sleep, runs.Sleep, delay, args)
 }
 
-func (j *journal) wait(ctx context.Context, args broker.Arguments) ([]byte, error) {
+func (j *journal) wait(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	name, nameErr := args.String("name")
-	options, optionsErr := args.Object("options", "timeout")
+	options, optionsErr := args.Options("options", "timeout")
 	timeout, timeoutErr := duration(options, "timeout")
 	if err := cmp.Or(nameErr, checkName("a signal's name", name), optionsErr, timeoutErr); err != nil {
 		return nil, err
@@ -35,7 +36,7 @@ func (j *journal) wait(ctx context.Context, args broker.Arguments) ([]byte, erro
 }
 
 // await comes to null after delay, unless that is negative. A wait comes to its signal's payload if that was sent first.
-func (j *journal) await(ctx context.Context, kind, name string, delay time.Duration, args broker.Arguments) ([]byte, error) {
+func (j *journal) await(ctx context.Context, kind, name string, delay time.Duration, args jsonobject.Object) ([]byte, error) {
 	entry, err := j.reach(kind, name, args)
 	if err != nil {
 		return nil, err

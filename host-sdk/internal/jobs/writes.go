@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -45,7 +46,7 @@ func (j *journal) loadWrites(tx database.Tx) (err error) {
 }
 
 // Write implements broker.Journal.
-func (j *journal) Write(ctx context.Context, args broker.Arguments, o *broker.Outgoing) ([]byte, error) {
+func (j *journal) Write(ctx context.Context, args jsonobject.Object, o *broker.Outgoing) ([]byte, error) {
 	w, decided, doubted, err := j.admit(ctx, args, o)
 	if err != nil {
 		return nil, err
@@ -75,7 +76,7 @@ func (j *journal) Write(ctx context.Context, args broker.Arguments, o *broker.Ou
 }
 
 // admit rules on a write and stores the ruling, in the transaction that reads the stop intent. doubted is of earlier attempts.
-func (j *journal) admit(ctx context.Context, args broker.Arguments, o *broker.Outgoing) (w *runs.Write, decided ruling, doubted bool, err error) {
+func (j *journal) admit(ctx context.Context, args jsonobject.Object, o *broker.Outgoing) (w *runs.Write, decided ruling, doubted bool, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	a, err := j.activeAttemptOf(args)
@@ -130,7 +131,7 @@ func (j *journal) admit(ctx context.Context, args broker.Arguments, o *broker.Ou
 }
 
 // Deny implements broker.Journal.
-func (j *journal) Deny(args broker.Arguments) {
+func (j *journal) Deny(args jsonobject.Object) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if a, err := j.attemptOf(args); err == nil {

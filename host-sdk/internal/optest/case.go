@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/userfile"
-	"github.com/tierhost/tierhost/host-sdk/internal/watch"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/records/canon"

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
-	"github.com/tierhost/tierhost/host-sdk/internal/watch"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -19,7 +19,7 @@ const watchInterval = 100 * time.Millisecond
 // A Tester runs the cases of one app, on one tier process.
 type Tester struct {
 	Workspace *app.Workspace
-	Tiers     *registry.Registry
+	Tiers     *tier.Registry
 	Added     map[string]broker.AddedCall
 
 	tested *app.State

@@ -13,10 +13,10 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
-	"github.com/tierhost/tierhost/host-sdk/internal/data"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/data"
 	"github.com/tierhost/tierhost/host-sdk/internal/stack"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"

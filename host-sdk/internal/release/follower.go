@@ -15,9 +15,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/releases"
@@ -36,7 +37,7 @@ type Follower struct {
 	Name      string
 	DB        *database.DB
 	Workspace *app.Workspace
-	Tiers     *registry.Registry
+	Tiers     *tier.Registry
 	Log       hclog.Logger
 
 	serving app.Release
@@ -49,7 +50,7 @@ func (f *Follower) Start(ctx context.Context, guest bool) error {
 	active, err := releases.Active(f.DB.Direct())
 	switch {
 	case err != nil:
-		return fmt.Errorf("%q in %s: %w", f.Name, f.DB, broker.Coded(err))
+		return fmt.Errorf("%q in %s: %w", f.Name, f.DB, errcode.Add(err))
 	case active.Name != f.Name:
 		return plugin.Errorf(plugin.CodeNotFound, "%s holds the app %q, not %q", f.DB, active.Name, f.Name)
 	case guest:
@@ -119,7 +120,7 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 		return err
 	}
 	settings := f.Workspace.Last().Settings
-	source := registry.Source{Program: next.Program, Parity: settings.Host.Parity}
+	source := tier.Source{Program: next.Program, Parity: parity.Of(settings).RestrictsProgram()}
 	// Holding the program keeps it loaded, and its tier running, until the calls have moved over.
 	lease, loadErr := f.Tiers.Acquire(ctx, next.Manifest.Language, source)
 	if loadErr == nil {

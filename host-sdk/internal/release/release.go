@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/releases"
@@ -61,12 +62,12 @@ type Draft struct {
 }
 
 // inventory asks the tier what a program needs besides its own files. The answer holds even if the program does not load.
-func inventory(ctx context.Context, tiers *registry.Registry, version app.Version, settings *config.Settings) (plugin.Loaded, error) {
-	return tiers.Inventory(ctx, version.Manifest.Language, registry.Source{Program: version.Program, Parity: settings.Host.Parity})
+func inventory(ctx context.Context, tiers *tier.Registry, version app.Version, settings *config.Settings) (plugin.Loaded, error) {
+	return tiers.Inventory(ctx, version.Manifest.Language, tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()})
 }
 
 // Prepare gathers all that a release holds.
-func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *registry.Registry) (*Draft, error) {
+func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *tier.Registry) (*Draft, error) {
 	loaded, err := inventory(ctx, tiers, state.Version, state.Settings)
 	if err != nil {
 		return nil, err

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -27,7 +27,7 @@ type Debugger struct {
 	Output  io.Writer
 }
 
-func (d *Debugger) announce(lease *registry.Lease) error {
+func (d *Debugger) announce(lease *tier.Lease) error {
 	if !lease.Loaded().Debugs {
 		return plugin.Errorf(plugin.CodeBadRequest, "this tier has no debugger")
 	}

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/clip"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -43,7 +44,7 @@ type Execution struct {
 
 // An Executor runs ops in their tier, with the broker behind them.
 type Executor struct {
-	Tiers    *registry.Registry
+	Tiers    *tier.Registry
 	Broker   *broker.Broker
 	Debugger *Debugger // nil unless its calls are debugged.
 }
@@ -68,7 +69,7 @@ func (x *Executor) execute(ctx context.Context, e Execution) ([]byte, error) {
 		RunID: run.ID, Op: run.Op, Member: run.Member, Manifest: manifest, Settings: e.Settings, Background: background, Depth: run.Depth, Journal: e.Journal,
 	})}
 	h.limit, h.limitKey = timeLimit(op, e.Settings, background)
-	source := registry.Source{Program: e.Version.Program, Parity: e.Settings.Host.Parity}
+	source := tier.Source{Program: e.Version.Program, Parity: parity.Of(e.Settings).RestrictsProgram()}
 	if h.debugger = x.Debugger; h.debugger != nil {
 		h.limit, source.Debug = debugLimit, h.debugger.Address
 	}

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -67,7 +67,7 @@ func (g *gate) withdraw(turn chan error) bool {
 func (g *gate) advance() {
 	for len(g.queue) > 0 && (g.closed || g.running < g.settings().Host.MaxConcurrentRuns) {
 		if g.closed {
-			g.queue[0] <- registry.ErrClosed
+			g.queue[0] <- tier.ErrClosed
 		} else {
 			g.running++
 			g.inside.Add(1)

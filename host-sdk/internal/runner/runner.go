@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -99,7 +100,7 @@ func admit(state *app.State, request Request) ([]byte, error) {
 func (r *Runner) execute(ctx context.Context, state *app.State, run *Run, input []byte) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(r.aborted, func() { cancel(registry.ErrClosed) })()
+	defer context.AfterFunc(r.aborted, func() { cancel(tier.ErrClosed) })()
 
 	now := r.now().UnixMilli()
 	record := history.Record{Version: state.Version, Input: input, Transcript: history.NewTranscript(state.Settings.Limits.LogBytes), Run: runs.Run{
@@ -110,7 +111,7 @@ func (r *Runner) execute(ctx context.Context, state *app.State, run *Run, input 
 	})
 	run.TierGeneration, run.Status, run.Logs = record.Run.TierGeneration, StatusOf(run.Err), r.executor.Broker.Masks.Text(record.Transcript.Logs.String())
 	if record.Run.Status, record.Run.FinishedAt, record.Result = run.Status, r.now().UnixMilli(), run.Result; run.Err != nil {
-		record.Run.Error = history.EncodeError(run.Err)
+		record.Run.Error = errcode.Encode(run.Err)
 	}
 	r.recorder.Add(record)
 }

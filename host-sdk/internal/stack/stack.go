@@ -8,11 +8,11 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/mask"
-	"github.com/tierhost/tierhost/host-sdk/internal/registry"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/secrets"
 )
@@ -21,7 +21,7 @@ import (
 type Parts struct {
 	DB        *database.DB
 	Workspace *app.Workspace
-	Tiers     *registry.Registry
+	Tiers     *tier.Registry
 	Secrets   *secrets.Store
 	Log       hclog.Logger
 	Now       func() time.Time
@@ -43,7 +43,7 @@ type Stack struct {
 
 // New starts nothing.
 func New(p Parts) (*Stack, error) {
-	masks := &mask.Source{Secrets: p.Secrets}
+	masks := &secret.Source{Secrets: p.Secrets}
 	executor, recorder := &runner.Executor{Tiers: p.Tiers, Debugger: p.Debugger}, history.NewRecorder(p.DB, masks, p.Log)
 	engine, err := jobs.New(jobs.Parts{DB: p.DB, Workspace: p.Workspace, Executor: executor, Recorder: recorder, Masks: masks, Log: p.Log, Observe: p.Observe, Now: p.Now})
 	executor.Broker = broker.New(broker.Parts{DB: p.DB, Jobs: engine, Masks: masks, Now: p.Now, Added: p.Added, Network: p.Network, Recorded: p.Recorded})

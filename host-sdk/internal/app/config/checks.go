@@ -1,0 +1,92 @@
+package config
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+var (
+	hostName = regexp.MustCompile(`^((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
+	digest   = regexp.MustCompile(`^([0-9a-f]{64})?$`)
+)
+
+// checkString returns the value as it is to be used, or else how to mend it. Paths are relative to dir.
+func checkString(rule, value, dir string) (tidied, fix string) {
+	lower := strings.ToLower(value)
+	switch rule {
+	case "address":
+		if _, _, ok := splitAddress(value); !ok {
+			return "", `give host:port, such as "127.0.0.1:8470"`
+		}
+	case "destination":
+		host, port, ok := splitAddress(lower)
+		if !ok || !hostName.MatchString(lower) || strings.Contains(host, "*") || port == 0 {
+			return "", `give host:port with no scheme or path, such as "localhost:3000"`
+		}
+		return lower, ""
+	case "host":
+		if !hostName.MatchString(lower) {
+			return "", `give a host name with no scheme or path, such as "app.test" or "*.app.test"`
+		}
+		return lower, ""
+	case "database":
+		if _, err := database.NameOf(value); err != nil && value != "" {
+			return "", err.Error()
+		}
+	case "sandbox":
+		if modes := []string{SandboxRequired, SandboxBestEffort, SandboxOff}; !slices.Contains(modes, value) {
+			return "", userfile.Suggest(value, modes)
+		}
+	case "mode":
+		if modes := []string{"pool", "fork"}; value != "" && !slices.Contains(modes, value) {
+			return "", userfile.Suggest(value, modes)
+		}
+	case "sha256":
+		if !digest.MatchString(lower) {
+			return "", "give the 64 hex digits that `tierhost tiers list --json` shows"
+		}
+		return lower, ""
+	case "path":
+		if value == "" {
+			return "", `give a path; "." is the folder of this file`
+		}
+		return absolute(value, dir), ""
+	case "optional path":
+		if value != "" {
+			return absolute(value, dir), ""
+		}
+	case "program":
+		if strings.Contains(value, "/") {
+			return absolute(value, dir), ""
+		}
+	}
+	return value, ""
+}
+
+func splitAddress(address string) (host string, port uint64, ok bool) {
+	host, portText, err := net.SplitHostPort(address)
+	if err == nil {
+		port, err = strconv.ParseUint(portText, 10, 16)
+	}
+	return host, port, err == nil
+}
+
+func absolute(path, dir string) string {
+	if rest, found := strings.CutPrefix(path, "~/"); found {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

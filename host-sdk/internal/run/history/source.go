@@ -1,0 +1,47 @@
+package history
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const linesAround = 3
+
+var placeInTrace = regexp.MustCompile(`(?m)(?:^ +at (?:.* \()?|^)(server/[^\n:]+):(\d+)`)
+
+// A Source is the place in the run's own program at which it failed.
+type Source struct {
+	File      string   `json:"file"`
+	Line      int      `json:"line"`
+	FirstLine int      `json:"first_line"`
+	Lines     []string `json:"lines"`
+}
+
+// sourceOf gives nil if the error names no such place.
+func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secret.Masker) (*Source, error) {
+	if failure == nil {
+		return nil, nil
+	}
+	place := placeInTrace.FindStringSubmatch(failure.Message)
+	if place == nil {
+		return nil, nil
+	}
+	text, err := runs.GetProgramFile(tx, version, place[1])
+	lines := strings.Split(string(text), "\n")
+	line, _ := strconv.Atoi(place[2])
+	if err != nil || text == nil || line < 1 || line > len(lines) {
+		return nil, err
+	}
+	source := &Source{File: place[1], Line: line, FirstLine: max(1, line-linesAround)}
+	for _, text := range lines[source.FirstLine-1 : min(len(lines), line+linesAround)] {
+		source.Lines = append(source.Lines, fmt.Sprintf("%.300s", masker.Text(strings.TrimSuffix(text, "\r"))))
+	}
+	return source, nil
+}

@@ -1,0 +1,140 @@
+// Package secret takes the values of secrets out of text, also where they are encoded.
+package secret
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+const (
+	// MinBytes is the length below which a value would be found in too much that is no secret.
+	MinBytes = 8
+	// layers is how many escapings may lie on top of each other, as in a URL within JSON.
+	layers = 3
+)
+
+// A Masker knows some secrets. The zero one changes nothing.
+type Masker struct{ needles []needle }
+
+type needle struct {
+	text []byte
+	name string
+}
+
+// A span is where a text holds the secret called name.
+type span struct {
+	start, end int
+	name       string
+}
+
+// Marker is what stands in place of a secret.
+func Marker(name string) string { return "[masked:" + name + "]" }
+
+// New returns a masker of the values that have MinBytes, and of those named in always.
+func New(values map[string]string, always ...string) (m Masker) {
+	for name, value := range values {
+		if len(value) < MinBytes && !slices.Contains(always, name) {
+			continue
+		}
+		// These are the forms in which the host sends it, in a header, a form, a URL and JSON.
+		inForm, quoted := url.QueryEscape(value), canon.AppendString(nil, value)
+		sent := []string{value, strings.TrimSpace(value), inForm, strings.ReplaceAll(inForm, "+", "%20"), string(quoted[1 : len(quoted)-1])}
+		forms := []string{value, strings.TrimSpace(value), strings.ReplaceAll(value, " ", "+")}
+		for _, form := range slices.Compact(sent) {
+			forms = slices.Concat(forms, inBase64(base64.StdEncoding, form), inBase64(base64.URLEncoding, form))
+		}
+		slices.Sort(forms)
+		for _, form := range slices.Compact(forms) {
+			if form != "" {
+				m.needles = append(m.needles, needle{[]byte(form), name})
+			}
+		}
+	}
+	return m
+}
+
+// inBase64 gives the value encoded alone, and the characters that it alone decides at each of three offsets in a longer text.
+func inBase64(encoding *base64.Encoding, value string) []string {
+	whole := encoding.EncodeToString([]byte(value))
+	forms := []string{whole, strings.TrimRight(whole, "=")}
+	for offset := 0; offset < 3 && len(value) > 3; offset++ {
+		shifted := encoding.EncodeToString(append(make([]byte, offset), value...))
+		forms = append(forms, shifted[(8*offset+5)/6:8*(offset+len(value))/6])
+	}
+	return forms
+}
+
+func (m Masker) find(text []byte, layersLeft int) (found []span) {
+	for _, n := range m.needles {
+		for from := 0; ; {
+			at := bytes.Index(text[from:], n.text)
+			if at < 0 {
+				break
+			}
+			from += at + len(n.text)
+			found = append(found, span{from - len(n.text), from, n.name})
+		}
+	}
+	if layersLeft == 0 || len(m.needles) == 0 {
+		return found
+	}
+	for _, e := range escapings {
+		if plain, origins := e.undo(text); plain != nil {
+			for _, s := range m.find(plain, layersLeft-1) {
+				found = append(found, span{int(origins[s.start]), int(origins[s.end]), s.name})
+			}
+		}
+	}
+	return found
+}
+
+// Prefix returns text up to end, masked. A secret that begins there and ends beyond is masked whole.
+func (m Masker) Prefix(text []byte, end int) []byte {
+	found := m.find(text, layers)
+	if len(found) == 0 {
+		return text[:end]
+	}
+	slices.SortFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end, strings.Compare(a.name, b.name)) })
+	var masked []byte
+	done := 0
+	for _, s := range found {
+		if s.start >= done && s.start < end {
+			masked = append(append(masked, text[done:s.start]...), Marker(s.name)...)
+		} else if s.start >= end {
+			break
+		}
+		done = max(done, s.end)
+	}
+	return append(masked, text[min(done, end):end]...)
+}
+
+// Text masks any text.
+func (m Masker) Text(text string) string { return string(m.Prefix([]byte(text), len(text))) }
+
+var stringOrNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+
+// JSON masks a JSON text, and leaves it valid.
+func (m Masker) JSON(text []byte) []byte {
+	if len(m.find(text, layers)) == 0 {
+		return text
+	}
+	return stringOrNumber.ReplaceAllFunc(text, func(token []byte) []byte {
+		plain := token
+		if token[0] == '"' {
+			if plain, _ = jsonEscaping.undo(token[1 : len(token)-1]); plain == nil {
+				plain = token[1 : len(token)-1]
+			}
+		}
+		if masked := m.Prefix(plain, len(plain)); !bytes.Equal(masked, plain) {
+			return canon.AppendString(nil, strings.ToValidUTF8(string(masked), "\uFFFD"))
+		}
+		return token
+	})
+}

@@ -1,0 +1,98 @@
+// Package metrics counts what a host does, for Prometheus.
+package metrics
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// Metrics belong to one host, so that two can share a process.
+type Metrics struct {
+	calls       *prometheus.CounterVec
+	activations *prometheus.CounterVec
+	durations   *prometheus.HistogramVec
+	samples
+}
+
+// New returns metrics that have counted nothing.
+func New() *Metrics {
+	return &Metrics{
+		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tierhost_calls_total", Help: "Calls by op and outcome, which is ok or an error code.",
+		}, []string{"op", "outcome"}),
+		activations: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tierhost_activations_total", Help: "Activations of background runs by op, and the status that they left the run in.",
+		}, []string{"op", "status"}),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "tierhost_call_duration_seconds", Help: "Time from a call's arrival to its outcome.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+		}, []string{"op"}),
+	}
+}
+
+// Observe counts an outcome. A refused request counts under no op, since its caller chose the name.
+func (m *Metrics) Observe(run runner.Run) {
+	op, outcome := "", "ok"
+	if run.Trigger == runs.Background {
+		m.activations.WithLabelValues(run.Op, string(run.Status)).Inc()
+		return
+	}
+	if run.Err != nil {
+		outcome = string(run.Err.Code)
+	}
+	if run.ID != "" {
+		op = run.Op
+		m.add(run)
+		m.durations.WithLabelValues(op).Observe(run.Duration.Seconds())
+	}
+	m.calls.WithLabelValues(op, outcome).Inc()
+}
+
+// Handler serves the counts, and the present state of calls and tiers.
+func (m *Metrics) Handler(calls *runner.Runner, tiers *tier.Registry) http.Handler {
+	all := prometheus.NewRegistry()
+	all.MustRegister(m.calls, m.activations, m.durations, present{calls, tiers},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(all, promhttp.HandlerOpts{})
+}
+
+var (
+	runningDesc    = prometheus.NewDesc("tierhost_calls_running", "Calls that are running.", nil, nil)
+	queuedDesc     = prometheus.NewDesc("tierhost_calls_queued", "Calls that wait for their turn.", nil, nil)
+	readyDesc      = prometheus.NewDesc("tierhost_tier_ready", "1 if the tier takes calls.", []string{"tier"}, nil)
+	generationDesc = prometheus.NewDesc("tierhost_tier_generation", "Generations of the tier that have served.", []string{"tier"}, nil)
+)
+
+type present struct {
+	calls *runner.Runner
+	tiers *tier.Registry
+}
+
+func (present) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, readyDesc, generationDesc} {
+		descs <- desc
+	}
+}
+
+func (p present) Collect(metrics chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	running, queued := p.calls.Load()
+	gauge(runningDesc, running)
+	gauge(queuedDesc, queued)
+	for _, status := range p.tiers.Statuses() {
+		ready := 0
+		if status.State == tier.StateReady {
+			ready = 1
+		}
+		gauge(readyDesc, ready, status.Name)
+		gauge(generationDesc, status.Generation, status.Name)
+	}
+}
