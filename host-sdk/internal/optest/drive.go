@@ -89,7 +89,7 @@ func (w *world) begin(ctx context.Context, c Call) runner.Run {
 
 func (w *world) outcome(id string) (runner.Run, error) {
 	view, err := w.Jobs.Recorder.Show(id)
-	return runner.Run{ID: id, Status: view.Status, Result: view.Result, Err: view.Error}, err
+	return runner.Run{ID: id, Status: runs.Status(view.Status), Result: view.Result, Err: view.Error}, err
 }
 
 // drive does the first thing that can be done, again and again. Time passes only when there is nothing else.

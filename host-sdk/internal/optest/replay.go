@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
@@ -23,14 +22,9 @@ type Replay struct {
 	Recorded, Today  []byte
 }
 
-type recordedCall struct {
-	HostCall
-	StartedAt time.Time `json:"started_at"`
-}
-
 // Replay runs a record, as GET /api/runs/{id} gives it.
 func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
-	var view history.View
+	var view api.Run
 	if err := json.Unmarshal(record, &view); err != nil {
 		return Replay{}, plugin.Errorf(plugin.CodeBadRequest, "this is not a run's record: %v", err)
 	}
@@ -59,8 +53,8 @@ func (c *Call) expect(result []byte, failure *plugin.Error) {
 	}
 }
 
-func callOf(view history.View) (Call, error) {
-	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, view.Status) {
+func callOf(view api.Run) (Call, error) {
+	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, runs.Status(view.Status)) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
 	if cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" }); len(cut) > 0 {
@@ -73,33 +67,32 @@ func callOf(view history.View) (Call, error) {
 	steps := map[int]string{}
 	for _, step := range view.Steps {
 		steps[step.Seq] = jobs.StepLabel(step.Kind, step.Name)
-		ended := slices.ContainsFunc(view.Attempts, func(a history.Attempt) bool {
+		ended := slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
 			return a.Step == step.Seq && a.Number == step.Attempts && !a.FinishedAt.IsZero()
 		})
 		switch {
 		case step.Kind == runs.Wait && !canon.IsNull(step.Result):
 			call.Signals = append(call.Signals, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
-		case step.Attempts > 0 && step.Status == runs.Completed && !ended:
+		case step.Attempts > 0 && step.Status == api.StatusCompleted && !ended:
 			return Call{}, fmt.Errorf("its host died before it had recorded the calls of the step %q", step.Name)
 		}
 	}
-	var recorded []recordedCall
-	err := json.Unmarshal(view.Calls, &recorded)
 	calls := []HostCall{}
-	for _, made := range recorded {
+	for _, made := range view.Calls {
 		var within struct{ Step int }
 		_ = json.Unmarshal(made.Args, &within) // Outside a step it is 0.
 		// An attempt that was cut off is made only once in a replay.
-		counts := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a history.Attempt) bool {
+		counts := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
 			return a.Step == within.Step && !made.StartedAt.Before(a.StartedAt) && made.StartedAt.Before(a.FinishedAt)
 		})
-		if made.Step, made.Args = steps[within.Step], withoutStep(made.Args); made.Error != nil {
-			made.Answer = nil
+		expected := HostCall{Name: made.Name, Step: steps[within.Step], Args: withoutStep(made.Args), Error: made.Error}
+		if made.Error == nil {
+			expected.Answer = made.Answer
 		}
 		if counts {
-			calls = append(calls, made.HostCall)
+			calls = append(calls, expected)
 		}
 	}
 	call.HostCalls = &calls
-	return call, err
+	return call, nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
-	"github.com/tierhost/tierhost/host-sdk/internal/service/data"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
 	"github.com/tierhost/tierhost/host-sdk/internal/stack"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -114,9 +114,9 @@ func (w *world) seed(ctx context.Context, lines []json.RawMessage) error {
 	}
 	return records.NewStore(w.db).Import(ctx, func(restore records.Restore) error {
 		for i, text := range lines {
-			line, err := data.ParseLine(text, &state.Settings.Limits)
+			line, err := recordline.Parse(text, &state.Settings.Limits)
 			if err == nil {
-				err = cmp.Or(broker.CheckDeclared(state.Manifest, data.Scope(line.Collection), line.Collection.Name),
+				err = cmp.Or(broker.CheckDeclared(state.Manifest, recordline.Scope(line.Collection), line.Collection.Name),
 					restore(line.Collection, line.Record, broker.RecordLimits(line.Collection, &state.Settings.Limits)))
 			}
 			if err != nil {
@@ -129,11 +129,11 @@ func (w *world) seed(ctx context.Context, lines []json.RawMessage) error {
 
 func (w *world) checkRecords(lines []json.RawMessage) error {
 	for i, text := range lines {
-		want, err := data.ParseLine(text, &w.Workspace.Last().Settings.Limits)
+		want, err := recordline.Parse(text, &w.Workspace.Last().Settings.Limits)
 		if err == nil && want.ID == "" {
 			err = errors.New(`it needs an id, or "$any"`)
 		}
-		if err = cmp.Or(err, broker.CheckDeclared(w.Workspace.Last().Manifest, data.Scope(want.Collection), want.Collection.Name)); err != nil {
+		if err = cmp.Or(err, broker.CheckDeclared(w.Workspace.Last().Manifest, recordline.Scope(want.Collection), want.Collection.Name)); err != nil {
 			return fmt.Errorf("records_after[%d]: %w", i, err)
 		}
 		matched, nearest := false, difference(want.Data, nil)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
@@ -18,26 +19,16 @@ import (
 
 const maxListed = 1000
 
-// A View is a release as it is listed.
-type View struct {
-	Number         int              `json:"number"`
-	Active         bool             `json:"active"`
-	Name           string           `json:"name"`
-	ProgramVersion string           `json:"program_version"`
-	Packages       []plugin.Package `json:"packages"`
-	CreatedAt      time.Time        `json:"created_at"`
-}
-
-func viewOf(r releases.Release) View {
-	view := View{Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion, CreatedAt: time.UnixMilli(r.CreatedAt).UTC()}
+func viewOf(r releases.Release) api.Release {
+	view := api.Release{Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion, CreatedAt: time.UnixMilli(r.CreatedAt).UTC()}
 	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Store wrote it.
 	return view
 }
 
 // List gives the latest releases, newest first.
-func List(db *database.DB) ([]View, error) {
+func List(db *database.DB) ([]api.Release, error) {
 	stored, err := releases.List(db.Direct(), maxListed)
-	views := []View{}
+	views := []api.Release{}
 	for _, r := range stored {
 		views = append(views, viewOf(r))
 	}
@@ -45,7 +36,7 @@ func List(db *database.DB) ([]View, error) {
 }
 
 // Rollback makes the release with a number active, or for 0 the one before the active one.
-func Rollback(ctx context.Context, db *database.DB, number int) (view View, err error) {
+func Rollback(ctx context.Context, db *database.DB, number int) (view api.Release, err error) {
 	err = db.Write(ctx, func(tx database.Tx) error {
 		r, err := releases.Rollback(tx, number)
 		view = viewOf(r)
@@ -77,7 +68,7 @@ func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *tier.
 }
 
 // Store adds the release, and makes it active.
-func (d *Draft) Store(ctx context.Context, db *database.DB) (view View, err error) {
+func (d *Draft) Store(ctx context.Context, db *database.DB) (view api.Release, err error) {
 	packages, _ := json.Marshal(d.packages) // Strings always encode.
 	r := releases.Release{Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(), StaticVersion: d.static.Digest, Packages: string(packages)}
 	err = db.Write(ctx, func(tx database.Tx) (err error) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -16,16 +17,8 @@ const linesAround = 3
 
 var placeInTrace = regexp.MustCompile(`(?m)(?:^ +at (?:.* \()?|^)(server/[^\n:]+):(\d+)`)
 
-// A Source is the place in the run's own program at which it failed.
-type Source struct {
-	File      string   `json:"file"`
-	Line      int      `json:"line"`
-	FirstLine int      `json:"first_line"`
-	Lines     []string `json:"lines"`
-}
-
 // sourceOf gives nil if the error names no such place.
-func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secret.Masker) (*Source, error) {
+func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secret.Masker) (*api.Source, error) {
 	if failure == nil {
 		return nil, nil
 	}
@@ -39,7 +32,7 @@ func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secr
 	if err != nil || text == nil || line < 1 || line > len(lines) {
 		return nil, err
 	}
-	source := &Source{File: place[1], Line: line, FirstLine: max(1, line-linesAround)}
+	source := &api.Source{File: place[1], Line: line, FirstLine: max(1, line-linesAround)}
 	for _, text := range lines[source.FirstLine-1 : min(len(lines), line+linesAround)] {
 		source.Lines = append(source.Lines, fmt.Sprintf("%.300s", masker.Text(strings.TrimSuffix(text, "\r"))))
 	}

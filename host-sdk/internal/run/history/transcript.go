@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
@@ -30,7 +31,7 @@ type Transcript struct {
 	calls       []byte // A JSON array, less its closing bracket.
 	callsCut    bool
 	logsCut     bool // Before this activation.
-	attempts    []Attempt
+	attempts    []api.Attempt
 	attemptsCut bool
 	marks       int // Of attempts' starts and ends.
 }

@@ -4,63 +4,14 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
 const briefErrorBytes = 1 << 10
-
-// A Summary is a run as a list shows it.
-type Summary struct {
-	ID             string          `json:"id"`
-	Op             string          `json:"op"`
-	Member         string          `json:"member"`
-	Trigger        string          `json:"trigger"`
-	Cause          json.RawMessage `json:"cause"`
-	Status         runs.Status     `json:"status"`
-	Stopping       runs.Status     `json:"stopping,omitempty"`
-	Error          *plugin.Error   `json:"error"`
-	Problem        string          `json:"problem,omitempty"`
-	ProgramVersion string          `json:"program_version"`
-	TierGeneration int             `json:"tier_generation"`
-	CreatedAt      *time.Time      `json:"created_at"`
-	StartedAt      *time.Time      `json:"started_at"`
-	FinishedAt     *time.Time      `json:"finished_at"`
-	WakeAt         *time.Time      `json:"wake_at"`
-	ChangedAt      *time.Time      `json:"changed_at"`
-}
-
-// A View is all that is kept of a run.
-type View struct {
-	Summary
-	Input     json.RawMessage `json:"input"`
-	Result    json.RawMessage `json:"result"`
-	Logs      string          `json:"logs"`
-	Steps     []Step          `json:"steps"`
-	Attempts  []Attempt       `json:"attempts"`
-	Source    *Source         `json:"source"`
-	Calls     json.RawMessage `json:"calls"`
-	Writes    []Write         `json:"writes"`
-	Truncated []string        `json:"truncated"` // The parts that were cut.
-}
-
-// A Step is a step, an undo, a sleep or a wait.
-type Step struct {
-	Seq        int             `json:"seq"`
-	Kind       string          `json:"kind"`
-	Name       string          `json:"name"`
-	Occurrence int             `json:"occurrence"`
-	Status     runs.Status     `json:"status"`
-	Attempts   int             `json:"attempts"`
-	Result     json.RawMessage `json:"result"`
-	Error      json.RawMessage `json:"error"`
-	StartedAt  *time.Time      `json:"started_at"`
-	FinishedAt *time.Time      `json:"finished_at"`
-	WakeAt     *time.Time      `json:"wake_at"`
-}
 
 func moment(millis int64) *time.Time {
 	if millis == 0 {
@@ -77,14 +28,14 @@ func stored(value string) json.RawMessage {
 	return json.RawMessage(value)
 }
 
-func summarize(run *runs.Run) Summary {
-	s := Summary{
-		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: stored(run.Cause), Status: run.Status, Error: errcode.Decode(run.Error),
+func summarize(run *runs.Run) api.RunSummary {
+	s := api.RunSummary{
+		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: stored(run.Cause), Status: api.Status(run.Status), Error: errcode.Decode(run.Error),
 		ProgramVersion: run.ProgramVersion, TierGeneration: run.TierGeneration,
 		CreatedAt: moment(run.CreatedAt), StartedAt: moment(run.StartedAt), FinishedAt: moment(run.FinishedAt), ChangedAt: moment(run.ChangedAt),
 	}
 	if !run.Status.Finished() {
-		s.Stopping = run.StopIntent
+		s.Stopping = api.Status(run.StopIntent)
 	}
 	if run.Status == runs.Waiting {
 		s.WakeAt = moment(run.DueAt)
@@ -96,12 +47,12 @@ func summarize(run *runs.Run) Summary {
 }
 
 // List returns a page of runs, newest first, and the cursor of the next or "".
-func (r *Recorder) List(filter runs.Filter) (page []Summary, next string, err error) {
+func (r *Recorder) List(filter runs.Filter) (page []api.RunSummary, next string, err error) {
 	r.Flush()
 	limit := filter.Limit
 	filter.Limit++
 	found, err := runs.List(r.db.Direct(), filter)
-	page = []Summary{}
+	page = []api.RunSummary{}
 	for _, run := range found[:min(limit, len(found))] {
 		page = append(page, brief(run))
 	}
@@ -112,7 +63,7 @@ func (r *Recorder) List(filter runs.Filter) (page []Summary, next string, err er
 }
 
 // Changed returns some of the runs that were written after a time, and the time now, both by the database's clock.
-func (r *Recorder) Changed(since int64, limit int) (changed []Summary, now int64, err error) {
+func (r *Recorder) Changed(since int64, limit int) (changed []api.RunSummary, now int64, err error) {
 	r.Flush()
 	err = r.db.Read(func(tx database.Tx) error {
 		found, err := runs.Changed(tx, since, limit)
@@ -126,7 +77,7 @@ func (r *Recorder) Changed(since int64, limit int) (changed []Summary, now int64
 }
 
 // brief keeps a list small, however long its errors are.
-func brief(run *runs.Run) Summary {
+func brief(run *runs.Run) api.RunSummary {
 	s := summarize(run)
 	if s.Error != nil {
 		s.Error.Message = clip.Text(s.Error.Message, briefErrorBytes)
@@ -135,7 +86,7 @@ func brief(run *runs.Run) Summary {
 }
 
 // Show returns one run.
-func (r *Recorder) Show(id string) (view View, err error) {
+func (r *Recorder) Show(id string) (view api.Run, err error) {
 	r.Flush()
 	masker := r.masks.Current()
 	err = r.db.Read(func(tx database.Tx) error {
@@ -143,7 +94,7 @@ func (r *Recorder) Show(id string) (view View, err error) {
 		if err != nil {
 			return err
 		}
-		view = View{Summary: summarize(run), Steps: []Step{}, Writes: []Write{}, Truncated: []string{}}
+		view = api.Run{RunSummary: summarize(run), Steps: []api.Step{}, Writes: []api.Write{}, Truncated: []string{}}
 		parts := map[string]string{runs.Calls: "[]", runs.Attempts: "[]"}
 		for _, part := range []string{runs.Input, runs.Result, runs.Logs, runs.Calls, runs.Attempts} {
 			detail, err := runs.GetDetail(tx, id, part)
@@ -161,7 +112,7 @@ func (r *Recorder) Show(id string) (view View, err error) {
 				view.Truncated = append(view.Truncated, part)
 			}
 		}
-		view.Input, view.Result, view.Calls, view.Logs = stored(parts[runs.Input]), stored(parts[runs.Result]), stored(parts[runs.Calls]), parts[runs.Logs]
+		view.Input, view.Result, view.Calls, view.Logs = stored(parts[runs.Input]), stored(parts[runs.Result]), hostCalls(parts[runs.Calls]), parts[runs.Logs]
 		_ = json.Unmarshal([]byte(parts[runs.Attempts]), &view.Attempts) // A damaged part spoils no other.
 		if view.Source, err = sourceOf(tx, run.ProgramVersion, view.Error, masker); err != nil {
 			return err
@@ -188,9 +139,9 @@ func (r *Recorder) Show(id string) (view View, err error) {
 	return view, err
 }
 
-func stepOf(e *runs.Entry) Step {
-	step := Step{
-		Seq: e.Seq, Kind: e.Kind, Name: e.Name, Occurrence: e.Occurrence, Status: e.Status, Attempts: e.Attempts,
+func stepOf(e *runs.Entry) api.Step {
+	step := api.Step{
+		Seq: e.Seq, Kind: e.Kind, Name: e.Name, Occurrence: e.Occurrence, Status: api.Status(e.Status), Attempts: e.Attempts,
 		StartedAt: moment(e.StartedAt), FinishedAt: moment(e.FinishedAt), WakeAt: moment(e.WakeAt),
 	}
 	if e.Status == runs.Completed {
@@ -199,4 +150,23 @@ func stepOf(e *runs.Entry) Step {
 		step.Error = stored(e.Value)
 	}
 	return step
+}
+
+// hostCalls decodes a run's stored host calls. Each is decoded by itself, so that a damaged one spoils no other.
+func hostCalls(text string) []api.HostCall {
+	var entries []json.RawMessage
+	if json.Unmarshal([]byte(text), &entries) != nil {
+		return nil
+	}
+	calls := make([]api.HostCall, len(entries))
+	for i, entry := range entries {
+		// A malformed time would stop the decoder, and masking a short secret can produce one.
+		call := struct {
+			*api.HostCall
+			StartedAt string `json:"started_at"`
+		}{HostCall: &calls[i]}
+		_ = json.Unmarshal(entry, &call) // A field of the wrong type is left empty.
+		calls[i].StartedAt, _ = time.Parse(time.RFC3339Nano, call.StartedAt)
+	}
+	return calls
 }

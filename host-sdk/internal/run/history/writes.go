@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -14,35 +15,6 @@ const (
 	maxApprovalsShown = 100
 )
 
-// A Write is an egress request that changes something, or needs approval.
-type Write struct {
-	Step      int            `json:"step"` // A seq, or 0 outside a durable op.
-	Template  string         `json:"template"`
-	Request   egress.Message `json:"request"`
-	State     string         `json:"state"`
-	Sends     int            `json:"sends"`
-	UpdatedAt *time.Time     `json:"updated_at"`
-	Approval  string         `json:"approval,omitempty"`
-	Review    *Review        `json:"review,omitempty"`
-}
-
-// A Review says why a person must look at a write, and what to do.
-type Review struct {
-	Kind    string          `json:"kind"`
-	Reason  string          `json:"reason"`
-	Remedy  string          `json:"remedy"`
-	Instead json.RawMessage `json:"instead,omitempty"` // The request that differs.
-}
-
-// An Approval is a request that waits for a person's answer.
-type Approval struct {
-	ID        string          `json:"id"`
-	Run       string          `json:"run"`
-	Template  string          `json:"template"`
-	Request   json.RawMessage `json:"request"`
-	ExpiresAt *time.Time      `json:"expires_at"`
-}
-
 var remedies = map[string]string{
 	runs.InDoubt: "Ask the service whether it took effect. Resolve as applied to go on without sending it, or as not_applied to send it again.",
 	runs.Differs: "Resolve as applied to go on with the earlier request's answer and send nothing, or as not_applied to send the new request.",
@@ -51,6 +23,15 @@ var remedies = map[string]string{
 
 func requestOf(w *runs.Write) (request egress.Message) {
 	_ = json.Unmarshal([]byte(w.Request), &request) // Without it the template is still named.
+	return request
+}
+
+// storedRequest returns nil if the request is absent or damaged.
+func storedRequest(text string) *api.EgressRequest {
+	var request *api.EgressRequest
+	if json.Unmarshal([]byte(text), &request) != nil {
+		return nil
+	}
 	return request
 }
 
@@ -73,22 +54,22 @@ func ReviewReason(w *runs.Write) string {
 	}[w.Review]
 }
 
-func writeOf(w *runs.Write) Write {
-	shown := Write{Step: w.Step, Template: w.Template, Request: requestOf(w), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
+func writeOf(w *runs.Write) api.Write {
+	shown := api.Write{Step: w.Step, Template: w.Template, Request: api.EgressRequest(requestOf(w)), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
 	if w.Review == "" {
-		shown.Request = shown.Request.Brief()
+		shown.Request = api.EgressRequest(requestOf(w).Brief())
 	} else {
-		shown.Review = &Review{Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: stored(w.Instead)}
+		shown.Review = &api.Review{Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: storedRequest(w.Instead)}
 	}
 	return shown
 }
 
 // Approvals lists the oldest that can still be answered.
-func (r *Recorder) Approvals(now time.Time) ([]Approval, error) {
+func (r *Recorder) Approvals(now time.Time) ([]api.Approval, error) {
 	pending, err := runs.PendingApprovals(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
-	approvals := []Approval{}
+	approvals := []api.Approval{}
 	for _, w := range pending {
-		approvals = append(approvals, Approval{ID: w.ApprovalID, Run: w.RunID, Template: w.Template, Request: stored(w.Request), ExpiresAt: moment(w.ExpiresAt)})
+		approvals = append(approvals, api.Approval{ID: w.ApprovalID, Run: w.RunID, Template: w.Template, Request: storedRequest(w.Request), ExpiresAt: moment(w.ExpiresAt)})
 	}
 	return approvals, err
 }

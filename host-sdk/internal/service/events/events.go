@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -112,7 +113,7 @@ func (h *Hub) lookAtRuns() error {
 	if err != nil {
 		return err
 	}
-	recent, fresh := map[string]string{}, []history.Summary{}
+	recent, fresh := map[string]string{}, []api.RunSummary{}
 	for _, run := range changed {
 		if recent[run.ID] = fmt.Sprint(run.ChangedAt, run.Status, run.Stopping); recent[run.ID] != h.recent[run.ID] {
 			fresh = append(fresh, run)

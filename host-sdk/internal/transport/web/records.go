@@ -14,7 +14,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
-	"github.com/tierhost/tierhost/host-sdk/internal/service/data"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/canon"
@@ -44,7 +44,7 @@ func (a *Admin) listCollections(w http.ResponseWriter, _ *http.Request) error {
 	}
 	list := []any{}
 	for _, count := range counts[:min(len(counts), maxCollectionsShown)] {
-		list = append(list, map[string]any{"scope": data.Scope(count.Collection), "member": count.Owner, "collection": count.Name, "records": count.Records})
+		list = append(list, map[string]any{"scope": recordline.Scope(count.Collection), "member": count.Owner, "collection": count.Name, "records": count.Records})
 	}
 	return writeJSON(w, http.StatusOK, map[string]any{"collections": list, "truncated": len(counts) > len(list)})
 }
@@ -53,7 +53,7 @@ func (a *Admin) listCollections(w http.ResponseWriter, _ *http.Request) error {
 func inCollection(serve func(http.ResponseWriter, *http.Request, records.Collection, url.Values) error) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		query := r.URL.Query()
-		c, err := data.Place(query.Get("scope"), query.Get("member"), query.Get("collection"))
+		c, err := recordline.Collection(query.Get("scope"), query.Get("member"), query.Get("collection"))
 		if err != nil {
 			return err
 		}
@@ -71,15 +71,15 @@ func (a *Admin) queryRecords(w http.ResponseWriter, r *http.Request, c records.C
 	if err != nil {
 		return err
 	}
-	lines := []data.Line{}
+	lines := []recordline.Line{}
 	for _, record := range page.Records {
-		lines = append(lines, data.Line{Collection: c, Record: record})
+		lines = append(lines, recordline.Line{Collection: c, Record: record})
 	}
 	return writeJSON(w, http.StatusOK, map[string]any{"records": lines, "next_cursor": cursor(page.NextCursor)})
 }
 
 func noSuchRecord(c records.Collection, id string) error {
-	return plugin.Errorf(plugin.CodeNotFound, "the %s collection %q has no record %q", strings.TrimSpace(c.Owner+" "+data.Scope(c)), c.Name, id)
+	return plugin.Errorf(plugin.CodeNotFound, "the %s collection %q has no record %q", strings.TrimSpace(c.Owner+" "+recordline.Scope(c)), c.Name, id)
 }
 
 func (a *Admin) getRecord(w http.ResponseWriter, _ *http.Request, c records.Collection, query url.Values) error {
@@ -87,13 +87,13 @@ func (a *Admin) getRecord(w http.ResponseWriter, _ *http.Request, c records.Coll
 	if err != nil || record.Version == 0 {
 		return cmp.Or(err, noSuchRecord(c, record.ID))
 	}
-	return writeJSON(w, http.StatusOK, data.Line{Collection: c, Record: record})
+	return writeJSON(w, http.StatusOK, recordline.Line{Collection: c, Record: record})
 }
 
 func (a *Admin) putRecord(w http.ResponseWriter, r *http.Request, c records.Collection, query url.Values) error {
 	return a.withObject(w, r, []string{"data", "version"}, func(body jsonobject.Object) error {
 		ifVersion, err := body.Integer("version")
-		if err := cmp.Or(err, broker.CheckDeclared(a.Workspace.Current().Manifest, data.Scope(c), c.Name)); err != nil {
+		if err := cmp.Or(err, broker.CheckDeclared(a.Workspace.Current().Manifest, recordline.Scope(c), c.Name)); err != nil {
 			return err
 		}
 		version, err := a.store().Put(r.Context(), c, query.Get("id"), body.Value("data"), ifVersion, broker.RecordLimits(c, a.limits()))
@@ -122,17 +122,17 @@ func (a *Admin) exportRecords(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	scope, member, name := query.Get("scope"), query.Get("member"), query.Get("collection")
 	if scope != app.ScopeInstallation || member != "" {
-		if _, err := data.Place(scope, member, cmp.Or(name, "any")); err != nil {
+		if _, err := recordline.Collection(scope, member, cmp.Or(name, "any")); err != nil {
 			return err
 		}
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	out, started := paced{w: w, patience: transferTimeout}, false
 	err := a.store().Export(func(c records.Collection, record records.Record) error {
-		if cmp.Or(scope, data.Scope(c)) != data.Scope(c) || cmp.Or(member, c.Owner) != c.Owner || cmp.Or(name, c.Name) != c.Name {
+		if cmp.Or(scope, recordline.Scope(c)) != recordline.Scope(c) || cmp.Or(member, c.Owner) != c.Owner || cmp.Or(name, c.Name) != c.Name {
 			return nil
 		}
-		line, _ := data.Line{Collection: c, Record: record}.MarshalJSON() // It never fails.
+		line, _ := recordline.Line{Collection: c, Record: record}.MarshalJSON() // It never fails.
 		_, err := out.Write(append(line, '\n'))
 		started = true
 		return err
@@ -158,7 +158,7 @@ func (a *Admin) importRecords(w http.ResponseWriter, r *http.Request) error {
 		return plugin.Errorf(plugin.CodeBadRequest, "the body did not arrive whole, or is over 4 GiB: %v. Nothing was imported", err)
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-	count, err := data.Import(r.Context(), a.store(), io.NewSectionReader(spool, 0, size), a.limits())
+	count, err := recordline.Import(r.Context(), a.store(), io.NewSectionReader(spool, 0, size), a.limits())
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
-// Package data lets people see and move an app's records, outside any op.
-package data
+// Package recordline reads and writes records as JSON lines, the format of an export.
+package recordline
 
 import (
 	"bufio"
@@ -39,8 +39,8 @@ func badRequest(format string, args ...any) error {
 	return plugin.Errorf(plugin.CodeBadRequest, format, args...)
 }
 
-// Place names a collection as people do. The scope defaults to installation if a member is named, and else to global.
-func Place(scope, member, name string) (records.Collection, error) {
+// Collection names a collection as people do. The scope defaults to installation if a member is named, and else to global.
+func Collection(scope, member, name string) (records.Collection, error) {
 	c := records.Collection{Owner: member, Name: strings.TrimSpace(name)}
 	switch {
 	case scope != "" && scope != app.ScopeGlobal && scope != app.ScopeInstallation:
@@ -63,8 +63,8 @@ func Scope(c records.Collection) string {
 	return app.ScopeInstallation
 }
 
-// ParseLine reads one line of an export, in which the version is optional.
-func ParseLine(text []byte, limits *config.Limits) (line Line, err error) {
+// Parse reads one line of an export, in which the version is optional.
+func Parse(text []byte, limits *config.Limits) (line Line, err error) {
 	if text, err = canon.Normalize(text, limits.JSONDepth+1); err != nil {
 		return line, badRequest("it is refused as JSON: %v", err)
 	}
@@ -82,7 +82,7 @@ func ParseLine(text []byte, limits *config.Limits) (line Line, err error) {
 	name, nameErr := fields.String("collection")
 	id, idErr := fields.String("id")
 	version, versionErr := fields.Integer("version")
-	line.Collection, err = Place(scope, member, name)
+	line.Collection, err = Collection(scope, member, name)
 	if line.ID, line.Data = id, fields.Value("data"); version != nil {
 		if line.Version = *version; *version < 1 || *version > maxVersion {
 			versionErr = badRequest("the version must be from 1 to %d", maxVersion)
@@ -110,7 +110,7 @@ func Import(ctx context.Context, store *records.Store, source io.Reader, limits 
 			if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 				continue
 			}
-			line, err := ParseLine(lines.Bytes(), limits)
+			line, err := Parse(lines.Bytes(), limits)
 			if err == nil {
 				err = restore(line.Collection, line.Record, broker.RecordLimits(line.Collection, limits))
 			}

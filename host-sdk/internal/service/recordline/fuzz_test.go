@@ -1,4 +1,4 @@
-package data
+package recordline
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ func FuzzImportedLines(f *testing.F) {
 	}
 	limits := &config.Limits{JSONDepth: 8}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		line, err := ParseLine(text, limits)
+		line, err := Parse(text, limits)
 		if err != nil {
 			if plugin.AsError(err).Code != plugin.CodeBadRequest {
 				t.Error(err)
@@ -28,7 +28,7 @@ func FuzzImportedLines(f *testing.F) {
 		}
 		line.Version = max(1, line.Version)
 		exported, _ := line.MarshalJSON()
-		if again, err := ParseLine(exported, limits); err != nil || !reflect.DeepEqual(again, line) || bytes.ContainsAny(exported, "\r\n") {
+		if again, err := Parse(exported, limits); err != nil || !reflect.DeepEqual(again, line) || bytes.ContainsAny(exported, "\r\n") {
 			t.Errorf("%s came back as %+v, %v", exported, again, err)
 		}
 	})

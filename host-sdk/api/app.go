@@ -1,0 +1,92 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// An App describes the app that a host is serving.
+type App struct {
+	Channels    []string `json:"channels"`
+	Collections []string `json:"collections"`
+	Database    string   `json:"database"` // Without a password.
+	Language    string   `json:"language"`
+	Name        string   `json:"name"`
+	Ops         []Op     `json:"ops"`
+	// Problems are the errors in files that the host could not load.
+	Problems []plugin.Problem `json:"problems"`
+	Release  int              `json:"release"` // 0 for a working tree.
+	Scopes   []string         `json:"scopes"`
+	Secrets  []string         `json:"secrets"` // The names that the manifest uses, whether or not they are set.
+}
+
+// An Op is a server function that the manifest declares.
+type Op struct {
+	Name           string          `json:"name"`
+	Description    string          `json:"description"`
+	InputSchema    json.RawMessage `json:"input_schema"`
+	BackgroundOnly bool            `json:"background_only"`
+	Durable        bool            `json:"durable"`
+	Schedules      []Schedule      `json:"schedules"`
+}
+
+// A Schedule starts an op at regular times.
+type Schedule struct {
+	Schedule string    `json:"schedule"`
+	Member   string    `json:"member"`
+	NextSlot time.Time `json:"next_slot,omitzero"`
+}
+
+// A Tier describes a tier that is installed or needed.
+type Tier struct {
+	Name           string `json:"name"`
+	State          string `json:"state"`      // ready, starting, idle or failed.
+	Generation     int    `json:"generation"` // How many of its processes have served.
+	PID            int    `json:"pid"`        // 0 unless it is ready.
+	SHA256         string `json:"sha256"`
+	Runtime        string `json:"runtime"`
+	RuntimeVersion string `json:"runtime_version"`
+	Sandbox        string `json:"sandbox"` // full, partial or off; empty unless it is ready.
+	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
+	Path           string `json:"path"`
+	Needed         bool   `json:"needed"` // Whether the app's manifest names it.
+	Pool           int    `json:"pool"`   // How many processes it keeps ready; 0 unless it is ready.
+	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
+}
+
+// A TierList holds a host's tiers, sorted by name.
+type TierList struct {
+	Tiers []Tier `json:"tiers"`
+}
+
+// A Release is a deployed version of an app.
+type Release struct {
+	Number         int              `json:"number"`
+	Active         bool             `json:"active"`
+	Name           string           `json:"name"`
+	ProgramVersion string           `json:"program_version"`
+	Packages       []plugin.Package `json:"packages"`
+	CreatedAt      time.Time        `json:"created_at"`
+}
+
+// A ReleaseList holds the latest releases, newest first.
+type ReleaseList struct {
+	Releases []Release `json:"releases"`
+}
+
+// A RollbackRequest makes another release active.
+type RollbackRequest struct {
+	To *int64 `json:"to,omitempty"` // The default is the release before the active one.
+}
+
+// A SecretList holds the names of the secrets that are set.
+type SecretList struct {
+	Secrets []string `json:"secrets"`
+}
+
+// A SetSecretRequest carries a secret's value.
+type SetSecretRequest struct {
+	Value string `json:"value"`
+}

@@ -1,0 +1,68 @@
+package api
+
+import "encoding/json"
+
+// A CollectionRef names a collection. Scope defaults to "installation" if there is a Member, and else to "global".
+type CollectionRef struct {
+	Scope, Member, Collection string
+}
+
+// A Collection is a collection that holds records.
+type Collection struct {
+	Collection string `json:"collection"`
+	Member     string `json:"member"`
+	Records    int64  `json:"records"`
+	Scope      string `json:"scope"`
+}
+
+// A CollectionList holds up to 1,000 collections.
+type CollectionList struct {
+	Collections []Collection `json:"collections"`
+	Truncated   bool         `json:"truncated"` // There are more.
+}
+
+// A Record is a stored document and its location. An export has one on each line.
+type Record struct {
+	Scope      string          `json:"scope"`
+	Member     string          `json:"member,omitempty"`
+	Collection string          `json:"collection"`
+	ID         string          `json:"id"`
+	Version    int64           `json:"version"`
+	Data       json.RawMessage `json:"data"`
+}
+
+// A RecordQuery selects a page of a collection's records. Every field is optional.
+type RecordQuery struct {
+	Where json.RawMessage // An object that the records must contain.
+	Sort  string          // FIELD, or -FIELD for descending order.
+	After Cursor
+	Limit *int // From 1 to 100, which is the default.
+}
+
+// A RecordPage is a page of records.
+type RecordPage struct {
+	NextCursor Cursor   `json:"next_cursor"`
+	Records    []Record `json:"records"`
+}
+
+// A PutRecordRequest stores a record.
+type PutRecordRequest struct {
+	Data json.RawMessage `json:"data"`
+	// Version, if set, is the version that the record must have. 0 means that it must not exist.
+	Version *int64 `json:"version,omitempty"`
+}
+
+// Stored gives the version of a record after a write.
+type Stored struct {
+	Version int64 `json:"version"`
+}
+
+// A DeleteRecordRequest deletes a record.
+type DeleteRecordRequest struct {
+	Version *int64 `json:"version,omitempty"` // If set, the version that the record must have.
+}
+
+// Imported gives the number of records that an import stored.
+type Imported struct {
+	Imported int `json:"imported"`
+}

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// Status is the state of a run or a step.
+type Status string
+
+// The statuses of a run.
+const (
+	StatusQueued      Status = "queued"
+	StatusRunning     Status = "running"
+	StatusWaiting     Status = "waiting"
+	StatusNeedsReview Status = "needs_review"
+	StatusCompleted   Status = "completed"
+	StatusFailed      Status = "failed"
+	StatusTimedOut    Status = "timed_out"
+	StatusCancelled   Status = "cancelled"
+	StatusInterrupted Status = "interrupted"
+)
+
+// A StartRequest asks for a background run.
+type StartRequest struct {
+	Op     string          `json:"op"`
+	Input  json.RawMessage `json:"input,omitempty"`  // The default is {}.
+	Member string          `json:"member,omitempty"` // The default is "dev".
+	// IdempotencyKey makes a repeated request return the same run, for 30 days.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+}
+
+// Started identifies a background run that has been stored.
+type Started struct {
+	ID string `json:"id"`
+}
+
+// A RunQuery selects a page of runs. Every field is optional.
+type RunQuery struct {
+	Op     string
+	Status Status
+	After  Cursor
+	Limit  *int // From 1 to 1,000; the default is 50.
+}
+
+// A RunPage is a page of runs, newest first.
+type RunPage struct {
+	NextCursor Cursor       `json:"next_cursor"`
+	Runs       []RunSummary `json:"runs"`
+}
+
+// A RunSummary is a run as a list shows it.
+type RunSummary struct {
+	ID             string          `json:"id"`
+	Op             string          `json:"op"`
+	Member         string          `json:"member"`
+	Trigger        string          `json:"trigger"` // sync or background.
+	Cause          json.RawMessage `json:"cause"`
+	Status         Status          `json:"status"`
+	Stopping       Status          `json:"stopping,omitempty"` // The status that it will end in, if it was told to stop.
+	Error          *plugin.Error   `json:"error"`
+	Problem        string          `json:"problem,omitempty"` // What is inconsistent about the stored run.
+	ProgramVersion string          `json:"program_version"`
+	TierGeneration int             `json:"tier_generation"`
+	CreatedAt      *time.Time      `json:"created_at"`
+	StartedAt      *time.Time      `json:"started_at"`
+	FinishedAt     *time.Time      `json:"finished_at"`
+	WakeAt         *time.Time      `json:"wake_at"`
+	ChangedAt      *time.Time      `json:"changed_at"`
+}
+
+// A Run is the full record of a run.
+type Run struct {
+	RunSummary
+	Input     json.RawMessage `json:"input"`
+	Result    json.RawMessage `json:"result"`
+	Logs      string          `json:"logs"`
+	Steps     []Step          `json:"steps"`
+	Attempts  []Attempt       `json:"attempts"`
+	Source    *Source         `json:"source"`
+	Calls     []HostCall      `json:"calls"`
+	Writes    []Write         `json:"writes"`
+	Truncated []string        `json:"truncated"` // The parts of the record that were too large to keep whole.
+}
+
+// A Step is a step, an undo, a sleep or a wait of a durable run.
+type Step struct {
+	Seq        int             `json:"seq"`
+	Kind       string          `json:"kind"`
+	Name       string          `json:"name"`
+	Occurrence int             `json:"occurrence"`
+	Status     Status          `json:"status"`
+	Attempts   int             `json:"attempts"`
+	Result     json.RawMessage `json:"result"`
+	Error      json.RawMessage `json:"error"` // As the op reported it, with at least a message.
+	StartedAt  *time.Time      `json:"started_at"`
+	FinishedAt *time.Time      `json:"finished_at"`
+	WakeAt     *time.Time      `json:"wake_at"`
+}
+
+// An Attempt is one execution of a step or an undo.
+type Attempt struct {
+	Step      int       `json:"step"` // The step's Seq.
+	Number    int       `json:"attempt"`
+	StartedAt time.Time `json:"started_at"`
+	// FinishedAt is zero while the attempt runs, and if it ended without an outcome.
+	FinishedAt time.Time `json:"finished_at,omitzero"`
+	Error      string    `json:"error,omitempty"`
+}
+
+// A Source is the place in a run's program where it failed, with the surrounding lines.
+type Source struct {
+	File      string   `json:"file"`
+	Line      int      `json:"line"`
+	FirstLine int      `json:"first_line"` // The number of Lines[0].
+	Lines     []string `json:"lines"`
+}
+
+// A HostCall is one call that an op made to the host through ctx.
+type HostCall struct {
+	Name       string          `json:"name"`
+	Args       json.RawMessage `json:"args"`
+	Answer     json.RawMessage `json:"answer"`
+	Error      *plugin.Error   `json:"error"`
+	StartedAt  time.Time       `json:"started_at"`
+	DurationMS float64         `json:"duration_ms"`
+	Truncated  bool            `json:"truncated"` // A value was too large to keep, and is null.
+	// Pieces are the values that were streamed before the answer.
+	Pieces []json.RawMessage `json:"pieces,omitempty"`
+	// Denied says that the host refused the call without performing it.
+	Denied bool `json:"denied,omitempty"`
+	// Concurrent says that the op did not block on the call, so others may have overlapped it.
+	Concurrent bool `json:"concurrent,omitempty"`
+}
+
+// A SignalRequest carries a signal to a durable run.
+type SignalRequest struct {
+	Payload json.RawMessage `json:"payload,omitempty"`
+}

@@ -1,0 +1,60 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An EgressRequest is an HTTP request to an outside service, with its secrets masked.
+type EgressRequest struct {
+	Method  string            `json:"method"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+	Body    string            `json:"body"`
+}
+
+// A Write is an egress request that changes something, or that needs approval.
+type Write struct {
+	Step      int           `json:"step"` // The step's Seq, or 0 outside a durable op.
+	Template  string        `json:"template"`
+	Request   EgressRequest `json:"request"`
+	State     string        `json:"state"`
+	Sends     int           `json:"sends"`
+	UpdatedAt *time.Time    `json:"updated_at"`
+	Approval  string        `json:"approval,omitempty"`
+	Review    *Review       `json:"review,omitempty"`
+}
+
+// A Review says why a person must look at a write, and what to do about it.
+type Review struct {
+	Kind    string         `json:"kind"`
+	Reason  string         `json:"reason"`
+	Remedy  string         `json:"remedy"`
+	Instead *EgressRequest `json:"instead,omitempty"` // The new request, if it differs from the recorded one.
+}
+
+// A ResolveRequest says what happened to the write that holds a run in review.
+type ResolveRequest struct {
+	Outcome string `json:"outcome"` // applied or not_applied.
+	// Response is what the step receives for an applied write: {status, content_type, body}.
+	Response json.RawMessage `json:"response,omitempty"`
+}
+
+// An Approval is an egress request that waits for a person's decision.
+type Approval struct {
+	ID        string         `json:"id"`
+	Run       string         `json:"run"`
+	Template  string         `json:"template"`
+	Request   *EgressRequest `json:"request"`
+	ExpiresAt *time.Time     `json:"expires_at"`
+}
+
+// An ApprovalList holds the oldest pending approvals.
+type ApprovalList struct {
+	Approvals []Approval `json:"approvals"`
+}
+
+// An AnswerRequest decides an approval.
+type AnswerRequest struct {
+	Decision string `json:"decision"` // approve or deny.
+}
