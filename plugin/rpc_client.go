@@ -3,10 +3,7 @@ package plugin
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/rpc"
-	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -14,7 +11,7 @@ import (
 const (
 	// cancelGrace is how long a cancelled request has to hand over its last output.
 	cancelGrace = 500 * time.Millisecond
-	// cancelRepeat spaces repeated Cancel messages, as the first may overtake its request.
+	// cancelRepeat is the interval between cancel messages. They are repeated because one may overtake its request.
 	cancelRepeat = 20 * time.Millisecond
 )
 
@@ -44,10 +41,8 @@ func (c *tierClient) Unload(ctx context.Context, programID string) error {
 
 func (c *tierClient) Run(ctx context.Context, call Call, host Host) (Result, error) {
 	id := c.lastID.Add(1)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	c.hosts.running.Store(id, runningCall{ctx, host})
-	defer c.hosts.running.Delete(id)
+	endRun := c.hosts.beginRun(ctx, id, host, c.client)
+	defer endRun()
 	return ask[Result](ctx, c, id, "Plugin.Run", call)
 }
 
@@ -58,7 +53,8 @@ func ask[Out, In any](ctx context.Context, c *tierClient, id uint64, method stri
 	var out reply[Out]
 	deadline, _ := ctx.Deadline()
 	done := make(chan error, 1)
-	go func() { done <- c.client.Call(method, request[In]{ID: id, Deadline: deadline, Args: args}, &out) }()
+	in := request[In]{ID: id, Deadline: deadline, Args: args, Streams: true}
+	go func() { done <- c.client.Call(method, in, &out) }()
 
 	select {
 	case <-ctx.Done():
@@ -91,62 +87,4 @@ func (c *tierClient) cancel(id uint64, done <-chan error) {
 	case <-done:
 	case <-ctx.Done():
 	}
-}
-
-// hostServer routes callbacks to the call that they belong to. Once that call
-// has ended, its id opens nothing.
-type hostServer struct {
-	running sync.Map // Request id to runningCall.
-}
-
-type runningCall struct {
-	ctx  context.Context
-	host Host
-}
-
-func (s *hostServer) find(id uint64) (runningCall, bool) {
-	value, _ := s.running.Load(id)
-	call, ok := value.(runningCall)
-	return call, ok
-}
-
-func (s *hostServer) Call(in callback, out *reply[[]byte]) error {
-	call, ok := s.find(in.ID)
-	if !ok || call.ctx.Err() != nil {
-		out.Err = Errorf(CodeForbidden, "the run has ended")
-		return nil
-	}
-	reserveStack()
-	value, err := call.host.Call(call.ctx, in.Name, in.Data)
-	out.Value, out.Err = value, AsError(err)
-	return nil
-}
-
-// reserveStack grows a new goroutine's stack in one step, while that is cheap. A host call goes deep, and would have it copied again and again.
-//
-//go:noinline
-func reserveStack() {
-	var frame [12 << 10]byte
-	runtime.KeepAlive(&frame)
-}
-
-// serve answers callbacks until the connection ends.
-func (s *hostServer) serve(conn net.Conn) {
-	server := rpc.NewServer()
-	_ = server.RegisterName("Plugin", s) // It has the methods for that.
-	server.ServeConn(conn)
-}
-
-func (s *hostServer) Log(in callback, _ *bool) error {
-	if call, ok := s.find(in.ID); ok {
-		call.host.Log(in.Data)
-	}
-	return nil
-}
-
-func (s *hostServer) Waiting(in callback, _ *bool) error {
-	if call, ok := s.find(in.ID); ok {
-		call.host.Waiting(in.Waiting)
-	}
-	return nil
 }

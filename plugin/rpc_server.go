@@ -2,14 +2,13 @@ package plugin
 
 import (
 	"context"
-	"net/rpc"
 	"sync"
 )
 
 // tierServer is the tier's end of the connection.
 type tierServer struct {
 	tier      Tier
-	callbacks *rpc.Client
+	callbacks callbackClient
 	cancels   sync.Map // Request id to context.CancelFunc.
 }
 
@@ -36,12 +35,21 @@ func (s *tierServer) Unload(in request[string], out *reply[bool]) error {
 
 func (s *tierServer) Run(in request[Call], out *reply[Result]) error {
 	return answer(s, in, out, func(ctx context.Context, call Call) (Result, error) {
-		return s.tier.Run(ctx, call, hostClient{s.callbacks, in.ID})
+		return s.tier.Run(ctx, call, s.callbacks.hostFor(in.ID, in.Streams))
 	})
 }
 
+// Piece delivers one piece of a streamed answer. It returns once the tier has room for it, which is what slows
+// the host down when the op is not reading.
+func (s *tierServer) Piece(in callback, out *reply[bool]) error {
+	out.Err = AsError(s.callbacks.deliver(in.CallID, in.Data))
+	return nil
+}
+
 // answer runs method under the context that the request describes.
-func answer[In, Out any](s *tierServer, in request[In], out *reply[Out], method func(context.Context, In) (Out, error)) error {
+func answer[In, Out any](
+	s *tierServer, in request[In], out *reply[Out], method func(context.Context, In) (Out, error),
+) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	s.cancels.Store(in.ID, cancel)
@@ -54,39 +62,4 @@ func answer[In, Out any](s *tierServer, in request[In], out *reply[Out], method 
 	value, err := method(ctx, in.Args)
 	out.Value, out.Err = value, AsError(err)
 	return nil
-}
-
-// hostClient is the [Host] of one call, as the tier sees it.
-type hostClient struct {
-	client *rpc.Client
-	id     uint64
-}
-
-func (h hostClient) Call(ctx context.Context, name string, args []byte) ([]byte, error) {
-	var out reply[[]byte]
-	call := h.client.Go("Plugin.Call", callback{ID: h.id, Name: name, Data: args}, &out, make(chan *rpc.Call, 1))
-	select {
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	case <-call.Done:
-	}
-	if call.Error != nil {
-		return nil, Errorf(CodeUnavailable, "the host is gone: %v", call.Error)
-	}
-	if out.Err != nil {
-		return nil, out.Err
-	}
-	return out.Value, nil
-}
-
-func (h hostClient) Log(text []byte) { h.tell("Plugin.Log", callback{ID: h.id, Data: text}) }
-
-func (h hostClient) Waiting(waiting bool) {
-	h.tell("Plugin.Waiting", callback{ID: h.id, Waiting: waiting})
-}
-
-// tell sends a message that has no answer. If the host is gone, nobody is left
-// to hear of the failure.
-func (h hostClient) tell(method string, message callback) {
-	_ = h.client.Call(method, message, new(bool))
 }

@@ -33,7 +33,7 @@ func Serve(tier Tier) {
 			Logger().Error("cannot reach the host", "error", err)
 			return
 		}
-		server.callbacks = rpc.NewClient(lifeline{conn})
+		server.callbacks.client = rpc.NewClient(hostConn{conn})
 	}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake,
@@ -42,12 +42,12 @@ func Serve(tier Tier) {
 	})
 }
 
-// A lifeline is a connection that only the host holds the other end of.
-type lifeline struct{ net.Conn }
+// hostConn is the callback connection. Only the host holds its other end, so it closes when the host dies.
+type hostConn struct{ net.Conn }
 
-// Read ends the tier once the host has gone. The host gave it a process group of its own, which pid 0 stands for.
-func (l lifeline) Read(p []byte) (int, error) {
-	n, err := l.Conn.Read(p)
+// Read kills the tier's process group (pid 0) once the host is gone. The host started the tier in a group of its own.
+func (c hostConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
 	if err != nil {
 		_ = syscall.Kill(0, syscall.SIGKILL)
 	}

@@ -25,12 +25,16 @@ type Tier interface {
 	Unload(ctx context.Context, programID string) error
 
 	// Run makes one call, in a process that has never run app code.
+	//
+	// The Run of a [Process] cancels the host calls that are still in flight and
+	// waits for them before it returns, however the run ended.
 	Run(ctx context.Context, call Call, host Host) (Result, error)
 }
 
 // A Host is a call's only way out. It is valid until Run returns.
 type Host interface {
-	// Call makes a host call. The arguments and the answer are JSON.
+	// Call makes a host call. The arguments and the answer are JSON. It may be
+	// called from several goroutines at once, and must return soon after ctx ends.
 	Call(ctx context.Context, name string, args []byte) ([]byte, error)
 
 	// Log takes the next piece of what the op printed. It does not keep text.
@@ -39,6 +43,20 @@ type Host interface {
 	// Waiting(true) says that no process is free for the call, and
 	// Waiting(false) that it now has one. The op's time limit starts then.
 	Waiting(waiting bool)
+}
+
+// A Streamer is a [Host] whose answers can come in pieces. If a host is not a
+// Streamer, its Call method gets the streaming calls, and they have no pieces.
+//
+// The Host that [Serve] gives to a tier is always a Streamer.
+type Streamer interface {
+	// Stream is like Call, but may pass pieces to send before it returns the
+	// final answer. Pieces and the answer are compact JSON. It may run at the
+	// same time as other calls of Stream and Call.
+	//
+	// send blocks while the op is not taking pieces, and does not keep piece. It
+	// returns an error once the call is cancelled or the run is over.
+	Stream(ctx context.Context, name string, args []byte, send func(piece []byte) error) (answer []byte, err error)
 }
 
 // NoHost is the host of a call that may make no host calls.

@@ -13,8 +13,8 @@ const ProtocolVersion = 2
 
 const (
 	pluginName = "tier"
-	// callbacksEnv names the descriptor of the socket on which a tier calls its host, over net/rpc. A stream of
-	// go-plugin's would cost each host call twice as much. The socket's end also tells the tier that its host has died.
+	// callbacksEnv names the descriptor of the socket on which a tier calls its host, over net/rpc. A go-plugin
+	// stream would double the cost of each host call. When the socket closes, the tier knows that its host has died.
 	callbacksEnv = "TIERHOST_CALLBACKS_FD"
 )
 
@@ -30,6 +30,8 @@ type request[T any] = struct {
 	ID       uint64    // Names the request to Cancel and to the callbacks.
 	Deadline time.Time // Zero means none.
 	Args     T
+	// Streams says that the host accepts concurrent callbacks, and has the Stream and CancelCall methods.
+	Streams bool
 }
 
 // reply carries its error as a value, since net/rpc would flatten it to text.
@@ -38,9 +40,10 @@ type reply[T any] = struct {
 	Err   *Error
 }
 
-// callback is a message from a running call to its host.
+// callback is a message from a run to its host, or a piece of an answer on its way back.
 type callback = struct {
-	ID      uint64
+	ID      uint64 // The id of the Run request.
+	CallID  uint64 // Identifies one host call within the tier process. Zero means that it cannot be cancelled alone.
 	Name    string
 	Data    []byte
 	Waiting bool

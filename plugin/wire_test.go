@@ -74,7 +74,21 @@ type (
 	}
 )
 
-// fill leaves nothing at zero, which gob would not send.
+// These have the optional fields for streams. They are never edited either.
+type (
+	frozenStreamsRequest = struct {
+		ID      uint64
+		Args    frozenCall
+		Streams bool
+	}
+	frozenStreamsCallback = struct {
+		ID, CallID uint64
+		Name       string
+		Data       []byte
+	}
+)
+
+// fill sets every field to something other than zero, because gob does not send zero values.
 func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -115,6 +129,11 @@ func TestTheWireIsAsPromised(t *testing.T) {
 		{host, "Call", frozenCallback{}, frozenReply[[]byte]{}},
 		{host, "Log", frozenCallback{}, false},
 		{host, "Waiting", frozenCallback{}, false},
+		{tier, "Run", frozenStreamsRequest{}, frozenReply[struct{ Value []byte }]{}},
+		{tier, "Piece", frozenStreamsCallback{}, frozenReply[bool]{}},
+		{host, "Call", frozenStreamsCallback{}, frozenReply[[]byte]{}},
+		{host, "Stream", frozenStreamsCallback{}, frozenReply[[]byte]{}},
+		{host, "CancelCall", uint64(0), false},
 	} {
 		for i, frozen := range []any{c.in, c.out} {
 			// Nothing of the old message is lost on its way through today's.
