@@ -14,12 +14,21 @@ import (
 const (
 	verbReady  = "ready"  // Worker: it waits for its call.
 	verbRun    = "run"    // Tier: the call.
-	verbCall   = "call"   // Worker: a host call; the payload is a name, a space and the arguments.
+	verbCall   = "call"   // Worker: a synchronous host call; the payload is a name, a space and the arguments.
 	verbResult = "result" // Either side: the answer to run or to call.
 	verbError  = "error"  // Either side: a failure in place of ready or of result.
 
+	// The payload of each of these starts with the id of a call, which the worker chooses.
+	verbStart  = "start"  // Worker: a host call with one answer. The rest is as for call.
+	verbStream = "stream" // Worker: a host call whose answer may come in pieces. The rest is as for call.
+	verbAck    = "ack"    // Worker: the op has taken one piece.
+	verbCancel = "cancel" // Worker: cancel the call. It still ends with done or fail.
+	verbPiece  = "piece"  // Tier: one piece of the answer.
+	verbDone   = "done"   // Tier: the final answer.
+	verbFail   = "fail"   // Tier: an error in place of the final answer.
+
 	maxVerbBytes    = 16
-	maxControlBytes = 1 << 20 // Of a frame that holds no value of the op's.
+	maxControlBytes = 1 << 20 // The limit for a frame that holds none of the op's values.
 )
 
 var (

@@ -1,0 +1,91 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"sync"
+
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// Limits on the calls with ids that one run has in flight. The synchronous call does not count, so it always works.
+const (
+	maxCallsInFlight = 256
+	maxBytesInFlight = 32 << 20 // Of arguments. A call that is alone may be larger.
+	// maxOpenCalls also counts refused calls whose refusal the worker has not read. Exceeding it ends the run.
+	maxOpenCalls = 4096
+)
+
+var (
+	callID = regexp.MustCompile(`^[1-9][0-9]{0,15}$`)
+
+	errBusy = plugin.Errorf(plugin.CodeRateLimited,
+		"an op may have %d host calls in flight, with %d MiB of arguments; wait for some to finish",
+		maxCallsInFlight, maxBytesInFlight>>20)
+	errTooManyOpen = fmt.Errorf("the op started over %d host calls without waiting for any; at most %d may be in flight",
+		maxOpenCalls, maxCallsInFlight)
+)
+
+// An openCall is a call with an id whose last frame has not been sent yet.
+type openCall struct {
+	id      string
+	ctx     context.Context
+	cancel  context.CancelFunc
+	bytes   int
+	refusal error // If set, the call is answered with this, and never reaches the host.
+	window  window
+}
+
+// callTable holds the open calls of a run, and enforces the limits. Its zero value is ready to use.
+type callTable struct {
+	mu       sync.Mutex
+	byID     map[string]*openCall
+	inFlight int // The open calls that were not refused.
+	bytes    int // The size of their arguments.
+}
+
+// open adds a call, which must later be closed even if it is refused. An error means that the run must end.
+func (t *callTable) open(ctx context.Context, id string, bytes int, tooLong bool) (*openCall, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	call := &openCall{id: id, bytes: bytes, window: newWindow()}
+	switch {
+	case t.byID[id] != nil:
+		return nil, errGarbage
+	case len(t.byID) == maxOpenCalls:
+		return nil, errTooManyOpen
+	case tooLong:
+		call.refusal = errArgsTooLong
+	case t.inFlight == maxCallsInFlight, t.inFlight > 0 && t.bytes+bytes > maxBytesInFlight:
+		call.refusal = errBusy
+	default:
+		t.inFlight++
+		t.bytes += bytes
+	}
+	if t.byID == nil {
+		t.byID = map[string]*openCall{}
+	}
+	call.ctx, call.cancel = context.WithCancel(ctx)
+	t.byID[id] = call
+	return call, nil
+}
+
+// find returns the open call with that id, or nil.
+func (t *callTable) find(id string) *openCall {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byID[id]
+}
+
+// close removes a call and ends its context.
+func (t *callTable) close(call *openCall) {
+	call.cancel()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.byID, call.id)
+	if call.refusal == nil {
+		t.inFlight--
+		t.bytes -= call.bytes
+	}
+}
