@@ -3,7 +3,9 @@
 
 const { readSync, writeSync } = require("node:fs");
 
-const CHANNEL_FD = 3;
+/** @typedef {{verb: string, payload: any}} Frame */
+
+const FD = 3;
 const NEWLINE = 10;
 const { parse } = JSON;
 const chunk = Buffer.allocUnsafeSlow(64 * 1024);
@@ -21,7 +23,7 @@ function writeAll(fd, bytes) {
  * @param {string} payload
  * @param {number} fd
  */
-function send(verb, payload, fd = CHANNEL_FD) {
+function send(verb, payload, fd = FD) {
   writeAll(fd, Buffer.from(`${verb} ${payload}\n`));
 }
 
@@ -31,8 +33,8 @@ function decode(line) {
   return { verb: line.slice(0, space), payload: parse(line.slice(space + 1)) };
 }
 
-/** Waits for the next frame. The two sides take turns, so none follows it. */
-function receive(fd = CHANNEL_FD, position = /** @type {number | null} */ (null)) {
+/** Waits for the next frame. Until the multiplexer is loaded the two sides take turns, so no other frame follows it. */
+function receive(fd = FD, position = /** @type {number | null} */ (null)) {
   /** @type {Buffer[]} */
   const parts = [];
   for (;;) {
@@ -44,4 +46,33 @@ function receive(fd = CHANNEL_FD, position = /** @type {number | null} */ (null)
   }
 }
 
-module.exports = { decode, receive, send, writeAll };
+/** @type {typeof import("./multiplexer.js") | undefined} Takes over the channel when an op first starts a call. */
+let multiplexer;
+
+/**
+ * Sends a frame and blocks until the tier answers it.
+ * @param {string} verb
+ * @param {string} payload
+ * @returns {Frame}
+ */
+function exchange(verb, payload) {
+  if (multiplexer) return multiplexer.exchange(verb, payload);
+  send(verb, payload);
+  return receive();
+}
+
+/**
+ * Starts a host call without blocking. Its answer may come in pieces.
+ * @param {string} name
+ * @param {string} args As JSON.
+ * @returns {import("./call.js").Call}
+ */
+function start(name, args) {
+  multiplexer ??= require("./multiplexer.js");
+  return multiplexer.start(name, args);
+}
+
+/** Tells whether the op is waiting for a call that it started with {@link start}. */
+const isAwaitingHost = () => multiplexer?.isAwaitingHost() ?? false;
+
+module.exports = { FD, NEWLINE, decode, exchange, isAwaitingHost, receive, send, start, writeAll };

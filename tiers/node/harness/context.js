@@ -6,13 +6,10 @@ const { Steps } = require("./durable.js");
 const { HostError } = require("./tierhost/index.js");
 const { encode } = require("./values.js");
 
-/** @typedef {(name: string, args: string) => {verb: string, payload: any}} Exchange */
+/** @typedef {(name: string, args: string) => channel.Frame} Exchange */
 
 /** @type {Exchange} */
-function askHost(name, args) {
-  channel.send("call", `${name} ${args}`);
-  return channel.receive();
-}
+const askHost = (name, args) => channel.exchange("call", `${name} ${args}`);
 
 /** @param {unknown} data */
 function fileContent(data) {
@@ -32,18 +29,36 @@ function createContext(caller, exchange = askHost) {
   /**
    * @param {string} name
    * @param {object} args
+   */
+  function encodeArgs(name, args) {
+    try {
+      return encode(steps.current ? { ...args, step: steps.current.step } : args, "arguments");
+    } catch (error) {
+      const { message } = /** @type {Error} */ (error);
+      throw new HostError(`${name} failed [bad_request 400]: ${message}`, "bad_request", 400);
+    }
+  }
+
+  /**
+   * Makes a host call and waits for its answer.
+   * @param {string} name
+   * @param {object} args
    * @returns {any}
    */
   function call(name, args) {
-    let text;
-    try {
-      text = encode(steps.current ? { ...args, step: steps.current.step } : args, "arguments");
-    } catch (error) {
-      throw new HostError(`${name} failed [bad_request 400]: ${/** @type {Error} */ (error).message}`, "bad_request", 400);
-    }
-    const { verb, payload } = exchange(name, text);
+    const { verb, payload } = exchange(name, encodeArgs(name, args));
     if (verb === "error") throw new HostError(payload.message, payload.code, payload.status);
     return payload;
+  }
+
+  /**
+   * Starts a host call without blocking.
+   * @param {string} name
+   * @param {object} args
+   * @returns {import("../types/tierhost.js").Stream<any, any>}
+   */
+  function start(name, args) {
+    return channel.start(name, encodeArgs(name, args));
   }
 
   /** @type {import("../types/tierhost.js").Context} */
@@ -63,6 +78,7 @@ function createContext(caller, exchange = askHost) {
     fetch: (url) => call("web_fetch", { url }),
     egress: { invoke: (template, params) => call("egress_invoke", { params, template }) },
     call: (name, args) => call("call", { args, name }),
+    stream: (name, args) => start("call", { args, name }),
     jobs: {
       start: (op, input, options) => call("jobs_start", { input, op, options }),
       get: (id) => call("jobs_get", { id }),

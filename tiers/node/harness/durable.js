@@ -1,15 +1,16 @@
-// Steps, sleeps and waits. The host decides what each comes to; this runs the functions and keeps the order.
+// Steps, sleeps and waits. The host decides the outcome of each; this runs the functions and keeps outcomes in order.
 "use strict";
 
 const { AsyncLocalStorage } = require("node:async_hooks");
+const { isAwaitingHost } = require("./channel.js");
 const { pack, unpack } = require("./codec.js");
 const { HostError, RetryableError, TerminalError } = require("./tierhost/index.js");
 const { describe } = require("./traces.js");
 const { NotJSON } = require("./values.js");
 
 const { setImmediate, setTimeout } = globalThis;
-// An op may have a timer or a file read under way, which leads to a step. It gets this long to come to that.
-const PATIENCE_MS = 2000;
+// A pending timer or file read may lead to another step. This is how long we wait for that before the op is suspended.
+const IDLE_TIMEOUT_MS = 2000;
 const RECHECK_MS = 5;
 
 /** @typedef {{step: number, key: string, attempt: number}} Attempt */
@@ -19,19 +20,21 @@ const isPlain = (value) => typeof value === "string" || typeof value === "boolea
 
 /** @param {any} thrown */
 function encodeError(thrown) {
+  const fields = Object.entries(thrown instanceof Error ? thrown : {}).filter(([, value]) => isPlain(value));
   const error = {
     name: String(thrown?.name ?? "Error"),
     message: String(thrown?.message ?? thrown),
     trace: describe(thrown).message,
     terminal: thrown instanceof TerminalError || thrown instanceof NotJSON,
-    fields: Object.fromEntries(Object.entries(thrown instanceof Error ? thrown : {}).filter(([, value]) => isPlain(value))),
+    fields: Object.fromEntries(fields),
   };
   return { error, delay: thrown instanceof RetryableError ? thrown.delay : null };
 }
 
 /** @param {{name: string, message: string, trace?: string, terminal?: boolean, fields?: object}} stored */
 function decodeError({ name, message, trace, terminal, fields }) {
-  const known = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, HostError, RetryableError].find((type) => type.name === name);
+  const types = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, HostError, RetryableError];
+  const known = types.find((type) => type.name === name);
   const error = Reflect.construct(Error, [message], known ?? (terminal ? TerminalError : Error));
   return Object.assign(error, fields, { name, stack: trace ?? `${name}: ${message}` });
 }
@@ -41,7 +44,7 @@ class Steps {
   #attempts = new AsyncLocalStorage();
   /** @type {Map<number, (result: any) => unknown>} By step. */
   #undos = new Map();
-  /** @type {Set<string>} The steps and waits that the op has no outcome of yet. */
+  /** @type {Set<string>} The steps and waits whose outcome has not reached the op yet. */
   #open = new Set();
   /** @type {{order: number, deliver: () => void}[]} */
   #outcomes = [];
@@ -75,7 +78,9 @@ class Steps {
     let answer = this.#call("step_begin", { name, options: shown, overlaps: this.#open.has(label) });
     this.#open.add(label);
     if (options?.undo && answer.step) this.#undos.set(answer.step, options.undo);
-    if (answer.do === "run") answer = await this.#attempt(answer, fn, (result) => pack(result, `the result of step "${name}"`));
+    if (answer.do === "run") {
+      answer = await this.#attempt(answer, fn, (result) => pack(result, `the result of step "${name}"`));
+    }
     return unpack(await this.#outcome(answer).finally(() => this.#open.delete(label)));
   };
 
@@ -134,14 +139,16 @@ class Steps {
     this.#ticking = true;
   }
 
-  /** Outcomes reach the op one at a time, in the order that they first came in, so that a race has the same winner on every replay. */
+  /** Delivers outcomes one at a time, in their recorded order, so that a race has the same winner on every replay. */
   #tick() {
     this.#ticking = false;
-    const patient = performance.now() - this.#lastActivity < PATIENCE_MS;
+    // A host call that the op is waiting for will wake it up, however long that takes.
+    if (!this.#ended && isAwaitingHost()) this.#lastActivity = performance.now();
+    const mayWait = performance.now() - this.#lastActivity < IDLE_TIMEOUT_MS;
     const lookAgain = () => void setTimeout(() => this.#tickSoon(), RECHECK_MS);
     const [next] = this.#ended ? [] : this.#outcomes.sort((a, b) => a.order - b.order);
     if (next) {
-      if (next.order > this.#delivered + 1 && this.#behind && patient) return lookAgain();
+      if (next.order > this.#delivered + 1 && this.#behind && mayWait) return lookAgain();
       this.#outcomes.shift();
       this.#delivered = next.order;
       next.deliver();
@@ -149,7 +156,7 @@ class Steps {
     }
     if (this.#running > 0 || !(this.#ended || this.#parked)) return;
     const busy = () => !this.#ended && process.getActiveResourcesInfo().some((kind) => kind !== "Immediate");
-    return patient && (this.#behind || busy()) ? lookAgain() : this.#onIdle();
+    return mayWait && (this.#behind || busy()) ? lookAgain() : this.#onIdle();
   }
 
   /**

@@ -11,7 +11,8 @@ const { NotJSON, encode } = require("./values.js");
 
 const { stringify } = JSON;
 
-/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: import("../types/tierhost.js").Caller}} Call */
+/** @typedef {import("../types/tierhost.js").Caller} Caller */
+/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: Caller}} Call */
 
 const REHEARSAL = `(async function (exports) {
   exports.op = (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)];
@@ -38,17 +39,17 @@ async function run(call, evaluate, exchange) {
 }
 
 /**
- * Blocks for good, so that nothing the op left behind gets to run.
+ * Sends the last frame and blocks until the process is killed, so that nothing the op left behind gets to run.
  * @param {string} verb
  * @param {string} payload
  */
 function finish(verb, payload) {
-  channel.send(verb, payload);
-  channel.receive();
+  channel.exchange(verb, payload);
 }
 
 /**
- * Goes through calls of a program of its own, so that the real one finds this code compiled, and in a forked child its pages copied.
+ * Runs a few calls of a built-in program, so that the harness's code is compiled before the real call arrives.
+ * In a forked child this also copies the memory pages that a call touches.
  * @param {import("./program.js").Settings} settings
  * @param {number} rounds
  */
@@ -74,7 +75,8 @@ async function main() {
   /** @param {unknown} thrown */
   function fail(thrown) {
     if (thrown instanceof NotExported) {
-      const message = `server/${settings.entry} exports no function named ${thrown.message}; export it, or remove the op from the manifest`;
+      const fix = "export it, or remove the op from the manifest";
+      const message = `server/${settings.entry} exports no function named ${thrown.message}; ${fix}`;
       return finish("error", stringify({ message }));
     }
     return finish("error", stringify(thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown)));

@@ -28,7 +28,7 @@ export type Cause =
 /** A number of ms, or a text such as "1h30m" in ms, s, m, h, d and w. */
 export type Duration = number | string;
 
-/** Host calls are synchronous, and throw {@link HostError} when they are refused. */
+/** Host calls other than `stream` are synchronous. They throw {@link HostError} when they are refused. */
 export interface Context extends Caller {
   readonly records: Records;
   readonly capsule: Capsule;
@@ -38,6 +38,8 @@ export interface Context extends Caller {
   readonly egress: Egress;
   /** Makes a call that the embedding host added and `capabilities.server.calls` lists. */
   call<Answer = Json>(name: string, args?: unknown): Answer;
+  /** Like `call`, but returns at once, and the answer may come in pieces. */
+  stream<Piece = Json, Answer = Json>(name: string, args?: unknown): Stream<Piece, Answer>;
   readonly jobs: Jobs;
   /** Starts a run of each op that has this event as a trigger. */
   emit(event: string, payload?: unknown): { runs: string[] };
@@ -50,6 +52,14 @@ export interface Context extends Caller {
   waitForSignal<Payload = Json>(name: string, options?: { timeout?: Duration | null } | null): Promise<Payload | null>;
   /** Inside a step or an undo. The key is unique, and the same on every attempt. */
   readonly current_step: { key: string; attempt: number } | null;
+}
+
+/** A host call in flight. Iterate over its pieces with `for await`, which throws {@link HostError} if the call fails. */
+export interface Stream<Piece = Json, Answer = Json> extends AsyncIterable<Piece> {
+  /** The final answer. Waiting for it while nothing iterates drops the unread pieces. */
+  readonly result: Promise<Answer>;
+  /** Asks the host to stop the call, and ends any iteration. `result` rejects, unless the host finishes regardless. */
+  cancel(): void;
 }
 
 export interface StepOptions<Result> {

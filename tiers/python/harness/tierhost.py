@@ -3,34 +3,18 @@
 from __future__ import annotations
 
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable, Generator
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from tierhost_harness.answers import AnswerBytes, unwrap
 from tierhost_harness.errors import HostError, RetryableError, TerminalError
 from tierhost_harness.steps import Steps
 from tierhost_harness.values import NotJSON, encode
 
+if TYPE_CHECKING:
+    from tierhost_harness.call import Call
+
 __all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
-
-
-class _Awaitable:
-    """Makes await on an answer harmless."""
-
-    def __await__(self) -> Generator[None, None, Any]:
-        yield from ()
-        return self
-
-
-class _Answer(_Awaitable, dict[str, Any]):
-    pass
-
-
-class _Bytes(_Awaitable, bytes):
-    pass
-
-
-# The op's author knows them by these names, also in errors.
-_Answer.__name__, _Bytes.__name__ = "dict", "bytes"
 
 
 class _Relay:
@@ -65,7 +49,7 @@ class Records(_Relay):
 
 class Capsule(_Relay):
     def read(self, path: str) -> bytes:
-        return _Bytes(a2b_base64(self._call("capsule_read", path=path)["base64"]))
+        return AnswerBytes(a2b_base64(self._call("capsule_read", path=path)["base64"]))
 
     def write(self, path: str, data: bytes | bytearray | memoryview | str) -> Any:
         if isinstance(data, (bytes, bytearray, memoryview)):
@@ -105,17 +89,24 @@ class Context:
         self.egress = Egress(self._call)
         self.jobs = Jobs(self._call)
 
-    def _call(self, call: str, /, **args: object) -> Any:
+    def _encode(self, call: str, args: dict[str, object]) -> bytes:
         if self._steps.current:
             args["step"] = self._steps.current["step"]
         try:
-            text = encode(args, "arguments")
+            return encode(args, "arguments")
         except NotJSON as error:
             raise HostError(f"{call} failed [bad_request 400]: {error}", "bad_request", 400) from None
-        verb, payload = self._exchange(call, text)
-        if verb == b"error":
-            raise HostError(payload["message"], payload["code"], payload["status"])
-        return _Answer(payload) if isinstance(payload, dict) else payload
+
+    def _call(self, call: str, /, **args: object) -> Any:
+        """Makes a host call and waits for its answer."""
+        verb, payload = self._exchange(call, self._encode(call, args))
+        return unwrap(verb, payload)
+
+    def _start(self, call: str, /, **args: object) -> Call:
+        """Starts a host call without blocking. Its answer may come in pieces."""
+        from tierhost_harness import multiplexer
+
+        return multiplexer.start(call, self._encode(call, args), streamed=True)
 
     @property
     def current_step(self) -> dict[str, Any] | None:
@@ -147,3 +138,6 @@ class Context:
 
     def call(self, name: str, args: object = None) -> Any:
         return self._call("call", args=args, name=name)
+
+    def stream(self, name: str, args: object = None) -> Call:
+        return self._start("call", args=args, name=name)

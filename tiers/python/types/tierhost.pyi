@@ -1,6 +1,6 @@
 """Types for the authors of Python ops. Copy this file into the app's folder."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any, Literal, TypedDict, TypeVar
 
 __all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
@@ -77,6 +77,18 @@ class _Retry(TypedDict, total=False):
     base: str | float
     max: str | float
 
+class _Stream:
+    """A host call in flight. Iterate over its pieces, with for or async for. Await it to get its result."""
+
+    def __iter__(self) -> Iterator[Any]: ...
+    def __aiter__(self) -> AsyncIterator[Any]: ...
+    def __await__(self) -> Generator[Any, None, Any]: ...
+    def result(self) -> Any:
+        """Blocks until the final answer. Unread pieces are dropped, unless another thread is iterating over them."""
+
+    def cancel(self) -> None:
+        """Asks the host to stop the call, and ends any iteration."""
+
 class TerminalError(Exception):
     """Raised in a step, it stops the retries."""
 
@@ -134,7 +146,7 @@ class Jobs:
     def signal(self, id: str, name: str, payload: object = None) -> None: ...
 
 class Context:
-    """Host calls are synchronous, and raise HostError when they are refused."""
+    """Host calls other than stream are synchronous. They raise HostError when they are refused."""
 
     user_id: str
     installation_id: str
@@ -149,6 +161,7 @@ class Context:
     current_step: _Attempt | None
     def fetch(self, url: str) -> _Page: ...
     def call(self, name: str, args: object = None) -> Any: ...
+    def stream(self, name: str, args: object = None) -> _Stream: ...
     def emit(self, event: str, payload: object = None) -> _Emitted: ...
     def step(
         self,

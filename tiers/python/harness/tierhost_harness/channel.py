@@ -10,11 +10,16 @@ from typing import Any, NoReturn
 
 FD = 3
 CHUNK_BYTES = 64 * 1024
+# The verbs that answer a synchronous call.
+ANSWERS = (b"result", b"error")
+# An error frame's payload, made ahead because there may be no memory left to make it with.
+OUT_OF_MEMORY = b'{"message":"MemoryError","out_of_memory":true}'
 
-# Held for a whole exchange, since an op's threads share the channel.
+# Held by the one thread that may read the channel.
 turn = _thread.allocate_lock()
 _sending = _thread.allocate_lock()
 _decode = json.JSONDecoder().decode
+_unread = b""  # What the last read brought beyond the end of its frame.
 
 
 def send(verb: bytes, payload: bytes, fd: int = FD) -> None:
@@ -24,30 +29,56 @@ def send(verb: bytes, payload: bytes, fd: int = FD) -> None:
             frame = frame[write(fd, frame) :]
 
 
-def decode(line: bytes) -> tuple[bytes, Any]:
-    verb, _, payload = line.partition(b" ")
-    return verb, _decode(payload.decode())
+def parse(payload: bytes) -> Any:
+    return _decode(payload.decode())
+
+
+def read_frame(start: bytes = b"", fd: int = FD) -> tuple[bytes, bytes]:
+    """Waits for the next frame, of which the caller may have read the start. Returns its verb and its raw payload."""
+    global _unread
+    parts, chunk = [], start or _unread
+    while True:
+        part, newline, _unread = chunk.partition(b"\n")
+        parts.append(part)
+        if newline:
+            verb, _, payload = b"".join(parts).partition(b" ")
+            return verb, payload
+        chunk = read(fd, CHUNK_BYTES)
+        if not chunk:
+            os._exit(1)
 
 
 def receive(start: bytes = b"", fd: int = FD) -> tuple[bytes, Any]:
-    """Waits for the next frame. The two sides take turns, so none follows it."""
-    parts = [start]
-    while not parts[-1].endswith(b"\n"):
-        parts.append(read(fd, CHUNK_BYTES))
-        if not parts[-1]:
-            os._exit(1)
-    return decode(b"".join(parts))
+    verb, payload = read_frame(start, fd)
+    return verb, _decode(payload.decode())
 
 
 def finish(verb: bytes, payload: bytes) -> NoReturn:
-    """Sends the last frame, without waiting for the host call of a thread that the op left behind."""
+    """Sends the last frame and waits to be killed. It does not wait for the host calls that are still in flight."""
     send(verb, payload)
     turn.acquire()
-    receive()
-    os._exit(1)
+    while True:
+        read_frame()
 
 
 def ask_host(name: str, args: bytes) -> tuple[bytes, Any]:
-    with turn:
+    """Makes a host call and waits for its answer. Calls from several threads run side by side."""
+    while not turn.acquire(False):
+        from . import multiplexer
+
+        if multiplexer.ensure_reader():
+            return multiplexer.ask_host(name, args)
+        # There is no memory for the reader thread, so calls take turns. Another thread may yet manage to start it.
+        if turn.acquire(timeout=0.1):
+            break
+    try:
         send(b"call", b"%s %s" % (name.encode(), args))
-        return receive()
+        verb, payload = read_frame()
+        while verb not in ANSWERS:
+            from . import multiplexer
+
+            multiplexer.route(verb, payload)
+            verb, payload = read_frame()
+        return verb, _decode(payload.decode())
+    finally:
+        turn.release()

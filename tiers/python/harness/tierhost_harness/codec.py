@@ -7,6 +7,7 @@ import math
 from binascii import a2b_base64, b2a_base64
 from typing import Any
 
+from .answers import AnswerBytes, AnswerDict
 from .values import NotJSON
 
 COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
@@ -31,9 +32,9 @@ def pack(value: Any, path: str) -> object:
         return value
     if kind is float:
         return value if math.isfinite(value) else _tagged("float", repr(value))
-    if kind is bytes or name == "tierhost.bytes":
+    if kind is bytes or kind is AnswerBytes:
         return _tagged("bytes", b2a_base64(value, newline=False).decode())
-    if kind is dict or name == "tierhost.dict":
+    if kind is dict or kind is AnswerDict:
         if "$type" not in value and all(type(key) is str for key in value):
             return {key: pack(item, f"{path}.{key}") for key, item in value.items()}
         return _tagged("dict", [[pack(key, f"a key of {path}"), pack(item, f"{path}[{key!r}]")] for key, item in value.items()])

@@ -24,7 +24,7 @@ DISTRIBUTIONS = {
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
-HOST_CALLS = {"records", "capsule", "collect", "fetch", "egress", "call", "jobs", "emit"}
+HOST_CALLS = {"records", "capsule", "collect", "fetch", "egress", "call", "stream", "jobs", "emit"}
 STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 

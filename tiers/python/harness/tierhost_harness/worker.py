@@ -18,9 +18,6 @@ from .survey import Settings, Survey
 from .traces import HARNESS_DIR, describe
 from .values import NotJSON, encode
 
-# Made ahead, as there may be no memory left to make it with.
-OUT_OF_MEMORY = encode({"message": "MemoryError", "out_of_memory": True})
-
 REHEARSAL = compile(
     "def op(data, ctx): return [ctx.records.get('global', 'c', 'id')['id'], ctx.records.put('global', 'c', 'id', data)]",
     "",
@@ -66,7 +63,7 @@ def main() -> None:
             attach(settings, call["op"].replace("-", "_"))
         outcome = b"result", _run(call, evaluate, channel.ask_host)
     except MemoryError:
-        outcome = b"error", OUT_OF_MEMORY
+        outcome = b"error", channel.OUT_OF_MEMORY
     except NotJSON as error:
         outcome = b"error", encode({"message": str(error)})
     except NotExported as error:
