@@ -1,12 +1,15 @@
 package tiertest
 
 import (
+	"context"
 	"errors"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -16,7 +19,8 @@ var lifeCases = map[string]func(*testing.T, *session){
 		for _, program := range []plugin.Program{{ID: "empty"}, {ID: "probed", Entry: s.Entry, Files: s.program.Files}} {
 			must(s.tier.Load(t.Context(), program))(t)
 			h := &host{}
-			if got, err := s.run(t.Context(), h, plugin.Call{ProgramID: program.ID, Kind: plugin.KindProbe, Input: []byte(`"hi"`)}); err != nil || got != `"hi"` || h.logs() != "" {
+			probe := plugin.Call{ProgramID: program.ID, Kind: plugin.KindProbe, Input: []byte(`"hi"`)}
+			if got, err := s.run(t.Context(), h, probe); err != nil || got != `"hi"` || h.logs() != "" {
 				t.Errorf("probing %s gave %s, %v and the logs %q", program.ID, got, err, h.logs())
 			}
 			check(t, s.tier.Unload(t.Context(), program.ID))
@@ -31,7 +35,8 @@ var lifeCases = map[string]func(*testing.T, *session){
 		must(s.tier.Load(t.Context(), other))(t)
 		defer func() { check(t, s.tier.Unload(t.Context(), other.ID)) }()
 		for id, want := range map[string]string{other.ID: `"edited"`, programID: `"original"`} {
-			if got, err := s.run(t.Context(), &host{}, plugin.Call{ProgramID: id, Kind: plugin.KindOp, Op: "fresh"}); err != nil || !strings.Contains(got, want) {
+			got, err := s.run(t.Context(), &host{}, plugin.Call{ProgramID: id, Kind: plugin.KindOp, Op: "fresh"})
+			if err != nil || !strings.Contains(got, want) {
 				t.Errorf("%s gave %s, %v; want %s in it", id, got, err, want)
 			}
 		}
@@ -49,10 +54,56 @@ var lifeCases = map[string]func(*testing.T, *session){
 	},
 	"a call on a tier that dies is lost": func(t *testing.T, shared *session) {
 		s := start(t, shared.Suite)
-		_, err := s.call(t.Context(), &host{onLog: func(string) { _ = syscall.Kill(s.tier.PID(), syscall.SIGKILL) }}, "spin", `null`)
+		h := &host{onLog: func(string) { _ = syscall.Kill(s.tier.PID(), syscall.SIGKILL) }}
+		_, err := s.call(t.Context(), h, "spin", `null`)
 		if !errors.Is(err, plugin.ErrTierLost) {
 			t.Errorf("got %v", err)
 		}
 		<-s.tier.Exited()
 	},
+	"a cancelled run waits for its host call": func(t *testing.T, s *session) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		h := &slowHost{endRun: cancel}
+		_, err := s.call(ctx, h, "get", `"a"`)
+		h.expectFinished(t)
+		if !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+	},
+	"a run on a tier that dies waits for its host call": func(t *testing.T, shared *session) {
+		s := start(t, shared.Suite)
+		h := &slowHost{endRun: s.tier.Kill}
+		_, err := s.call(t.Context(), h, "get", `"a"`)
+		h.expectFinished(t)
+		if !errors.Is(err, plugin.ErrTierLost) {
+			t.Errorf("got %v", err)
+		}
+	},
+}
+
+// cleanupTime is how long a host call goes on after it is cancelled, as one that stores its outcome does. A test
+// cannot wait for Run not to return, so this stands in for an event. A slow machine cannot make a test fail by it.
+const cleanupTime = 100 * time.Millisecond
+
+// slowHost ends the run from within its only host call, which then takes a moment to return.
+type slowHost struct {
+	plugin.NoHost
+	endRun   func()
+	finished atomic.Bool
+}
+
+func (h *slowHost) Call(ctx context.Context, _ string, _ []byte) ([]byte, error) {
+	h.endRun()
+	<-ctx.Done()
+	time.Sleep(cleanupTime)
+	h.finished.Store(true)
+	return nil, ctx.Err()
+}
+
+func (h *slowHost) expectFinished(t *testing.T) {
+	t.Helper()
+	if !h.finished.Load() {
+		t.Error("Run returned before its host call did")
+	}
 }

@@ -16,11 +16,13 @@
 //	not_json  returns a value that JSON cannot hold
 //	garbage   writes input to file descriptor 3, and returns
 //	linger    leaves a timer, thread or handler behind that would run for an hour, and returns "done"
-//	fresh     returns [calls that this process has seen, whether the file "left" exists, the text of "data.txt", a random number],
-//	          and then makes "left" and overwrites "data.txt"
+//	fresh     returns [calls that this process has seen, whether the file "left" exists, the text of "data.txt",
+//	          a random number], and then makes "left" and overwrites "data.txt"
 //	env       returns its environment as an object, with the working directory as "cwd"
 //	attempt   tries input.action on input.target, and returns "done" or "denied": read, write, chmod,
 //	          list and link (to "here") a path, connect to a loopback port, spawn a program, signal a pid with SIGTERM
+//
+// A tier that supports streams, threads or durable ops opts in to their tests with [Suite.Scripts].
 package tiertest
 
 import (
@@ -43,8 +45,8 @@ import (
 )
 
 const (
-	// patience is far longer than anything here takes. It only turns a hang into a failure.
-	patience        = time.Minute
+	// hangTimeout is far longer than anything here takes. It only turns a hang into a failure.
+	hangTimeout     = time.Minute
 	programID       = "suite"
 	maxMessageBytes = 8 << 20
 )
@@ -58,6 +60,8 @@ type Suite struct {
 	Entry   string
 	// Broken is the source of an entrypoint with a syntax error on its second line.
 	Broken string
+	// Scripts lists the ops for the optional groups of tests. Without any, those groups do not run.
+	Scripts []Script
 }
 
 // Run runs the suite as subtests of t. Under root, it then runs t again as an
@@ -65,13 +69,20 @@ type Suite struct {
 func Run(t *testing.T, suite Suite) {
 	s := start(t, suite)
 	for _, group := range []map[string]func(*testing.T, *session){callCases, failureCases, sandboxCases, lifeCases} {
-		for _, name := range slices.Sorted(maps.Keys(group)) {
-			t.Run(name, func(t *testing.T) { group[name](t, s) })
-		}
+		runCases(t, group, s)
+	}
+	for _, script := range suite.Scripts {
+		t.Run(script.Op, func(t *testing.T) { script.runCases(t, s) })
 	}
 	if os.Geteuid() == 0 {
 		name := t.Name()
 		t.Run("as an ordinary user", func(t *testing.T) { rerunUnprivileged(t, name, suite.Binary) })
+	}
+}
+
+func runCases[S any](t *testing.T, cases map[string]func(*testing.T, S), subject S) {
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		t.Run(name, func(t *testing.T) { cases[name](t, subject) })
 	}
 }
 
@@ -99,15 +110,18 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T, suite Suite) *session {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+func start(t *testing.T, suite Suite) *session { return startWithMemory(t, suite, 128) }
+
+func startWithMemory(t *testing.T, suite Suite, memoryMB int) *session {
+	ctx, cancel := context.WithTimeout(t.Context(), hangTimeout)
 	defer cancel()
 	// The path of t.TempDir can be too long for a socket.
 	dir := must(filepath.EvalSymlinks(must(os.MkdirTemp("/tmp", "tiertest-"))(t)))(t)
 	t.Cleanup(func() { check(t, plugin.RemoveScratch(dir)) })
 	s := &session{Suite: suite, config: plugin.Config{
-		AppDir: filepath.Join(dir, "app"), ScratchDir: filepath.Join(dir, "scratch"), Hidden: []string{filepath.Join(dir, "shared", "data")},
-		Runtime: suite.Runtime, Mode: suite.Mode, Pool: 2, MemoryMB: 128, Confine: true,
+		AppDir: filepath.Join(dir, "app"), ScratchDir: filepath.Join(dir, "scratch"),
+		Hidden:  []string{filepath.Join(dir, "shared", "data")},
+		Runtime: suite.Runtime, Mode: suite.Mode, Pool: 2, MemoryMB: memoryMB, Confine: true,
 		ReadPaths: []string{filepath.Join(dir, "shared")}, Env: map[string]string{"GREETING": "héllo"},
 	}}
 	for _, dir := range []string{filepath.Join(s.config.AppDir, "server"), s.config.ScratchDir, s.config.Hidden[0]} {
@@ -121,7 +135,8 @@ func start(t *testing.T, suite Suite) *session {
 		Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "HOST_SECRET=not for ops"},
 	}))(t)
 	t.Cleanup(func() {
-		if s.tier.Close(); t.Failed() {
+		s.tier.Close()
+		if t.Failed() {
 			t.Logf("the tier printed:\n%s", output.logs())
 		}
 	})
@@ -137,10 +152,12 @@ func start(t *testing.T, suite Suite) *session {
 	}
 	s.runtime = info.Runtime
 
-	s.program = plugin.Program{ID: programID, Entry: suite.Entry, Files: []plugin.File{{Path: "data.txt", Data: []byte("original")}}}
+	s.program = plugin.Program{ID: programID, Entry: suite.Entry}
+	s.program.Files = []plugin.File{{Path: "data.txt", Data: []byte("original")}}
 	check(t, fs.WalkDir(suite.Files, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			s.program.Files = append(s.program.Files, plugin.File{Path: path, Data: must(fs.ReadFile(suite.Files, path))(t)})
+			data := must(fs.ReadFile(suite.Files, path))(t)
+			s.program.Files = append(s.program.Files, plugin.File{Path: path, Data: data})
 		}
 		return err
 	}))
@@ -149,14 +166,15 @@ func start(t *testing.T, suite Suite) *session {
 }
 
 // call runs an op. The input is JSON.
-func (s *session) call(ctx context.Context, h *host, op, input string) (string, error) {
+func (s *session) call(ctx context.Context, h plugin.Host, op, input string) (string, error) {
 	return s.run(ctx, h, plugin.Call{ProgramID: programID, Kind: plugin.KindOp, Op: op, Input: []byte(input)})
 }
 
-func (s *session) run(ctx context.Context, h *host, call plugin.Call) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (s *session) run(ctx context.Context, h plugin.Host, call plugin.Call) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, hangTimeout)
 	defer cancel()
-	call.Context, call.MaxMessageBytes = []byte(`{"trigger":"sync","user_id":"ann"}`), cmp.Or(call.MaxMessageBytes, maxMessageBytes)
+	call.Context = []byte(`{"trigger":"sync","user_id":"ann"}`)
+	call.MaxMessageBytes = cmp.Or(call.MaxMessageBytes, maxMessageBytes)
 	result, err := s.tier.Run(ctx, call, h)
 	return string(result.Value), err
 }
@@ -210,7 +228,8 @@ func (h *host) Write(text []byte) (int, error) {
 }
 
 func (h *host) Log(text []byte) {
-	if _, _ = h.Write(text); h.onLog != nil {
+	_, _ = h.Write(text)
+	if h.onLog != nil {
 		h.onLog(h.logs())
 	}
 }

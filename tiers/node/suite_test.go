@@ -10,7 +10,7 @@ import (
 	"github.com/tierhost/tierhost/plugin/tiertest"
 )
 
-//go:embed testdata/suite/main.js
+//go:embed testdata/suite/*.js
 var testdata embed.FS
 
 var binDir string
@@ -27,5 +27,6 @@ func runSuite(t *testing.T, mode string) {
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-node"), Runtime: os.Getenv("TIERHOST_TEST_NODE"),
 		Mode: mode, Files: files, Entry: "main.js", Broken: "const a = 1;\nconst b = ;\n",
+		Scripts: []tiertest.Script{{Op: "script", Streams: true, Durable: true, ParallelSteps: true}},
 	})
 }

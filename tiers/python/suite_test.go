@@ -10,7 +10,7 @@ import (
 	"github.com/tierhost/tierhost/plugin/tiertest"
 )
 
-//go:embed testdata/suite/main.py
+//go:embed testdata/suite/*.py
 var testdata embed.FS
 
 var binDir string
@@ -23,5 +23,9 @@ func TestSuite(t *testing.T) {
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-python"), Runtime: os.Getenv("TIERHOST_TEST_PYTHON"),
 		Files: files, Entry: "main.py", Broken: "a = 1\nb = = 2\n",
+		Scripts: []tiertest.Script{
+			{Op: "script", Streams: true, Threads: true, Durable: true},
+			{Op: "async_script", Streams: true},
+		},
 	})
 }

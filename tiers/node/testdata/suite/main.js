@@ -4,6 +4,8 @@ const fs = require("node:fs");
 const net = require("node:net");
 const { HostError } = require("tierhost");
 
+exports.script = require("./script.js");
+
 exports.echo = (input) => input;
 exports.nothing = () => {};
 exports.context = (input, ctx) => [ctx.user_id, ctx.trigger];

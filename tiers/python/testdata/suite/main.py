@@ -12,7 +12,17 @@ import threading
 import time
 from pathlib import Path
 
+from scripts import AsyncRunner, Runner
+
 from tierhost import HostError
+
+
+def script(input, ctx):
+    return Runner(ctx).run(input)
+
+
+async def async_script(input, ctx):
+    return await AsyncRunner(ctx).run(input)
 
 
 def echo(input, ctx):
