@@ -26,14 +26,17 @@ const outputGrace = 250 * time.Millisecond
 type child struct {
 	command  Command
 	cmd      *exec.Cmd
-	keep     func() bool // Unties the process from the context that started it.
+	detach   func() bool // Stops the launch context from killing the process. False means that it is too late.
 	greeting string      // The first line of stdout, valid once greeted is closed.
 	greeted  chan struct{}
 	exited   chan struct{}
 }
 
 func newChild(command Command) *child {
-	return &child{command: command, cmd: exec.Command(command.Path), greeted: make(chan struct{}), exited: make(chan struct{})}
+	return &child{
+		command: command, cmd: exec.Command(command.Path),
+		greeted: make(chan struct{}), exited: make(chan struct{}),
+	}
 }
 
 func (c *child) start(ctx context.Context, handshakeEnv []string, hosts *hostServer) error {
@@ -57,7 +60,7 @@ func (c *child) start(ctx context.Context, handshakeEnv []string, hosts *hostSer
 		return errors.Join(explainExec(err), hostEnd.Close(), stdout.Close())
 	}
 	go hosts.serve(hostEnd)
-	c.keep = context.AfterFunc(ctx, c.kill)
+	c.detach = context.AfterFunc(ctx, c.kill)
 
 	drained := make(chan struct{})
 	go func() {
@@ -78,7 +81,8 @@ func (c *child) start(ctx context.Context, handshakeEnv []string, hosts *hostSer
 func explainExec(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):
-		return errors.New("it is not a program for this machine (exec format error); it may be cut short, or built for another system or architecture")
+		return errors.New("it is not a program for this machine (exec format error); " +
+			"it may be cut short, or built for another system or architecture")
 	case errors.Is(err, syscall.ENOENT):
 		return errors.New("the interpreter or loader that it names is missing")
 	case errors.Is(err, syscall.EACCES):
@@ -95,8 +99,8 @@ func (c *child) readStdout(stdout io.Reader) {
 	_, _ = io.Copy(c.command.Output, lines)
 }
 
-// kill ends the whole process group. Once the tier is known to be gone, its id
-// may belong to someone else.
+// kill ends the whole process group. Once the tier is known to be gone, its pid
+// may belong to another process.
 func (c *child) kill() {
 	select {
 	case <-c.exited:

@@ -62,7 +62,7 @@ type Error struct {
 	Code     Code      `json:"code"`
 	Message  string    `json:"message"`
 	Problems []Problem `json:"-"` // The places at fault, where they are known.
-	// Crashed says that the op's process died, as against the op throwing or its tier dying.
+	// Crashed is true if the op's process died, and false if the op threw an error or its tier died.
 	Crashed bool `json:"-"`
 }
 

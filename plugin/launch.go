@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-plugin/runner"
 )
 
-// stopGrace is how long a tier has to clear up before it is killed.
+// stopGrace is how long a tier has to clean up before it is killed.
 const stopGrace = 2 * time.Second
 
 // Command says how to launch a tier binary.
@@ -69,14 +69,14 @@ func (p *Process) dispense(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if !p.child.keep() {
+	if !p.child.detach() {
 		return context.Cause(ctx)
 	}
 	p.Tier = tier.(Tier)
 	return nil
 }
 
-// explain turns go-plugin's account of a failed launch into the cause.
+// explain replaces go-plugin's error for a failed launch with one that names the cause.
 func (p *Process) explain(ctx context.Context, err error) error {
 	line := strings.TrimSpace(p.child.greeting)
 	fields := strings.Split(line, "|")
@@ -84,7 +84,8 @@ func (p *Process) explain(ctx context.Context, err error) error {
 	case p.child.cmd.Process == nil:
 		return err
 	case len(fields) >= 4 && fields[1] != strconv.Itoa(ProtocolVersion):
-		return fmt.Errorf("it speaks tier protocol version %.20s and this host speaks version %d; use a tier built for this host", fields[1], ProtocolVersion)
+		return fmt.Errorf("it speaks tier protocol version %.20s and this host speaks version %d; "+
+			"use a tier built for this host", fields[1], ProtocolVersion)
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return errors.New("it did not finish the plugin handshake in time")
 	case ctx.Err() != nil:

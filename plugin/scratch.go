@@ -12,7 +12,7 @@ func RemoveScratch(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	// Whatever this cannot open up, the second attempt reports.
+	// Errors are ignored here, because the second attempt reports whatever is still in the way.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = os.Chmod(path, 0o700)

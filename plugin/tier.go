@@ -2,7 +2,7 @@
 // the ops of one language. A tier implements [Tier] and calls [Serve]; a host
 // starts it with [Launch]. The two talk over go-plugin's net/rpc.
 //
-// The host owns every rule and all state. A tier only knows how to run a
+// The host enforces every rule and holds all state. A tier only knows how to run a
 // program. Most tiers are built on the worker package and never implement
 // [Tier] themselves.
 package plugin
@@ -21,7 +21,7 @@ type Tier interface {
 	// Loaded.Watch is valid even then.
 	Load(ctx context.Context, program Program) (Loaded, error)
 
-	// Unload frees a program that has no call left.
+	// Unload frees a program that has no running calls.
 	Unload(ctx context.Context, programID string) error
 
 	// Run makes one call, in a process that has never run app code.
@@ -31,7 +31,7 @@ type Tier interface {
 	Run(ctx context.Context, call Call, host Host) (Result, error)
 }
 
-// A Host is a call's only way out. It is valid until Run returns.
+// A Host is an op's only access to the world outside its sandbox. It is valid until Run returns.
 type Host interface {
 	// Call makes a host call. The arguments and the answer are JSON. It may be
 	// called from several goroutines at once, and must return soon after ctx ends.
@@ -82,7 +82,7 @@ type Config struct {
 
 	Runtime   string            // A name or a path; empty means the tier's default.
 	Pool      int               // Processes to keep ready for each program.
-	Mode      string            // "pool" or "fork": whether each process is started anew, or forked. Empty means the tier's default.
+	Mode      string            // "pool" starts each process, "fork" forks it; empty means the tier's default.
 	Preload   []string          // Packages to load ahead of any call.
 	MemoryMB  int               // Memory for one call.
 	Confine   bool              // Whether to use the kernel's sandbox, as far as there is one.
@@ -100,9 +100,9 @@ type Info struct {
 	Sandboxed   bool
 	SandboxGaps []string
 
-	Mode     string   // The one in force.
+	Mode     string   // The mode in use.
 	Warnings []string // Settings that it could not follow, each with its reason.
-	// Watch lists paths whose change calls for a new tier process.
+	// Watch lists paths whose change requires a new tier process.
 	Watch []string
 }
 
@@ -114,9 +114,10 @@ type Program struct {
 	Parity bool // Allow only what the hosted platform runs.
 	// Inventory asks for Loaded.Packages and Loaded.Project, to make or to check a release.
 	Inventory bool
-	// Project is what Loaded.Project was when the release was made. It stands in for those files of the app's folder.
+	// Project is Loaded.Project from when the release was made. It is used instead of those files in the app's folder.
 	Project []File
-	// Debug, if set, has each call wait for a debugger. It is the loopback host:port at which to listen, if the debugger needs one.
+	// Debug, if set, makes each call wait for a debugger. It is the loopback host:port at which to listen, if the
+	// debugger needs one.
 	Debug string
 }
 
@@ -132,13 +133,14 @@ type Loaded struct {
 	Problems []Problem
 
 	// Watch lists paths outside the program, such as its packages, whose change
-	// calls for loading it again. They need not exist.
+	// requires loading it again. They need not exist.
 	Watch []string
 	// Packages are the installed ones that the program needs. Project is the files beside server/ that
 	// decide how it is built, by their paths in the app. Both are valid even if the program does not load.
 	Packages []Package
 	Project  []File
-	// Debugs says that the tier has followed Program.Debug. Loosened lists what that lets an op do, as in "read /some/folder".
+	// Debugs is true if the tier supports Program.Debug. Loosened lists what the sandbox allows for the debugger's
+	// sake, such as "read /some/folder".
 	Debugs   bool
 	Loosened []string
 }

@@ -112,7 +112,8 @@ func fill(v reflect.Value) {
 }
 
 func TestTheWireIsAsPromised(t *testing.T) {
-	if got := fmt.Sprint(handshake, " ", pluginName, " ", callbacksEnv); got != "{2 TIERHOST_PLUGIN tier} tier TIERHOST_CALLBACKS_FD" {
+	got := fmt.Sprint(handshake, " ", pluginName, " ", callbacksEnv)
+	if got != "{2 TIERHOST_PLUGIN tier} tier TIERHOST_CALLBACKS_FD" {
 		t.Errorf("the handshake is %s", got)
 	}
 	tier, host := reflect.ValueOf(new(tierServer)), reflect.ValueOf(new(hostServer))
@@ -136,13 +137,14 @@ func TestTheWireIsAsPromised(t *testing.T) {
 		{host, "CancelCall", uint64(0), false},
 	} {
 		for i, frozen := range []any{c.in, c.out} {
-			// Nothing of the old message is lost on its way through today's.
+			// The frozen message must survive a round trip through the current type.
 			sent, back := reflect.New(reflect.TypeOf(frozen)), reflect.New(reflect.TypeOf(frozen))
 			today := reflect.New(c.server.MethodByName(c.method).Type().In(i))
 			fill(sent.Elem())
 			for _, hop := range [][2]reflect.Value{{sent, today}, {today, back}} {
 				var wire bytes.Buffer
-				if err := errors.Join(gob.NewEncoder(&wire).EncodeValue(hop[0]), gob.NewDecoder(&wire).DecodeValue(hop[1])); err != nil {
+				err := errors.Join(gob.NewEncoder(&wire).EncodeValue(hop[0]), gob.NewDecoder(&wire).DecodeValue(hop[1]))
+				if err != nil {
 					t.Fatalf("%s: %v", c.method, err)
 				}
 			}

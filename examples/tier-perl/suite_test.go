@@ -22,5 +22,7 @@ func TestSuite(t *testing.T) {
 		tiertest.Missing(t, "Perl with JSON::PP")
 	}
 	files, _ := fs.Sub(testdata, "testdata")
-	tiertest.Run(t, tiertest.Suite{Binary: filepath.Join(binDir, "tier-perl"), Files: files, Entry: "main.pl", Broken: "my $a = 1;\nmy $b = ;\n"})
+	tiertest.Run(t, tiertest.Suite{
+		Binary: filepath.Join(binDir, "tier-perl"), Files: files, Entry: "main.pl", Broken: "my $a = 1;\nmy $b = ;\n",
+	})
 }

@@ -47,7 +47,7 @@ func appendExcept(readable []string, path string, hidden []string) []string {
 	if !slices.ContainsFunc(hidden, func(dir string) bool { return Within(path, dir) }) {
 		return append(readable, path)
 	}
-	entries, _ := os.ReadDir(path) // What cannot be listed stays closed.
+	entries, _ := os.ReadDir(path) // A folder that cannot be listed stays unreadable.
 	for _, entry := range entries {
 		if entry.Type()&fs.ModeSymlink == 0 {
 			readable = appendExcept(readable, filepath.Join(path, entry.Name()), hidden)

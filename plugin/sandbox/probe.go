@@ -43,7 +43,7 @@ func (r Report) Gaps() []string {
 	return gaps
 }
 
-// target is what the probe aims at: a folder, a loopback port and a program, all its parent's.
+// target is what the probe tries to reach: a folder, a loopback port and a program, all supplied by its parent.
 type target struct{ dir, port, program string }
 
 func (t target) file() string { return filepath.Join(t.dir, probeFileName) }
@@ -99,7 +99,10 @@ func reportAttempts(t target) {
 	_, readErr := os.ReadFile(t.file())
 	checks := []Check{
 		{Action: "read other files", Blocked: denied(readErr)},
-		{Action: "write other files", Blocked: denied(os.WriteFile(t.file()+".new", nil, 0o600)) && denied(os.Truncate(t.file(), 0))},
+		{
+			Action:  "write other files",
+			Blocked: denied(os.WriteFile(t.file()+".new", nil, 0o600)) && denied(os.Truncate(t.file(), 0)),
+		},
 		{Action: "chmod other files", Blocked: denied(os.Chmod(t.file(), 0o400))},
 		{Action: "use the network", Blocked: denied(t.connect())},
 		{Action: "start programs", Blocked: denied(t.spawn())},
@@ -131,6 +134,7 @@ func (t target) spawn() error {
 }
 
 func reserve(bytes int) error {
-	_, err := syscall.Mmap(-1, 0, bytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
+	_, err := syscall.Mmap(-1, 0, bytes, syscall.PROT_READ|syscall.PROT_WRITE,
+		syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
 	return err
 }

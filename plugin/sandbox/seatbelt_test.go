@@ -16,8 +16,10 @@ func TestSeatbeltGetsResolvedPathsAsParameters(t *testing.T) {
 	}
 	args := seatbeltArgs(Policy{Write: []string{link}}, "/absent")
 	profile := args[len(args)-1]
-	if !slices.Equal(args[:3], []string{"-D", "PATH_0=" + awkward, "-p"}) || !strings.HasPrefix(profile, "(version 1)\n(deny default)\n") ||
-		!strings.HasSuffix(profile, "(allow file-read* file-write* file-map-executable (subpath (param \"PATH_0\")))\n") || strings.Contains(profile, "allow default") {
+	if !slices.Equal(args[:3], []string{"-D", "PATH_0=" + awkward, "-p"}) ||
+		!strings.HasPrefix(profile, "(version 1)\n(deny default)\n") ||
+		!strings.HasSuffix(profile, "(allow file-read* file-write* file-map-executable (subpath (param \"PATH_0\")))\n") ||
+		strings.Contains(profile, "allow default") {
 		t.Errorf("got %q", args)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// harmless calls touch only the process itself, or paths that Landlock judges.
+// harmless calls touch only the process itself, or paths that Landlock checks.
 const harmless = `
 	read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range
 	dup dup2 dup3 pipe pipe2 sendfile splice copy_file_range fsync fdatasync ftruncate fadvise64 flock
@@ -27,7 +27,7 @@ const harmless = `
 	sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt setsockopt`
 
 // refused calls get EPERM, which reads better in an op's error than the ENOSYS
-// of all that is not listed. Landlock does not judge changes to a file's attributes.
+// of all that is not listed. Landlock does not check changes to a file's attributes.
 const refused = `
 	socket socketpair connect bind listen accept accept4
 	fork vfork clone execve execveat kill tkill tgkill ptrace setsid setpgid prctl prlimit64 fcntl
@@ -45,7 +45,7 @@ const (
 const socketTypeMask = 0xf
 
 // rules lists what process pid may ask of the kernel. The first match decides.
-// If execKey is not 0, it is the secret that opens execve.
+// If execKey is not 0, it is the secret that permits execve.
 func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
 	var list []rule
 	add := func(action uint32, names string, conditions ...condition) {
@@ -86,7 +86,7 @@ func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
 	// Event loops wake themselves through a pair. A datagram pair could be aimed elsewhere.
 	add(actionAllow, "socketpair", is(0, unix.AF_UNIX), masked(1, socketTypeMask, unix.SOCK_STREAM))
 	allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA)
-	// F_SETOWN and its kin are left out: they have the kernel signal another process.
+	// F_SETOWN and similar commands are left out: they make the kernel signal another process.
 	allowValues("fcntl", 1, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL,
 		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_OFD_SETLKW)
 	allowValues("ioctl", 1, ioctlNonBlocking, unix.TIOCINQ, ioctlCloseOnExec, ioctlKeepOnExec)

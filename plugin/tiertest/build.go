@@ -23,7 +23,8 @@ func Build(dir string, packages ...string) error {
 // Main is a TestMain that builds main packages into a folder, sets *dir to it,
 // and removes it after the tests. They do not see the user's plugin directory.
 func Main(m *testing.M, dir *string, packages ...string) {
-	if *dir = os.Getenv(builtEnv); *dir != "" {
+	*dir = os.Getenv(builtEnv)
+	if *dir != "" {
 		os.Exit(m.Run())
 	}
 	code, err := 1, error(nil)

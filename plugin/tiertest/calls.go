@@ -27,7 +27,8 @@ var callCases = map[string]func(*testing.T, *session){
 		got, err := s.call(t.Context(), &host{answer: func(name string, args []byte) ([]byte, error) {
 			return fmt.Appendf(nil, `{"args":%s,"name":%q}`, args, name), nil
 		}}, "get", `"é"`)
-		if want := `{"args":{"collection":"notes","id":"é","scope":"global"},"name":"records_get"}`; err != nil || !sameJSON(got, want) {
+		want := `{"args":{"collection":"notes","id":"é","scope":"global"},"name":"records_get"}`
+		if err != nil || !sameJSON(got, want) {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	},
@@ -35,7 +36,8 @@ var callCases = map[string]func(*testing.T, *session){
 		got, err := s.call(t.Context(), &host{answer: func(string, []byte) ([]byte, error) {
 			return nil, plugin.Errorf(plugin.CodeVersionConflict, "too late")
 		}}, "get", `"a"`)
-		if want := `["version_conflict",409,"records_get failed [version_conflict 409]: too late"]`; err != nil || !sameJSON(got, want) {
+		want := `["version_conflict",409,"records_get failed [version_conflict 409]: too late"]`
+		if err != nil || !sameJSON(got, want) {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	},
@@ -58,7 +60,8 @@ var callCases = map[string]func(*testing.T, *session){
 			callers.Go(func() {
 				var seen []any
 				got, err := s.call(t.Context(), &host{}, "fresh", `null`)
-				if err != nil || json.Unmarshal([]byte(got), &seen) != nil || len(seen) != 4 || fmt.Sprint(seen[:3]) != "[1 false original]" {
+				if err != nil || json.Unmarshal([]byte(got), &seen) != nil || len(seen) != 4 ||
+					fmt.Sprint(seen[:3]) != "[1 false original]" {
 					t.Errorf("got %s, %v", got, err)
 				} else if _, repeated := randoms.LoadOrStore(seen[3], true); repeated {
 					t.Errorf("two calls drew %v", seen[3])
@@ -68,7 +71,8 @@ var callCases = map[string]func(*testing.T, *session){
 		callers.Wait()
 	},
 	"the missing exports are listed": func(t *testing.T, s *session) {
-		got, err := s.run(t.Context(), &host{}, plugin.Call{ProgramID: programID, Kind: plugin.KindExports, Input: []byte(`["echo","absent","toString"]`)})
+		call := plugin.Call{ProgramID: programID, Kind: plugin.KindExports, Input: []byte(`["echo","absent","toString"]`)}
+		got, err := s.run(t.Context(), &host{}, call)
 		if err != nil || !sameJSON(got, `["absent","toString"]`) {
 			t.Errorf("got %s, %v", got, err)
 		}

@@ -47,7 +47,8 @@ var failureCases = map[string]func(*testing.T, *session){
 	"an op floods its output":      isCancelled("flood", func(logs string) bool { return len(logs) > 1<<20 }),
 
 	"a message is too long": func(t *testing.T, s *session) {
-		call := plugin.Call{ProgramID: programID, Kind: plugin.KindOp, Op: "echo", Input: []byte(`"` + strings.Repeat("x", 100_000) + `"`), MaxMessageBytes: 1000}
+		input := []byte(`"` + strings.Repeat("x", 100_000) + `"`)
+		call := plugin.Call{ProgramID: programID, Kind: plugin.KindOp, Op: "echo", Input: input, MaxMessageBytes: 1000}
 		_, err := s.run(t.Context(), &host{}, call)
 		expectError(t, err, plugin.CodePayloadTooLarge)
 		call.Op = "get"
@@ -56,7 +57,8 @@ var failureCases = map[string]func(*testing.T, *session){
 		}
 	},
 	"a program does not parse": func(t *testing.T, s *session) {
-		_, err := s.tier.Load(t.Context(), plugin.Program{ID: "broken", Entry: s.Entry, Files: []plugin.File{{Path: s.Entry, Data: []byte(s.Broken)}}})
+		files := []plugin.File{{Path: s.Entry, Data: []byte(s.Broken)}}
+		_, err := s.tier.Load(t.Context(), plugin.Program{ID: "broken", Entry: s.Entry, Files: files})
 		if err == nil {
 			// A language that cannot be compiled without being run finds out at the call.
 			defer func() { check(t, s.tier.Unload(t.Context(), "broken")) }()

@@ -61,7 +61,8 @@ var sandboxCases = map[string]func(*testing.T, *session){
 		check(t, victim.Start())
 		s.attempt(t, "signal", victim.Process.Pid, "denied")
 		check(t, victim.Process.Kill())
-		if _ = victim.Wait(); victim.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+		_ = victim.Wait()
+		if victim.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 			t.Errorf("the other process ended with %v", victim.ProcessState)
 		}
 	},

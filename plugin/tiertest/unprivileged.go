@@ -16,7 +16,7 @@ const (
 	nobody   = 65534
 )
 
-// rerunUnprivileged runs the test called name again, in a copy of this program that nobody owns.
+// rerunUnprivileged runs the test called name again, in a copy of this program, as the user "nobody".
 func rerunUnprivileged(t *testing.T, name, binary string) {
 	dir := must(os.MkdirTemp("/tmp", "tiertest-"))(t)
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
@@ -26,7 +26,8 @@ func rerunUnprivileged(t *testing.T, name, binary string) {
 		// A file that this process wrote could be held open by a fork, and so be "busy".
 		check(t, exec.Command("install", "-m", "755", program, dir).Run())
 	}
-	cmd := exec.Command(filepath.Join(dir, filepath.Base(self)), "-test.v", "-test.run=^"+strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^")+"$")
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
+	cmd := exec.Command(filepath.Join(dir, filepath.Base(self)), "-test.v", "-test.run="+pattern)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), builtEnv+"="+dir, "HOME="+dir, "TMPDIR=/tmp")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	output, err := cmd.CombinedOutput()

@@ -20,11 +20,11 @@ import (
 // child cannot confine itself further than its parent.
 const CanFork = true
 
-// What the tier says to a fork server, which answers each with a result frame.
+// The tier's requests to a fork server, which answers each with a result frame.
 const (
-	verbFork = "fork" // Brings a child's channel and output; the answer is its pid, or errno negated.
+	verbFork = "fork" // Carries a child's channel and output; the answer is its pid, or errno negated.
 	verbReap = "reap" // Names a pid; the answer is its wait status.
-	// verbConfine is a child's first frame, and brings its Landlock ruleset.
+	// verbConfine is a child's first frame, and carries its Landlock ruleset.
 	verbConfine = "confine"
 
 	forkServerTimeout = 10 * time.Second
@@ -147,7 +147,7 @@ func (s *forkServer) stop() {
 type forked struct {
 	server *forkServer
 	pid    int
-	handle *os.Process // A pidfd, for the pid is free for another once the server has died.
+	handle *os.Process // A pidfd, because the pid can be reused once the server has died.
 	reaped bool
 	status syscall.WaitStatus
 }

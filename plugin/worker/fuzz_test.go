@@ -9,7 +9,11 @@ import (
 )
 
 func FuzzFrames(f *testing.F) {
-	for _, seed := range []string{"result 1\nerror {}\n", "call records_get {\"a\":\"0123456789012345678901234567890123456789\"}\nresult \n", " \n", "result", "\xff"} {
+	for _, seed := range []string{
+		"result 1\nerror {}\n",
+		"call records_get {\"a\":\"0123456789012345678901234567890123456789\"}\nresult \n",
+		" \n", "result", "\xff",
+	} {
 		f.Add([]byte(seed), uint8(20))
 	}
 	f.Fuzz(func(t *testing.T, stream []byte, limit uint8) {

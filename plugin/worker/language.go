@@ -1,4 +1,4 @@
-// Package worker builds a tier from the little that differs by language. It
+// Package worker implements the parts of a tier that are the same for all languages. It
 // keeps a pool of confined, single-use processes, gives each a clean copy of
 // the program, and speaks the worker protocol (docs/writing-a-tier.md) with the
 // harness that runs inside them.
@@ -25,7 +25,7 @@ type Language interface {
 
 	// Build prepares a program without running any of it. A program that cannot
 	// run is reported with [plugin.ProblemsError] and [plugin.CodeUpstreamFailed].
-	// Plan.Watch counts even then.
+	// Plan.Watch is used even then.
 	Build(ctx context.Context, job Job) (Plan, error)
 }
 
@@ -59,12 +59,13 @@ type Plan struct {
 	ReadPaths []string // The program's packages.
 	Watch     []string // See [plugin.Loaded].
 
-	// Packages and Project are for a program that has Inventory set; see [plugin.Loaded]. A worker may list more packages when it is ready.
+	// Packages and Project are for a program that has Inventory set; see [plugin.Loaded].
+	// A worker may list more packages when it is ready.
 	Packages []plugin.Package
 	Project  []plugin.File
 	// Fork says that Args start a fork server, and not a worker. See [CanFork].
 	Fork bool
-	// ServerReadPaths are more that the fork server may read. Its children give them up.
+	// ServerReadPaths are extra paths that the fork server may read, and its children may not.
 	ServerReadPaths []string
 
 	// AddressSpaceMB, if not 0, limits address space too.

@@ -13,11 +13,11 @@ import (
 const (
 	// refillDelay keeps the start of a replacement from competing with a short call.
 	refillDelay = 25 * time.Millisecond
-	// retireDelay does the same for the answer of a call that has just ended.
+	// retireDelay keeps the teardown of a worker from competing with the delivery of its answer.
 	retireDelay = time.Millisecond
-	// backgroundShare gives background calls one in so many new workers, however many others wait.
+	// backgroundShare gives every nth new worker to a background call, however many other calls are waiting.
 	backgroundShare = 4
-	// A burst raises the pool to at most maxGrowth times its size, until it has not run dry for shrinkAfter.
+	// A burst grows the pool to at most maxGrowth times its size. It shrinks once no call has waited for shrinkAfter.
 	maxGrowth   = 4
 	shrinkAfter = 15 * time.Second
 )
@@ -35,11 +35,11 @@ type pool struct {
 	mu         sync.Mutex
 	ready      []*worker
 	starting   int
-	extra      int // Workers beyond size that a burst has called for.
+	extra      int // Workers beyond size that were added for a burst.
 	shrinking  *time.Timer
 	started    int
 	waiters    []chan started // Oldest first. The host bounds their number.
-	background []chan started // Likewise, after those.
+	background []chan started // Background calls, oldest first. They are served after waiters.
 }
 
 type started struct {
@@ -93,16 +93,17 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 	}
 }
 
-// shrink goes back to the pool's own size.
+// shrink returns the pool to its configured size.
 func (p *pool) shrink() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.extra = 0; p.ctx.Err() == nil && len(p.ready) > max(p.size, 1); p.ready = p.ready[1:] {
+	p.extra = 0
+	for ; p.ctx.Err() == nil && len(p.ready) > max(p.size, 1); p.ready = p.ready[1:] {
 		p.busy.Go(p.ready[0].dispose)
 	}
 }
 
-// leave gives up a place in the queue, and the worker if it has just come.
+// leave removes a call from the queue, and retires its worker if one has just been assigned.
 func (p *pool) leave(turn chan started) {
 	p.mu.Lock()
 	isTurn := func(other chan started) bool { return other == turn }
@@ -117,7 +118,7 @@ func (p *pool) leave(turn chan started) {
 	}
 }
 
-// retire disposes of a worker off the call's path.
+// retire disposes of a worker in the background.
 func (p *pool) retire(w *worker) {
 	time.AfterFunc(retireDelay, func() {
 		defer p.busy.Done()
@@ -130,7 +131,8 @@ func (p *pool) retire(w *worker) {
 func (p *pool) fill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < p.size+p.extra+len(p.waiters)+len(p.background) {
+	wanted := p.size + p.extra + len(p.waiters) + len(p.background)
+	for p.ctx.Err() == nil && p.starting < runtime.NumCPU() && len(p.ready)+p.starting < wanted {
 		p.starting++
 		p.busy.Go(p.startOne)
 	}
@@ -156,7 +158,7 @@ func (p *pool) startOne() {
 	case w != nil:
 		p.ready = append(p.ready, w)
 	}
-	// After a failure only a call is worth another attempt, or this would spin.
+	// After a failure, try again only if a call is waiting. Otherwise this would loop forever.
 	again := err == nil || len(p.waiters)+len(p.background) > 0
 	p.mu.Unlock()
 	if again {

@@ -66,7 +66,8 @@ func TestThePoolGrowsUnderABurstAndShrinksWhenIdle(t *testing.T) {
 		}
 		for _, want := range []int{2 * maxGrowth, 2} {
 			time.Sleep(shrinkAfter * 2 / 3)
-			if p.mu.Lock(); len(p.ready) != want {
+			p.mu.Lock()
+			if len(p.ready) != want {
 				t.Errorf("%d are ready; want %d", len(p.ready), want)
 			}
 			p.mu.Unlock()

@@ -39,7 +39,7 @@ type program struct {
 	copies   atomic.Uint64
 }
 
-// load builds the program, and proves the build by waiting for the first worker.
+// load builds the program, and checks the build by waiting for the first worker.
 func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugin.Loaded, err error) {
 	config := p.tier.config
 	if p.dir, err = os.MkdirTemp(config.ScratchDir, "program-"); err != nil {
@@ -51,7 +51,8 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 			return loaded, err
 		}
 	}
-	p.plan, err = p.tier.language.Build(ctx, Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir})
+	job := Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir}
+	p.plan, err = p.tier.language.Build(ctx, job)
 	loaded.Watch, loaded.Packages, loaded.Project = p.plan.Watch, p.plan.Packages, p.plan.Project
 	if err != nil {
 		return loaded, err
@@ -114,9 +115,11 @@ func (p *program) policy(dir string) sandbox.Policy {
 	}
 }
 
-// environment is all that a process with that working directory sees.
+// environment returns the whole environment of a process with that working directory.
 func (p *program) environment(dir string) map[string]string {
-	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": dir, "TMPDIR": dir, "LANG": "C.UTF-8", "TZ": "UTC"}
+	env := map[string]string{
+		"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": dir, "TMPDIR": dir, "LANG": "C.UTF-8", "TZ": "UTC",
+	}
 	if runtime.GOOS == "darwin" {
 		env["LANG"] = "en_US.UTF-8"
 	}

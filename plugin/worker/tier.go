@@ -14,8 +14,8 @@ import (
 	"github.com/tierhost/tierhost/plugin/sandbox"
 )
 
-// tidyDelay lets the first call go before what a build has left is given back.
-const tidyDelay = 300 * time.Millisecond
+// freeMemoryDelay lets the first call finish before the memory of a build is returned to the system.
+const freeMemoryDelay = 300 * time.Millisecond
 
 // tier implements plugin.Tier for a Language.
 type tier struct {
@@ -37,7 +37,10 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 	}
 	runtime, err := t.language.Locate(ctx, config)
 	probing.Wait()
-	info := plugin.Info{Runtime: runtime.Path, RuntimeVersion: runtime.Version, Watch: runtime.Watch, Mode: "pool", Warnings: runtime.Warnings}
+	info := plugin.Info{
+		Runtime: runtime.Path, RuntimeVersion: runtime.Version,
+		Watch: runtime.Watch, Mode: "pool", Warnings: runtime.Warnings,
+	}
 	if runtime.Forks {
 		info.Mode = "fork"
 	}
@@ -67,8 +70,8 @@ func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, 
 	return loaded, nil
 }
 
-// useAllCores lasts while a program is built. Otherwise a tier only passes messages on, and
-// with a second thread each step from one goroutine to the next would wake another core.
+// useAllCores raises GOMAXPROCS while a program is built. At other times a tier only relays messages and uses one
+// thread, because with more, each handoff between goroutines would wake another core.
 func (t *tier) useAllCores() (done func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -77,9 +80,10 @@ func (t *tier) useAllCores() (done func()) {
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if t.building--; t.building == 0 {
+		t.building--
+		if t.building == 0 {
 			runtime.GOMAXPROCS(1)
-			time.AfterFunc(tidyDelay, debug.FreeOSMemory)
+			time.AfterFunc(freeMemoryDelay, debug.FreeOSMemory)
 		}
 	}
 }

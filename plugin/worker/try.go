@@ -6,8 +6,12 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// Try loads a program of the tier's own, confined as an app's would be, and lets use call its ops. It is for a self-test in [Language.Locate].
-func Try(ctx context.Context, language Language, config plugin.Config, runtime Runtime, source plugin.Program, use func(call func(op string) ([]byte, error)) error) error {
+// Try loads a program that the tier supplies, confines it like an app's, and passes use a function that calls its
+// ops. It is meant for a self-test in [Language.Locate].
+func Try(
+	ctx context.Context, language Language, config plugin.Config, runtime Runtime, source plugin.Program,
+	use func(call func(op string) ([]byte, error)) error,
+) error {
 	config.Pool = 0
 	t := &tier{language: language, log: plugin.Logger(), config: config, runtime: runtime, programs: map[string]*program{}}
 	defer t.close()
@@ -15,7 +19,8 @@ func Try(ctx context.Context, language Language, config plugin.Config, runtime R
 		return err
 	}
 	return use(func(op string) ([]byte, error) {
-		result, err := t.Run(ctx, plugin.Call{ProgramID: source.ID, Kind: plugin.KindOp, Op: op, MaxMessageBytes: maxControlBytes}, plugin.NoHost{})
+		call := plugin.Call{ProgramID: source.ID, Kind: plugin.KindOp, Op: op, MaxMessageBytes: maxControlBytes}
+		result, err := t.Run(ctx, call, plugin.NoHost{})
 		return result.Value, err
 	})
 }

@@ -32,7 +32,7 @@ type worker struct {
 	channel channel
 	output  output
 	process process
-	found   report // What it said of the program as it got ready.
+	found   report // The payload of its ready frame.
 }
 
 // childEnds are the descriptors that a worker gets.
@@ -46,7 +46,7 @@ type report struct {
 	OutOfMemory bool             `json:"out_of_memory"`
 }
 
-// startWorker has start make a process, and waits until that is ready. The
+// startWorker calls start to create a process, and waits until it is ready. The
 // worker owns dir, unless that is empty.
 func startWorker(ctx context.Context, dir string, log hclog.Logger, start func(*worker, childEnds) error) (*worker, error) {
 	w := &worker{dir: dir, log: log, output: output{buffer: make([]byte, chunkBytes)}}
@@ -93,7 +93,8 @@ func (w *worker) awaitReady(ctx context.Context) error {
 	w.process.kill()
 	ending := describe(w.process.wait())
 	w.output.drain(func([]byte) {})
-	return fmt.Errorf("the runtime %s before it was ready; it may need more memory_mb, or a path in read_paths. It printed:\n%s",
+	return fmt.Errorf("the runtime %s before it was ready; "+
+		"it may need more memory_mb, or a path in read_paths. It printed:\n%s",
 		ending, bytes.TrimSpace(w.output.tail.text))
 }
 

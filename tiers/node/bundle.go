@@ -34,11 +34,11 @@ type bundler struct {
 	readPaths    []string
 	hidden       []string
 	tsconfig     string
-	project      []byte        // What counts of the app's package.json.
-	projectFiles []plugin.File // Those of the app's folder that were read.
+	project      []byte        // The relevant fields of the app's package.json.
+	projectFiles []plugin.File // The files that were read from the app's folder.
 
-	topLevelAwait bool            // Calls for esbuild's ES module format.
-	allInPlace    bool            // Of packages: the program can load any of them by a computed name, and must get the same copy.
+	topLevelAwait bool            // Requires esbuild's ES module format.
+	allInPlace    bool            // No package is bundled, because the program imports by a computed name.
 	inPlace       map[string]bool // By package folder, or by the snapshot's for the program itself.
 
 	mu     sync.Mutex
@@ -63,7 +63,10 @@ type metafile struct {
 }
 
 func newBundler(job worker.Job, packages *packages) *bundler {
-	b := &bundler{job: job, packages: packages, appDir: packages.appDir, root: filepath.Join(job.Dir, "source"), inPlace: map[string]bool{}}
+	b := &bundler{
+		job: job, packages: packages, appDir: packages.appDir,
+		root: filepath.Join(job.Dir, "source"), inPlace: map[string]bool{},
+	}
 	if !job.Program.Parity {
 		for _, path := range job.Config.ReadPaths {
 			b.readPaths = append(b.readPaths, realPath(path))
@@ -140,17 +143,18 @@ func (b *bundler) options() api.BuildOptions {
 	return options
 }
 
-// adapt learns from a pass, and reports whether another is needed.
+// adapt changes the settings according to a pass's outcome, and reports whether another pass is needed.
 func (b *bundler) adapt(errors []api.Message, meta metafile) bool {
 	if b.job.Program.Parity {
 		return false
 	}
-	if !b.topLevelAwait && slices.ContainsFunc(errors, func(m api.Message) bool { return strings.HasPrefix(m.Text, "Top-level await") }) {
+	isTopLevelAwait := func(m api.Message) bool { return strings.HasPrefix(m.Text, "Top-level await") }
+	if !b.topLevelAwait && slices.ContainsFunc(errors, isTopLevelAwait) {
 		b.topLevelAwait = true
 		return true
 	}
 	for _, message := range errors {
-		// Node may never reach what esbuild stumbles on, such as an optional dependency.
+		// Node may never run the import that esbuild fails on, such as an optional dependency.
 		if message.Location != nil && message.PluginName == "" {
 			b.tied[b.packages.packageOf(b.absolute(message.Location.File))] = true
 		}
@@ -188,7 +192,8 @@ func (b *bundler) nodeCanLoadProgram(meta metafile) bool {
 			return false
 		}
 		for _, imported := range input.Imports {
-			if strings.HasPrefix(imported.Original, "#") || b.isOwn(b.absolute(imported.Path)) && imported.Original != "" && imported.Original[0] != '.' {
+			if strings.HasPrefix(imported.Original, "#") ||
+				b.isOwn(b.absolute(imported.Path)) && imported.Original != "" && imported.Original[0] != '.' {
 				return false
 			}
 		}
@@ -200,7 +205,8 @@ func (b *bundler) nodeCanLoadProgram(meta metafile) bool {
 func (b *bundler) isStrict(meta metafile) bool {
 	for name, input := range meta.Inputs {
 		path := b.absolute(name)
-		if loader := loaders[filepath.Ext(path)]; input.Format != "esm" && loader != api.LoaderJSON && loader != api.LoaderText &&
+		loader := loaders[filepath.Ext(path)]
+		if input.Format != "esm" && loader != api.LoaderJSON && loader != api.LoaderText &&
 			!strings.HasPrefix(name, standInNamespace) && !b.isLeftInPlace(path) {
 			return false
 		}
@@ -220,7 +226,8 @@ func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err
 	if b.isStrict(meta) {
 		out.code = bytes.Replace(out.code, []byte(bundleStart), []byte(bundleStart+`"use strict";`), 1)
 	}
-	if out.project = b.project; b.inPlace[b.snapshot()] {
+	out.project = b.project
+	if b.inPlace[b.snapshot()] {
 		out.project = []byte("{}") // It is CommonJS, whatever the app's type.
 	}
 	builtins := map[string]bool{}
@@ -255,7 +262,7 @@ func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
 	return json.Marshal(parsed)
 }
 
-// absolute reads a path in esbuild's output.
+// absolute turns a path in esbuild's output into an absolute one.
 func (b *bundler) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -275,7 +282,8 @@ func (b *bundler) display(path string) string {
 // watched lists what the outcome depends on, besides the program. After a
 // failure that includes the folders in which a missing file may yet appear.
 func (b *bundler) watched(failed bool) []string {
-	watch := append([]string{filepath.Join(b.appDir, "package.json"), filepath.Join(b.appDir, "tsconfig.json")}, b.packages.watch...)
+	watch := []string{filepath.Join(b.appDir, "package.json"), filepath.Join(b.appDir, "tsconfig.json")}
+	watch = append(watch, b.packages.watch...)
 	for file := range b.read {
 		watch = append(watch, file)
 		if dir := b.packages.packageOf(file); dir != "" {

@@ -28,18 +28,20 @@ var (
 
 const selfTestTimeout = 5 * time.Second
 
-// prepareFork sets l.addon, or says why this Node cannot be forked. An addon that has passed its self-test is kept for the next start.
+// prepareFork sets l.addon, or says why this Node cannot be forked. An addon that has passed its self-test is
+// cached for the next start.
 func (l *Language) prepareFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
 	if !worker.CanFork {
 		return errors.New("only Linux can confine a forked process")
 	}
-	var kept string
+	var cachePath string
 	if dir, err := os.UserCacheDir(); err == nil {
-		mending, _ := harness.ReadFile("harness/fork.js") // It is embedded.
-		kept = filepath.Join(dir, "tierhost", fmt.Sprintf("fork-%x.node", sha256.Sum256(slices.Concat(addonSource, mending, selfTest, []byte(runtime.Path+runtime.Version)))))
+		forkScript, _ := harness.ReadFile("harness/fork.js") // It is embedded.
+		key := sha256.Sum256(slices.Concat(addonSource, forkScript, selfTest, []byte(runtime.Path+runtime.Version)))
+		cachePath = filepath.Join(dir, "tierhost", fmt.Sprintf("fork-%x.node", key))
 	}
 	var err error
-	if l.addon, err = os.ReadFile(kept); err == nil {
+	if l.addon, err = os.ReadFile(cachePath); err == nil {
 		return nil
 	}
 	addon, err := compileAddon(ctx, runtime, config.ScratchDir)
@@ -49,10 +51,11 @@ func (l *Language) prepareFork(ctx context.Context, config plugin.Config, runtim
 	if err := testFork(ctx, &Language{addon}, config, runtime); err != nil {
 		return fmt.Errorf("it failed its self-test on Node %s: %w", runtime.Version, err)
 	}
+	l.addon = addon
 	// Without a cache it is built at each start.
-	if l.addon = addon; kept != "" && os.MkdirAll(filepath.Dir(kept), 0o700) == nil {
-		if staged := fmt.Sprint(kept, ".", os.Getpid()); os.WriteFile(staged, addon, 0o600) == nil {
-			_ = os.Rename(staged, kept)
+	if cachePath != "" && os.MkdirAll(filepath.Dir(cachePath), 0o700) == nil {
+		if staged := fmt.Sprint(cachePath, ".", os.Getpid()); os.WriteFile(staged, addon, 0o600) == nil {
+			_ = os.Rename(staged, cachePath)
 		}
 	}
 	return nil
@@ -73,8 +76,8 @@ func compileAddon(ctx context.Context, runtime worker.Runtime, scratchDir string
 	}
 	cc := exec.CommandContext(ctx, "cc", "-O1", "-shared", "-fPIC", "-I", headers, "-o", "fork.node", "fork.c")
 	cc.Dir, cc.Env = dir, append(os.Environ(), "TMPDIR="+dir)
-	if said, err := cc.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("its addon does not compile (%v): %.1000s", err, said)
+	if output, err := cc.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("its addon does not compile (%v): %.1000s", err, output)
 	}
 	return os.ReadFile(filepath.Join(dir, "fork.node"))
 }
@@ -82,7 +85,7 @@ func compileAddon(ctx context.Context, runtime worker.Runtime, scratchDir string
 func testFork(ctx context.Context, candidate *Language, config plugin.Config, runtime worker.Runtime) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, selfTestTimeout, errors.New("a child hung"))
 	defer cancel()
-	config.AppDir = config.ScratchDir // The app's own settings have no say in this.
+	config.AppDir = config.ScratchDir // The app's own settings must not affect the test.
 	program := plugin.Program{Entry: "selftest.js", Files: []plugin.File{{Path: "selftest.js", Data: selfTest}}}
 	return worker.Try(ctx, candidate, config, runtime, program, func(call func(op string) ([]byte, error)) error {
 		var drawn []string

@@ -40,9 +40,11 @@ type resolving struct{}
 
 // hook decides what esbuild may read, since esbuild runs outside the sandbox.
 func (b *bundler) hook(build api.PluginBuild) {
-	build.OnResolve(api.OnResolveOptions{Filter: "^" + standInNamespace + ":"}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
-		return api.OnResolveResult{Namespace: standInNamespace, Path: strings.TrimPrefix(args.Path, standInNamespace+":")}, nil
-	})
+	build.OnResolve(api.OnResolveOptions{Filter: "^" + standInNamespace + ":"},
+		func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+			path := strings.TrimPrefix(args.Path, standInNamespace+":")
+			return api.OnResolveResult{Namespace: standInNamespace, Path: path}, nil
+		})
 	build.OnResolve(api.OnResolveOptions{Filter: `^[#.]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
 		return b.resolveAcross(build, args), nil
 	})
@@ -54,19 +56,23 @@ func (b *bundler) hook(build api.PluginBuild) {
 			return api.OnResolveResult{}, nil
 		})
 	}
-	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: standInNamespace}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
-		if path, isAwaited := strings.CutSuffix(args.Path, awaitedSuffix); isAwaited {
-			return script("await __tierhost.preload(" + quote(path) + ")"), nil
-		}
-		return script("module.exports = __tierhost.require(" + quote(strings.TrimSuffix(args.Path, requiredSuffix)) + ")"), nil
-	})
+	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: standInNamespace},
+		func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+			if path, isAwaited := strings.CutSuffix(args.Path, awaitedSuffix); isAwaited {
+				return script("await __tierhost.preload(" + quote(path) + ")"), nil
+			}
+			path := strings.TrimSuffix(args.Path, requiredSuffix)
+			return script("module.exports = __tierhost.require(" + quote(path) + ")"), nil
+		})
 	build.OnLoad(api.OnLoadOptions{Filter: ".", Namespace: "file"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
 		return b.load(args.Path)
 	})
 }
 
 func resolve(build api.PluginBuild, args api.OnResolveArgs, dir string) api.ResolveResult {
-	return build.Resolve(args.Path, api.ResolveOptions{Kind: args.Kind, Importer: args.Importer, ResolveDir: dir, PluginData: resolving{}})
+	return build.Resolve(args.Path, api.ResolveOptions{
+		Kind: args.Kind, Importer: args.Importer, ResolveDir: dir, PluginData: resolving{},
+	})
 }
 
 // resolveAcross handles imports that cross the edge of server/, where the
@@ -84,7 +90,8 @@ func (b *bundler) resolveAcross(build api.PluginBuild, args api.OnResolveArgs) a
 	if len(found.Errors) > 0 || found.External {
 		return api.OnResolveResult{}
 	}
-	if rest, inServer := strings.CutPrefix(found.Path, realPath(server)+"/"); inServer && !withinAny(b.packages.roots, found.Path) {
+	rest, inServer := strings.CutPrefix(found.Path, realPath(server)+"/")
+	if inServer && !withinAny(b.packages.roots, found.Path) {
 		found.Path = filepath.Join(b.snapshot(), rest)
 	}
 	return api.OnResolveResult{Path: found.Path}
@@ -128,9 +135,12 @@ func placeUse(source []byte, loader api.Loader) (usesPlace, computesImport bool)
 		return slices.ContainsFunc(placeWords, func(word string) bool { return bytes.Contains(code, []byte(word)) }),
 			computedRequire.Match(code) || computedImport.Match(code)
 	}
-	if usesPlace, computesImport = look(source); usesPlace || computesImport {
-		// It may only have been a comment.
-		bare := api.Transform(string(source), api.TransformOptions{Loader: loader, MinifyWhitespace: true, LegalComments: api.LegalCommentsNone})
+	usesPlace, computesImport = look(source)
+	if usesPlace || computesImport {
+		// The match may be in a comment, so look again without comments.
+		bare := api.Transform(string(source), api.TransformOptions{
+			Loader: loader, MinifyWhitespace: true, LegalComments: api.LegalCommentsNone,
+		})
 		if len(bare.Errors) == 0 {
 			return look(bare.Code)
 		}
@@ -154,7 +164,7 @@ func (b *bundler) refusal(path string) *api.Message {
 		"move it into server/, declare its package in package.json, or add it to read_paths under [tiers.node] in plugin.toml")
 }
 
-// note records that a pass met a file, and whether that needs its place on disk.
+// note records that a pass read a file, and whether the file depends on its location on disk.
 func (b *bundler) note(path string, bundled, tied bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -187,7 +197,7 @@ func nodeCanLoad(path string) bool {
 // runPath is where a worker finds a file: its own are relative to its copy.
 func (b *bundler) runPath(path string) string { return strings.TrimPrefix(path, b.snapshot()+"/") }
 
-// standIn has Node load the file when the program asks for it.
+// standIn returns a module that makes Node load the file when the program asks for it.
 func (b *bundler) standIn(path string, source []byte) api.OnLoadResult {
 	load := "__tierhost.load(" + quote(b.runPath(path)) + ")"
 	if loaders[filepath.Ext(path)] != api.LoaderJS || b.isOwn(path) || !inModuleScope(path) && !isESModule(source) {

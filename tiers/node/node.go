@@ -41,7 +41,8 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 	}
 	if !found.RequiresModules {
 		return worker.Runtime{}, plugin.Errorf(plugin.CodeUnavailable,
-			"%s is Node %s, which cannot require an ES module; install 20.19, 22.12 or later, or name one as runtime under [tiers.node] in plugin.toml",
+			"%s is Node %s, which cannot require an ES module; install 20.19, 22.12 or later, "+
+				"or name one as runtime under [tiers.node] in plugin.toml",
 			found.Path, found.Version)
 	}
 	runtime := worker.Runtime{
@@ -57,7 +58,8 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 			runtime.Warnings = []string{"it uses the pool and not a fork server, because " + err.Error()}
 		}
 	}
-	if runtime.Forks = l.addon != nil; len(config.Preload) > 0 {
+	runtime.Forks = l.addon != nil
+	if len(config.Preload) > 0 {
 		runtime.Warnings = append(runtime.Warnings, "preload is for Python; Node's packages are compiled ahead as it is")
 	}
 	return runtime, nil
@@ -75,7 +77,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		Args: []string{
 			fmt.Sprintf("--max-old-space-size=%d", job.Config.MemoryMB),
 			"--openssl-config=" + os.DevNull,        // Node will not start if the system's exists and cannot be read.
-			"--disable-warning=ExperimentalWarning", // It would be for what the harness uses.
+			"--disable-warning=ExperimentalWarning", // The harness itself would trigger it.
 			filepath.Join(job.Dir, "harness", "main.js"),
 		},
 		Debugger:  &worker.Debugger{Listens: true},
@@ -83,7 +85,8 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		Watch:     b.watched(err != nil),
 	}
 	// The inspector needs threads that a forked child lacks.
-	if plan.Fork = l.addon != nil && job.Program.Debug == ""; plan.Fork {
+	plan.Fork = l.addon != nil && job.Program.Debug == ""
+	if plan.Fork {
 		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1"}, plan.Args...)
 		plan.ServerReadPaths = []string{"/proc"} // For its own maps, and so that each child can be given its own stat.
 	}
@@ -108,7 +111,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	if err := os.CopyFS(job.Dir, harness); err != nil {
 		return plan, err
 	}
-	// What Node loads itself from a worker's copy then finds what it would from the app's folder.
+	// With these links, a file that Node loads from a worker's copy finds the same packages as in the app's folder.
 	if err := packages.linkInto(job.Above, filepath.Join(job.Dir, "harness", "tierhost")); err != nil {
 		return plan, err
 	}

@@ -40,7 +40,9 @@ func (b *bundler) problems(errors []api.Message) []plugin.Problem {
 		}
 		problems = append(problems, problem)
 	}
-	slices.SortStableFunc(problems, func(a, b plugin.Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	slices.SortStableFunc(problems, func(a, b plugin.Problem) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line)
+	})
 	return problems
 }
 
@@ -50,12 +52,13 @@ func (b *bundler) explainUnresolved(specifier string) (text, fix string) {
 	case specifier == "" || strings.ContainsRune("./#~", rune(specifier[0])) || name == "@" || strings.HasPrefix(name, "@/"):
 		return "there is no file " + strconv.Quote(specifier) + " to import", "create it, or correct the path"
 	case slices.ContainsFunc(b.packages.moduleDirs, func(dir string) bool { return exists(dir + "/" + name) }):
-		return "the package " + name + " does not provide " + strconv.Quote(specifier), "correct the path, or build or reinstall the package"
+		return "the package " + name + " does not provide " + strconv.Quote(specifier),
+			"correct the path, or build or reinstall the package"
 	}
 	return "the package " + name + " is not installed", "run `" + b.packages.installCommand() + " " + name + "`"
 }
 
-// checkParity notes a file that is not CommonJS, when only that will do.
+// checkParity notes a file that is not CommonJS, if parity requires CommonJS.
 func (b *bundler) checkParity(path string, loader api.Loader, source []byte) {
 	if !b.job.Program.Parity {
 		return
@@ -63,9 +66,11 @@ func (b *bundler) checkParity(path string, loader api.Loader, source []byte) {
 	problem := plugin.Problem{File: b.display(path), Line: 1}
 	switch {
 	case loader != api.LoaderJS:
-		problem.Text, problem.Fix = "the hosted platform runs plain JavaScript only", "compile it to CommonJS, or turn parity off"
+		problem.Text = "the hosted platform runs plain JavaScript only"
+		problem.Fix = "compile it to CommonJS, or turn parity off"
 	case strings.HasSuffix(path, ".mjs") || isESModule(source):
-		problem.Text, problem.Fix = "the hosted platform runs CommonJS, not ES modules", "use require and exports, or turn parity off"
+		problem.Text = "the hosted platform runs CommonJS, not ES modules"
+		problem.Fix = "use require and exports, or turn parity off"
 		if at := moduleSyntax.FindIndex(source); at != nil {
 			problem.Line += bytes.Count(source[:at[0]], []byte("\n"))
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// readProjectFiles takes over what matters from the app's package.json and
+// readProjectFiles copies the relevant fields from the app's package.json and
 // tsconfig.json. esbuild is given the result and reads neither itself, because
 // it would follow "extends" to any file on the machine.
 func (b *bundler) readProjectFiles() error {
@@ -74,7 +74,8 @@ func (b *bundler) rebase(options map[string]any, base string) {
 	}
 }
 
-// readProjectFile reads a release's copy of the file, or else the app's own. Only what into has fields for is kept for a release.
+// readProjectFile reads a release's copy of the file, or else the app's own. A release keeps only the
+// fields that into has.
 func (b *bundler) readProjectFile(name string, into any) (err error) {
 	if kept := slices.IndexFunc(b.job.Program.Project, func(file plugin.File) bool { return file.Path == name }); kept >= 0 {
 		return json.Unmarshal(b.job.Program.Project[kept].Data, into)
@@ -118,7 +119,8 @@ func (b *bundler) readJSON(path string, into any) (found bool, err error) {
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		return true, plugin.ProblemsError(plugin.CodeUpstreamFailed, plugin.Problem{File: b.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"})
+		problem := plugin.Problem{File: b.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"}
+		return true, plugin.ProblemsError(plugin.CodeUpstreamFailed, problem)
 	}
 	return true, nil
 }

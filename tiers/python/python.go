@@ -58,18 +58,21 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 	}
 	runtime.Path, runtime.Version = found.Path, fmt.Sprintf("%d.%d.%d", found.Version[0], found.Version[1], found.Version[2])
 	if slices.Compare(found.Version[:], oldestVersion) < 0 {
-		return runtime, plugin.Errorf(plugin.CodeUnavailable, "%s is Python %s; install version %d.%d or later, or name one as runtime under [tiers.python] in plugin.toml",
+		return runtime, plugin.Errorf(plugin.CodeUnavailable, "%s is Python %s; install version %d.%d or later, "+
+			"or name one as runtime under [tiers.python] in plugin.toml",
 			runtime.Path, runtime.Version, oldestVersion[0], oldestVersion[1])
 	}
 	runtime.Watch = append(runtime.Watch, found.Path)
-	runtime.ReadPaths = []string{fmt.Sprintf("/etc/python%d.%d", found.Version[0], found.Version[1])} // Debian's sitecustomize.
+	// Debian keeps its sitecustomize here.
+	runtime.ReadPaths = []string{fmt.Sprintf("/etc/python%d.%d", found.Version[0], found.Version[1])}
 	for _, prefix := range found.Prefixes {
 		for _, part := range []string{"lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "Python"} {
 			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
 		}
 	}
 	l.siteDirs, l.canFork = found.SiteDirs, worker.CanFork && found.HasCtypes && config.Mode != "pool"
-	if runtime.Forks = l.canFork; config.Mode == "fork" && !l.canFork {
+	runtime.Forks = l.canFork
+	if config.Mode == "fork" && !l.canFork {
 		runtime.Warnings = []string{"it uses the pool and not a fork server, which needs Linux and a Python with ctypes"}
 	}
 	return runtime, nil
@@ -79,7 +82,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	plan := worker.Plan{
 		Args:           []string{"-s", "-B", "-u", "-X", "utf8"},
-		Env:            []string{"PYTHONHASHSEED=1"}, // Or a replay would meet the members of a set in another order.
+		Env:            []string{"PYTHONHASHSEED=1"}, // A replay must iterate over sets in the same order.
 		Fork:           l.canFork,
 		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,
 	}
@@ -95,7 +98,8 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	if job.Program.Debug != "" {
 		shownDir, debugger = filepath.Join(job.Config.AppDir, "server"), "pdb"
 		plan.Debugger = &worker.Debugger{ReadPaths: []string{shownDir}}
-		if !job.Program.Parity && slices.ContainsFunc(l.siteDirs, func(dir string) bool { return exists(filepath.Join(dir, "debugpy")) }) {
+		hasDebugpy := func(dir string) bool { return exists(filepath.Join(dir, "debugpy")) }
+		if !job.Program.Parity && slices.ContainsFunc(l.siteDirs, hasDebugpy) {
 			debugger, plan.Debugger.Listens = job.Program.Debug, true
 			plan.Args = append([]string{"-X", "frozen_modules=off"}, plan.Args...)
 		}

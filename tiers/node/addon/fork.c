@@ -54,17 +54,21 @@ static void receive(int fds[2]) {
 static void share_memory(void) {
   FILE *maps = fopen("/proc/self/maps", "re");
   must(maps != NULL, "/proc/self/maps");
-  for (unsigned long start, end; fscanf(maps, "%lx-%lx%*[^\n]", &start, &end) == 2;) madvise((void *)start, end - start, MADV_DOFORK);
+  for (unsigned long start, end; fscanf(maps, "%lx-%lx%*[^\n]", &start, &end) == 2;) {
+    madvise((void *)start, end - start, MADV_DOFORK);
+  }
   fclose(maps);
 }
 
-// The server's pipes, pollers and wake-ups would join its children to one another. Node still writes to some, so they are replaced, not closed.
+// The server's pipes, epoll instances and eventfds would let its children communicate. Node still writes to some,
+// so they are replaced, not closed.
 static void replace_inherited(const struct stat *inherited, int last) {
   int stand_in = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
   must(stand_in >= 0, "eventfd");
   for (int fd = CHANNEL + 1; fd <= last; fd++) {
     struct stat now;
-    if (fd != stand_in && fstat(fd, &now) == 0 && now.st_ino == inherited[fd].st_ino && now.st_dev == inherited[fd].st_dev) {
+    if (fd != stand_in && fstat(fd, &now) == 0 &&
+        now.st_ino == inherited[fd].st_ino && now.st_dev == inherited[fd].st_dev) {
       must(dup3(stand_in, fd, O_CLOEXEC) == fd, "dup3");
     }
   }
@@ -90,7 +94,8 @@ static napi_value serve(napi_env env, napi_callback_info info) {
     if (sscanf(frame, "reap %d", &pid) == 1) {
       while (waitpid(pid, &answer, 0) < 0) must(errno == EINTR, "waitpid");
     } else {
-      if ((answer = fork()) < 0) answer = -errno;
+      answer = fork();
+      if (answer < 0) answer = -errno;
       if (answer == 0) must(dup2(fds[0], CHANNEL) >= 0 && dup2(fds[1], 1) >= 0 && dup2(fds[1], 2) >= 0, "dup2");
       close(fds[0]);
       close(fds[1]);
@@ -119,7 +124,8 @@ static napi_value confine(napi_env env, napi_callback_info info) {
   int ruleset;
   double *limits;
   struct sock_fprog filter;
-  must(napi_get_cb_info(env, info, &count, args, NULL, NULL) == napi_ok && napi_get_value_int32(env, args[0], &ruleset) == napi_ok &&
+  must(napi_get_cb_info(env, info, &count, args, NULL, NULL) == napi_ok &&
+           napi_get_value_int32(env, args[0], &ruleset) == napi_ok &&
            napi_get_typedarray_info(env, args[1], NULL, &limit_count, (void **)&limits, NULL, NULL) == napi_ok &&
            napi_get_buffer_info(env, args[2], (void **)&filter.filter, &filter_bytes) == napi_ok,
        "the arguments of confine");
@@ -146,7 +152,8 @@ static napi_value busy(napi_env env, napi_callback_info info) {
   (void)info;
   struct uv_loop_s *loop;
   napi_value answer;
-  must(napi_get_uv_event_loop(env, &loop) == napi_ok && napi_get_boolean(env, uv_loop_alive(loop), &answer) == napi_ok, "uv_loop_alive");
+  must(napi_get_uv_event_loop(env, &loop) == napi_ok && napi_get_boolean(env, uv_loop_alive(loop), &answer) == napi_ok,
+       "uv_loop_alive");
   return answer;
 }
 

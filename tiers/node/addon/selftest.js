@@ -1,4 +1,4 @@
-// A program that leans on all that a fork could break. The tier runs it before it trusts a Node to fork.
+// A program that uses everything a fork could break. The tier runs it before it trusts a Node to fork.
 const crypto = require("node:crypto");
 const { readFile } = require("node:fs/promises");
 const { setTimeout } = require("node:timers/promises");
@@ -8,14 +8,15 @@ const { gunzipSync, gzip } = require("node:zlib");
 
 const EMPTY_WASM = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0);
 
-/** Gives values of which no two calls may share one. */
+/** Returns values that must all differ between calls. */
 exports.draw = async () => {
   await setTimeout(1);
   gunzipSync(await promisify(gzip)(await readFile("selftest.js")));
   await WebAssembly.instantiate(EMPTY_WASM);
   for (let round = 0; round < 20; round++) Array.from({ length: 50_000 }, (_, n) => ({ n })); // The collector must run.
   const pooled = await promisify(crypto.randomBytes)(16);
-  return [process.pid, Math.random(), runInNewContext("Math.random()"), crypto.randomUUID(), crypto.randomInt(2 ** 47), pooled.toString("hex")].map(String);
+  const secure = [crypto.randomUUID(), crypto.randomInt(2 ** 47), pooled.toString("hex")];
+  return [process.pid, Math.random(), runInNewContext("Math.random()"), ...secure].map(String);
 };
 
 exports.exit = () => process.exit(7);

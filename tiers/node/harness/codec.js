@@ -54,8 +54,10 @@ function pack(value, path, within = new Set()) {
       case Set.prototype:
       case Map.prototype:
         return tagged(value.constructor.name, child([...value], ""));
-      default:
-        throw new NotJSON(`${path} is of type ${type === "object" ? value.constructor?.name : type}, which a step cannot return`);
+      default: {
+        const typeName = type === "object" ? value.constructor?.name : type;
+        throw new NotJSON(`${path} is of type ${typeName}, which a step cannot return`);
+      }
     }
   } finally {
     within.delete(value);

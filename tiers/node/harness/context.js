@@ -1,4 +1,4 @@
-// The ctx that an op gets. It only relays: every rule is the host's.
+// The ctx that an op gets. It only relays calls; the host enforces every rule.
 "use strict";
 
 const channel = require("./channel.js");

@@ -23,7 +23,8 @@ function sourceComments(settings) {
     sources: map.sources.map((source) => (source ? inApp(source) : "tierhost:///internal")),
     sourcesContent: copies.map((copy) => (copy && existsSync(copy) ? readFileSync(copy, "utf8") : null)),
   });
-  return `\n//# sourceURL=${inApp(`server/${settings.entry}.bundle`)}\n//# sourceMappingURL=data:application/json;base64,${Buffer.from(text).toString("base64")}\n`;
+  const mapURL = `data:application/json;base64,${Buffer.from(text).toString("base64")}`;
+  return `\n//# sourceURL=${inApp(`server/${settings.entry}.bundle`)}\n//# sourceMappingURL=${mapURL}\n`;
 }
 
 /**
@@ -33,7 +34,9 @@ function sourceComments(settings) {
 function awaitDebugger(settings) {
   const [host, port] = settings.debug.split(":");
   inspector.open(Number(port), host);
-  if (!inspector.url()) throw new Error(`the inspector cannot listen on ${settings.debug}; choose another port with --debug-port`);
+  if (!inspector.url()) {
+    throw new Error(`the inspector cannot listen on ${settings.debug}; choose another port with --debug-port`);
+  }
   console.error("Waiting for a debugger: attach your editor to that port, or open chrome://inspect.");
   inspector.waitForDebugger();
   runInThisContext("// Set your breakpoints in server/, and resume.\ndebugger;", { filename: "before-the-op.js" });

@@ -13,7 +13,8 @@ const channel = require("./channel.js");
  * @property {() => boolean} busy
  * @property {() => ArrayBuffer} seed
  */
-/** @typedef {{dir: string, env: Record<string, string>, limits: {resource: number, value: number}[], filter: string | null}} Orders */
+/** @typedef {{resource: number, value: number}} Limit */
+/** @typedef {{dir: string, env: Record<string, string>, limits: Limit[], filter: string | null}} Confinement */
 
 const IDLE_CHECK_MS = 25;
 
@@ -36,8 +37,8 @@ function next() {
  * Replaces what would not work in a child, or would be the same in all.
  * @param {Addon} addon
  */
-function mend(addon) {
-  // V8's own can be seeded anew with only 32 bits, so that two of some 80,000 calls would draw the same numbers.
+function patchGlobals(addon) {
+  // V8's generator can be reseeded with only 32 bits, so two of about 80,000 calls would draw the same numbers.
   Math.random = function random() {
     return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
   };
@@ -52,14 +53,16 @@ function mend(addon) {
 }
 
 /**
- * When its loop runs out, Node first waits for the tasks of V8's threads. A child lacks those, and V8 hands them some whatever
- * its flags say. So a timer keeps the loop going, and announces the end itself once it has twice been all that is left.
+ * When the event loop is empty, Node waits for the tasks of V8's threads before it emits beforeExit. A forked child
+ * has no such threads, yet V8 queues tasks for them whatever its flags say. So a timer keeps the loop alive, and
+ * emits beforeExit itself after two checks in a row find nothing else pending.
  * @param {Addon} addon
  */
 function watchLoop(addon) {
   let idleChecks = 0;
   const timer = setTimeout(() => {
-    idleChecks = addon.busy() || process.getActiveResourcesInfo().filter((kind) => kind === "Timeout" || kind === "Immediate").length > 1 ? 0 : idleChecks + 1;
+    const timers = process.getActiveResourcesInfo().filter((kind) => kind === "Timeout" || kind === "Immediate");
+    idleChecks = addon.busy() || timers.length > 1 ? 0 : idleChecks + 1;
     if (idleChecks > 1) process.emit("beforeExit", 0);
     timer.refresh();
   }, IDLE_CHECK_MS);
@@ -72,12 +75,13 @@ function watchLoop(addon) {
 function serve(addonPath) {
   /** @type {Addon} */
   const addon = require(addonPath);
-  mend(addon);
+  patchGlobals(addon);
   const [pid, frame, ruleset] = addon.serve();
-  /** @type {Orders} */
+  /** @type {Confinement} */
   const { dir, env, limits, filter } = channel.decode(frame).payload;
   process.chdir(dir);
-  addon.confine(ruleset, Float64Array.from(limits.flatMap(({ resource, value }) => [resource, value])), Buffer.from(filter ?? "", "base64"));
+  const limitPairs = Float64Array.from(limits.flatMap(({ resource, value }) => [resource, value]));
+  addon.confine(ruleset, limitPairs, Buffer.from(filter ?? "", "base64"));
   Object.assign(process.env, env);
   Object.defineProperty(process, "pid", { value: pid });
   const seed = addon.seed();

@@ -22,7 +22,7 @@ const { Script, constants } = require("node:vm");
 let copyDir = "";
 
 /**
- * The name that the bundle runs under, beside the entrypoint, so that what it imports by a computed name is found from there.
+ * The bundle's file name. It is beside the entrypoint, so that imports with computed names resolve from there.
  * @param {Settings} settings
  */
 const scriptName = (settings) => path.join(process.cwd(), `${settings.entry || "empty"}.bundle`);
@@ -40,7 +40,8 @@ function importMeta(filename) {
 
 // A bundled file's import.meta, __dirname and __filename. The key is "_" and its path in hex.
 const files = new Proxy(/** @type {Record<string, object>} */ ({}), {
-  get: (known, /** @type {string} */ key) => (known[key] ??= importMeta(path.resolve(copyDir, Buffer.from(key.slice(1), "hex").toString()))),
+  get: (known, /** @type {string} */ key) =>
+    (known[key] ??= importMeta(path.resolve(copyDir, Buffer.from(key.slice(1), "hex").toString()))),
 });
 
 /**
@@ -65,7 +66,8 @@ function compile(settings, bundle) {
   const requireFromEntry = createRequire(filename);
   // The bundle is one function expression, so this runs none of the program.
   const source = bundle + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
-  const body = new Script(source, { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER }).runInThisContext();
+  const options = { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER };
+  const body = new Script(source, options).runInThisContext();
 
   const program = { exports: {} };
   /** @type {Map<string, object>} */

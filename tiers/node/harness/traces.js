@@ -10,7 +10,11 @@ let copyDir = process.cwd();
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 
 /** @param {string} text */
-const withoutScratch = (text) => text.replaceAll(`file://${copyDir}`, "server").replaceAll(copyDir, "server").replace(/(server\/\S+)\.bundle\b/g, "$1");
+const withoutScratch = (text) =>
+  text
+    .replaceAll(`file://${copyDir}`, "server")
+    .replaceAll(copyDir, "server")
+    .replace(/(server\/\S+)\.bundle\b/g, "$1");
 
 /**
  * @param {string} bundle The name that the bundle runs under.

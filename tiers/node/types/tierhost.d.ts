@@ -70,12 +70,22 @@ export interface StepOptions<Result> {
   undo?: ((result: Result) => unknown) | null;
 }
 
-export type RunStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "timed_out" | "cancelled" | "interrupted" | "needs_review";
+export type RunStatus =
+  | "queued" | "running" | "waiting"
+  | "completed" | "failed" | "timed_out" | "cancelled" | "interrupted" | "needs_review";
 
 /** Background runs. Only the member `system` reaches another member's. */
 export interface Jobs {
-  start(op: string, input?: unknown, options?: { idempotency_key?: string | null; member?: string | null } | null): { id: string };
-  get<Result = Json>(id: string): { status: RunStatus; result: Result | null; error: { code: string; message: string } | null };
+  start(
+    op: string,
+    input?: unknown,
+    options?: { idempotency_key?: string | null; member?: string | null } | null,
+  ): { id: string };
+  get<Result = Json>(id: string): {
+    status: RunStatus;
+    result: Result | null;
+    error: { code: string; message: string } | null;
+  };
   signal(id: string, name: string, payload?: unknown): void;
 }
 

@@ -1,4 +1,4 @@
-"""What an op can import: its ctx and the errors. It only relays; every rule is the host's."""
+"""What an op can import: its ctx and the errors. It only relays calls; the host enforces every rule."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ COLLECTIONS = {"tuple": tuple, "set": set, "frozenset": frozenset, "dict": dict}
 # Named, not imported: most programs have no use for them.
 DECIMALS = {"decimal.Decimal"}
 DATES = {"datetime.datetime", "datetime.date"}
-# Marks the second of two moments that a clock shows alike.
+# Marks the second occurrence of an ambiguous local time (datetime.fold).
 FOLD = " fold"
 
 
@@ -23,7 +23,7 @@ def _tagged(kind: str, value: object) -> dict[str, object]:
 
 
 def pack(value: Any, path: str) -> object:
-    """An error calls the value path."""
+    """Encodes a step's result. path names the value in error messages."""
     kind = type(value)
     name = f"{kind.__module__}.{kind.__name__}"
     if kind is int and value.bit_length() > 64:
@@ -37,7 +37,8 @@ def pack(value: Any, path: str) -> object:
     if kind is dict or kind is AnswerDict:
         if "$type" not in value and all(type(key) is str for key in value):
             return {key: pack(item, f"{path}.{key}") for key, item in value.items()}
-        return _tagged("dict", [[pack(key, f"a key of {path}"), pack(item, f"{path}[{key!r}]")] for key, item in value.items()])
+        pairs = [[pack(key, f"a key of {path}"), pack(item, f"{path}[{key!r}]")] for key, item in value.items()]
+        return _tagged("dict", pairs)
     if kind in (list, tuple, set, frozenset):
         items = [pack(item, f"{path}[{index}]") for index, item in enumerate(value)]
         return items if kind is list else _tagged(kind.__name__, items)

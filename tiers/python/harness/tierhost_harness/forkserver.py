@@ -29,7 +29,7 @@ class FilterProgram(ctypes.Structure):
 
 def serve() -> None:
     """Returns only in a child, which is then confined and in its own copy."""
-    gc.freeze()  # Or each child's collector would touch, and so copy, every page.
+    gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
     server = os.getpid()
     channel.send(b"ready", b"{}")
     while True:

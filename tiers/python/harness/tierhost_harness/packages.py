@@ -70,6 +70,6 @@ def _renewals() -> list[Callable[[], object]]:
     found = [item.seed for item in _instances("random", "Random")]
     found += [partial(_reseed, item) for item in _instances("numpy.random", "BitGenerator")]
     found += [sys.modules[name].seed for name in ("numpy.random", "torch.random") if name in sys.modules]
-    if "tempfile" in sys.modules:  # It may have settled on the server's folder.
+    if "tempfile" in sys.modules:  # It may have cached the server's folder.
         found.append(partial(setattr, sys.modules["tempfile"], "tempdir", None))
     return found

@@ -1,4 +1,4 @@
-"""Steps, sleeps and waits. The host decides what each comes to; this runs the functions."""
+"""Steps, sleeps and waits. The host decides the outcome of each; this runs the functions."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def complete(result: object) -> object:
     else:
         from concurrent.futures import ThreadPoolExecutor
 
-        return ThreadPoolExecutor(1).submit(run, result).result()  # A thread has room for one loop.
+        return ThreadPoolExecutor(1).submit(run, result).result()  # A thread can run only one loop.
     return run(result)
 
 
@@ -48,7 +48,7 @@ def _encode_error(raised: BaseException) -> dict[str, object]:
 
 
 def _decode_error(stored: dict[str, Any]) -> Exception:
-    """Makes an error of the class that was raised, without its constructor, whose arguments are gone."""
+    """Makes an error of the class that was raised, without calling its constructor, whose arguments were not stored."""
     try:
         kind: Any = functools.reduce(
             getattr, stored["name"].split("."), importlib.import_module(stored.get("module", "tierhost"))
@@ -57,7 +57,8 @@ def _decode_error(stored: dict[str, Any]) -> Exception:
         error.args = (stored["message"],)
     except (ImportError, AttributeError, TypeError):
         error = (TerminalError if stored.get("terminal") else Exception)(f"{stored['name']}: {stored['message']}")
-    vars(error).update({name: unpack(value) for name, value in stored.get("fields", {}).items()}, _step_trace=stored.get("trace"))
+    fields = {name: unpack(value) for name, value in stored.get("fields", {}).items()}
+    vars(error).update(fields, _step_trace=stored.get("trace"))
     return error
 
 
@@ -67,7 +68,13 @@ class Steps:
         self._call = call
         self._undos: dict[int, Callable[[Any], object]] = {}
 
-    def step(self, name: str, fn: Callable[[], object], options: dict[str, object], undo: Callable[[Any], object] | None) -> Any:
+    def step(
+        self,
+        name: str,
+        fn: Callable[[], object],
+        options: dict[str, object],
+        undo: Callable[[Any], object] | None,
+    ) -> Any:
         if not callable(fn) or not callable(undo or fn):
             raise TypeError("ctx.step takes a name and a function, and undo is a function too")
         answer = self._call("step_begin", name=name, options={**options, "undo": undo is not None})

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import TypedDict
 
-# Importing these does something.
+# Importing these has side effects.
 NEVER_PRELOAD = {"antigravity", "this", "idlelib", "tkinter", "turtle", "__hello__", "__phello__", "__main__"}
 # Common packages that are installed under another name than they are imported by.
 DISTRIBUTIONS = {
@@ -63,7 +63,7 @@ def explain_missing(name: str, settings: Settings) -> tuple[str, str]:
 
 
 class Survey:
-    """All that can be told from the files which the entrypoint imports, directly or not."""
+    """What static analysis finds in the files which the entrypoint imports, directly or not."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -73,7 +73,7 @@ class Survey:
         self.problems: list[Problem] = []
         self.standard: set[str] = set()  # The standard modules that it imports.
         self.foreign: set[str] = set()  # The top-level names of the packages that it imports.
-        self.local: set[str] = set()  # The top-level names that its own files answer to.
+        self.local: set[str] = set()  # The top-level names that its own files are imported by.
         self._pending = [settings["entry"]] if settings["entry"] else []
         self._changes_path = False
         self._queue("", [""], [])
@@ -88,7 +88,7 @@ class Survey:
             self.problems += missing
 
     def _read(self, file: str) -> Iterator[Problem]:
-        """Compiles a file, and yields the packages that it is sure to miss."""
+        """Compiles a file, and yields the missing packages that it imports unconditionally."""
         name = f"server/{file}"
         with open(os.path.join(self.settings["source_dir"], file), "rb") as handle:
             source = handle.read()
@@ -121,7 +121,7 @@ class Survey:
             self.problems.append(Problem(file=name, line=node.lineno, text=text, fix=fix))
 
     def _follow(self, file: str, node: ast.Import | ast.ImportFrom) -> Iterator[str]:
-        """Queues the files that an import names, and yields the packages that are nowhere."""
+        """Queues the files that an import names, and yields the packages that cannot be found."""
         if isinstance(node, ast.Import):
             modules, members = [alias.name for alias in node.names], []
         else:

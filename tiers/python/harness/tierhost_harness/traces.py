@@ -21,7 +21,7 @@ def own_trace(error: BaseException) -> traceback.TracebackException:
 
 
 def format_trace(error: BaseException) -> str:
-    """For an error that a step raised in an earlier process, it is that one's traceback."""
+    """Formats the traceback. An error that a step raised in an earlier process keeps its original one."""
     return str(getattr(error, "_step_trace", None) or "".join(own_trace(error).format()).rstrip().replace(os.getcwd(), "server"))
 
 

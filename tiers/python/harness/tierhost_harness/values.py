@@ -13,7 +13,7 @@ class NotJSON(Exception):
 
 
 def encode(value: object, name: str = "the value") -> bytes:
-    """Encodes a value, which an error calls name."""
+    """Encodes a value. name describes it in error messages."""
     try:
         # A lone surrogate has no UTF-8, and its backslash form is a JSON escape too.
         return _encode(value).encode("utf-8", "backslashreplace")

@@ -67,14 +67,19 @@ def main() -> None:
     except NotJSON as error:
         outcome = b"error", encode({"message": str(error)})
     except NotExported as error:
-        message = f"server/{settings['entry']} defines no function named {error}; add it, or remove the op from the manifest"
+        fix = "add it, or remove the op from the manifest"
+        message = f"server/{settings['entry']} defines no function named {error}; {fix}"
         outcome = b"error", encode({"message": message})
     except BaseException as error:
         outcome = b"error", encode(describe(error, settings, copy))
     channel.finish(*outcome)
 
 
-def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> bytes:
+def _run(
+    call: dict[str, Any],
+    evaluate: Callable[[], object],
+    exchange: Callable[[str, bytes], tuple[bytes, Any]],
+) -> bytes:
     if call["kind"] == "probe":
         return encode(call["input"])
     module = evaluate()
@@ -101,7 +106,7 @@ def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callabl
 
 
 def _warm_up(rounds: int) -> None:
-    """Goes through calls, so that the real one finds this code specialised, and the pages that it touches copied."""
+    """Runs a few built-in calls, so that this code is specialised and its pages are copied before the real call."""
     reading, writing = os.pipe()
 
     def exchange(name: str, args: bytes) -> tuple[bytes, Any]:
