@@ -28,7 +28,7 @@ export type Cause =
 /** A number of ms, or a text such as "1h30m" in ms, s, m, h, d and w. */
 export type Duration = number | string;
 
-/** Host calls are synchronous, and throw {@link HostError} when they are refused. */
+/** Host calls other than `stream` are synchronous. They throw {@link HostError} when they are refused. */
 export interface Context extends Caller {
   readonly records: Records;
   readonly capsule: Capsule;
@@ -38,6 +38,8 @@ export interface Context extends Caller {
   readonly egress: Egress;
   /** Makes a call that the embedding host added and `capabilities.server.calls` lists. */
   call<Answer = Json>(name: string, args?: unknown): Answer;
+  /** Like `call`, but returns at once, and the answer may come in pieces. */
+  stream<Piece = Json, Answer = Json>(name: string, args?: unknown): Stream<Piece, Answer>;
   readonly jobs: Jobs;
   /** Starts a run of each op that has this event as a trigger. */
   emit(event: string, payload?: unknown): { runs: string[] };
@@ -52,6 +54,14 @@ export interface Context extends Caller {
   readonly current_step: { key: string; attempt: number } | null;
 }
 
+/** A host call in flight. Iterate over its pieces with `for await`, which throws {@link HostError} if the call fails. */
+export interface Stream<Piece = Json, Answer = Json> extends AsyncIterable<Piece> {
+  /** The final answer. Waiting for it while nothing iterates drops the unread pieces. */
+  readonly result: Promise<Answer>;
+  /** Asks the host to stop the call, and ends any iteration. `result` rejects, unless the host finishes regardless. */
+  cancel(): void;
+}
+
 export interface StepOptions<Result> {
   /** The default is 3 attempts, with exponential backoff from "1s" up to "1h". */
   retry?: { max_attempts?: number; backoff?: "exponential" | "fixed"; base?: Duration; max?: Duration } | null;
@@ -60,12 +70,22 @@ export interface StepOptions<Result> {
   undo?: ((result: Result) => unknown) | null;
 }
 
-export type RunStatus = "queued" | "running" | "waiting" | "completed" | "failed" | "timed_out" | "cancelled" | "interrupted" | "needs_review";
+export type RunStatus =
+  | "queued" | "running" | "waiting"
+  | "completed" | "failed" | "timed_out" | "cancelled" | "interrupted" | "needs_review";
 
 /** Background runs. Only the member `system` reaches another member's. */
 export interface Jobs {
-  start(op: string, input?: unknown, options?: { idempotency_key?: string | null; member?: string | null } | null): { id: string };
-  get<Result = Json>(id: string): { status: RunStatus; result: Result | null; error: { code: string; message: string } | null };
+  start(
+    op: string,
+    input?: unknown,
+    options?: { idempotency_key?: string | null; member?: string | null } | null,
+  ): { id: string };
+  get<Result = Json>(id: string): {
+    status: RunStatus;
+    result: Result | null;
+    error: { code: string; message: string } | null;
+  };
   signal(id: string, name: string, payload?: unknown): void;
 }
 

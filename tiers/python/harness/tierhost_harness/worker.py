@@ -18,9 +18,6 @@ from .survey import Settings, Survey
 from .traces import HARNESS_DIR, describe
 from .values import NotJSON, encode
 
-# Made ahead, as there may be no memory left to make it with.
-OUT_OF_MEMORY = encode({"message": "MemoryError", "out_of_memory": True})
-
 REHEARSAL = compile(
     "def op(data, ctx): return [ctx.records.get('global', 'c', 'id')['id'], ctx.records.put('global', 'c', 'id', data)]",
     "",
@@ -66,18 +63,23 @@ def main() -> None:
             attach(settings, call["op"].replace("-", "_"))
         outcome = b"result", _run(call, evaluate, channel.ask_host)
     except MemoryError:
-        outcome = b"error", OUT_OF_MEMORY
+        outcome = b"error", channel.OUT_OF_MEMORY
     except NotJSON as error:
         outcome = b"error", encode({"message": str(error)})
     except NotExported as error:
-        message = f"server/{settings['entry']} defines no function named {error}; add it, or remove the op from the manifest"
+        fix = "add it, or remove the op from the manifest"
+        message = f"server/{settings['entry']} defines no function named {error}; {fix}"
         outcome = b"error", encode({"message": message})
     except BaseException as error:
         outcome = b"error", encode(describe(error, settings, copy))
     channel.finish(*outcome)
 
 
-def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> bytes:
+def _run(
+    call: dict[str, Any],
+    evaluate: Callable[[], object],
+    exchange: Callable[[str, bytes], tuple[bytes, Any]],
+) -> bytes:
     if call["kind"] == "probe":
         return encode(call["input"])
     module = evaluate()
@@ -104,7 +106,7 @@ def _run(call: dict[str, Any], evaluate: Callable[[], object], exchange: Callabl
 
 
 def _warm_up(rounds: int) -> None:
-    """Goes through calls, so that the real one finds this code specialised, and the pages that it touches copied."""
+    """Runs a few built-in calls, so that this code is specialised and its pages are copied before the real call."""
     reading, writing = os.pipe()
 
     def exchange(name: str, args: bytes) -> tuple[bytes, Any]:
