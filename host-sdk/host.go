@@ -32,7 +32,7 @@ import (
 	"github.com/tierhost/tierhost/records/secrets"
 )
 
-// pollInterval is how soon an edit is noticed when no call comes. A call always sees it.
+// pollInterval spaces the checks of a database that only this host uses.
 const pollInterval = 100 * time.Millisecond
 
 // sharedPollInterval spaces the looks at a database that many hosts may share.
@@ -120,7 +120,7 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		dataInterval = sharedPollInterval
 	}
 	if !options.Guest {
-		h.follow(pollInterval, func() { h.tiers.Warm(h.closing) })
+		h.following.Go(func() { h.tiers.Follow(h.closing) })
 		h.follow(dataInterval, func() { h.jobs.Sweep(h.closing) })
 		h.warnOfSecrets()
 		h.follow(dataInterval, h.warnOfSecrets)
@@ -128,9 +128,16 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 	if !options.Guest && options.Release != "" {
 		h.follow(dataInterval, func() { follower.Look(h.closing) })
 	}
-	h.follow(pollInterval, func() {
-		h.workspace.Current()
-		h.runner.Refresh()
+	h.following.Go(func() { h.workspace.Follow(h.closing) })
+	h.following.Go(func() {
+		for h.closing.Err() == nil {
+			changed := h.workspace.Changes.Next()
+			h.runner.Refresh()
+			select {
+			case <-changed:
+			case <-h.closing.Done():
+			}
+		}
 	})
 	return h, nil
 }

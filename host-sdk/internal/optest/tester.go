@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -13,8 +14,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
-
-const watchInterval = 100 * time.Millisecond
 
 // A Tester runs the cases of one app, on one tier process.
 type Tester struct {
@@ -71,12 +70,25 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 
 // AwaitChange returns once the app or its cases differ from what Run saw, or ctx ends.
 func (t *Tester) AwaitChange(ctx context.Context) {
-	for ctx.Err() == nil && t.Workspace.Current().Same(t.tested) && !t.cases.Changed() {
-		t.Tiers.Warm(ctx) // It unloads the programs of earlier rounds.
+	ctx, stop := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { t.Workspace.Follow(ctx) })
+	following.Go(func() { t.Tiers.Follow(ctx) }) // This unloads the programs of earlier rounds.
+	cases := watch.NewWatcher()
+	defer cases.Close()
+	for {
+		appChanged := t.Workspace.Changes.Next()
+		if ctx.Err() != nil || !t.Workspace.Current().Same(t.tested) || t.cases.Changed() {
+			break
+		}
+		cases.Watch(t.cases)
 		select {
 		case <-ctx.Done():
-		case <-time.After(watchInterval):
+		case <-appChanged:
+		case <-cases.C:
 		}
 	}
-	t.cases.AwaitSave(time.Now().Add(watch.Patience))
+	t.cases.AwaitSave(time.Now().Add(watch.SaveTimeout))
 }

@@ -33,7 +33,8 @@ func checkTrust(path string) error {
 		stat := info.Sys().(*syscall.Stat_t)
 		switch {
 		case stat.Uid != 0 && int(stat.Uid) != os.Geteuid():
-			return fmt.Errorf("%s belongs to another user, who can write it; chown it, or use `tierhost tiers install`", path)
+			return fmt.Errorf("%s belongs to another user, who can write it; chown it, or use `tierhost tiers install`",
+				path)
 		case info.Mode()&0o002 != 0 || info.Mode()&0o020 != 0 && !isPrivateGroup(stat.Gid):
 			return fmt.Errorf("other users can write %s; run `chmod go-w` on it", path)
 		case path == target && info.Mode()&0o111 == 0:
@@ -43,7 +44,7 @@ func checkTrust(path string) error {
 	return nil
 }
 
-// isPrivateGroup knows the group that many systems make for each user, under the user's name.
+// isPrivateGroup reports whether gid is the user's own group, which many systems create with the user's name.
 func isPrivateGroup(gid uint32) bool {
 	me, err := user.Current()
 	if err != nil || me.Gid != strconv.Itoa(int(gid)) {
@@ -53,6 +54,7 @@ func isPrivateGroup(gid uint32) bool {
 	return err == nil && group.Name == me.Username
 }
 
+// hashBinary returns the SHA-256 of a file, and writes the bytes that it hashed to copyTo.
 func hashBinary(path string, copyTo io.Writer) (string, error) {
 	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxBinaryBytes) {
 		return "", errors.New("it is not a regular file of at most 1 GiB")
@@ -68,9 +70,9 @@ func hashBinary(path string, copyTo io.Writer) (string, error) {
 }
 
 // copyBinary copies a binary into dir under a hidden name, and checks the copy.
-// What was checked is then what runs, and the original can be overwritten.
+// The host runs that copy, so overwriting the original cannot bypass the checks.
 func copyBinary(source, dir string) (path, digest string, err error) {
-	// A process forked meanwhile would hold the copy open for writing, and make it "busy".
+	// A process forked meanwhile would hold the copy open for writing, and running it would fail with ETXTBSY.
 	syscall.ForkLock.RLock()
 	file, err := os.CreateTemp(dir, ".tier-")
 	if err == nil {
@@ -90,7 +92,7 @@ func copyBinary(source, dir string) (path, digest string, err error) {
 	return file.Name(), digest, nil
 }
 
-// checkFormat names the faults of an ELF file that would otherwise show only as a crash.
+// checkFormat reports defects of an ELF file that would otherwise appear only as a crash.
 func checkFormat(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -101,24 +103,25 @@ func checkFormat(path string) error {
 	if err != nil {
 		return err
 	}
-	cutShort := fmt.Errorf("it is truncated, at %d bytes; finish the copy, or build it again", info.Size())
+	truncated := fmt.Errorf("it is truncated, at %d bytes; finish the copy, or build it again", info.Size())
 	magic := make([]byte, len(elf.ELFMAG))
 	if _, err := file.ReadAt(magic, 0); err != nil {
-		return cutShort
+		return truncated
 	}
 	if string(magic) != elf.ELFMAG {
-		return nil // A script, or a format that only the kernel can judge.
+		return nil // A script, or a format that only the kernel can check.
 	}
 	program, err := elf.NewFile(file)
 	if err != nil {
-		return cutShort
+		return truncated
 	}
 	if want, known := machines[runtime.GOARCH]; known && program.Machine != want {
-		return fmt.Errorf("it is built for another architecture (%v); build it for %s/%s", program.Machine, runtime.GOOS, runtime.GOARCH)
+		return fmt.Errorf("it is built for another architecture (%v); build it for %s/%s",
+			program.Machine, runtime.GOOS, runtime.GOARCH)
 	}
 	for _, section := range program.Sections {
 		if section.Type != elf.SHT_NOBITS && section.Offset+section.FileSize > uint64(info.Size()) {
-			return cutShort
+			return truncated
 		}
 	}
 	return nil

@@ -13,10 +13,10 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// BinaryPrefix and a tier's name make the name of its binary.
+// BinaryPrefix, followed by a tier's name, is the name of the tier's binary.
 const BinaryPrefix = "tierhost-tier-"
 
-// PluginDir is the host's own plugin directory, which need not exist.
+// PluginDir returns the host's own plugin directory, which need not exist.
 func PluginDir() (string, error) {
 	if dir := os.Getenv("TIERHOST_PLUGIN_DIR"); dir != "" {
 		return filepath.Abs(dir)
@@ -28,8 +28,8 @@ func PluginDir() (string, error) {
 	return filepath.Join(dir, "tierhost", "plugins"), nil
 }
 
-// HostDirs lists where tiers are looked for after plugin_dirs: in the embedding
-// host's folders, in the plugin directory, and beside this program.
+// HostDirs lists the folders that are searched for tiers after plugin_dirs: the embedding
+// host's folders, the plugin directory, and the folder of this program.
 func HostDirs(embedders []string) []string {
 	dirs := slices.Clone(embedders)
 	if dir, err := PluginDir(); err == nil {
@@ -43,13 +43,21 @@ func HostDirs(embedders []string) []string {
 	return dirs
 }
 
-// searchPath is the folders in which tiers are looked for, in order.
+// searchPath is the folders that are searched for tiers, in order.
 type searchPath []string
 
-// find gives the only candidate for a tier, or "".
+// candidates lists the paths at which a tier's binary may be, in order.
+func (dirs searchPath) candidates(name string) []string {
+	paths := make([]string, len(dirs))
+	for i, dir := range dirs {
+		paths[i] = filepath.Join(dir, BinaryPrefix+name)
+	}
+	return paths
+}
+
+// find returns the path of the first binary for a tier, or "".
 func (dirs searchPath) find(name string) string {
-	for _, dir := range dirs {
-		path := filepath.Join(dir, BinaryPrefix+name)
+	for _, path := range dirs.candidates(name) {
 		if info, err := os.Stat(path); err == nil && !info.IsDir() {
 			return path
 		}
@@ -57,26 +65,37 @@ func (dirs searchPath) find(name string) string {
 	return ""
 }
 
-func (dirs searchPath) names() []string {
-	var names []string
+// entries lists the paths in the folders that are named like a tier's binary.
+func (dirs searchPath) entries() (paths []string) {
 	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // It may appear later.
+		entries, _ := os.ReadDir(dir) // The folder need not exist.
 		for _, entry := range entries {
-			if name, ok := strings.CutPrefix(entry.Name(), BinaryPrefix); ok && config.TierName.MatchString(name) && dirs.find(name) != "" {
-				names = append(names, name)
+			if name, ok := strings.CutPrefix(entry.Name(), BinaryPrefix); ok && config.TierName.MatchString(name) {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
 			}
+		}
+	}
+	return paths
+}
+
+// names lists the installed tiers, sorted.
+func (dirs searchPath) names() (names []string) {
+	for _, path := range dirs.entries() {
+		if name := strings.TrimPrefix(filepath.Base(path), BinaryPrefix); dirs.find(name) != "" {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// explainMissing points at the manifest if that is what asks for the tier.
+// explainMissing returns the error for a tier with no binary. It points at the manifest if that names the tier.
 func (r *Registry) explainMissing(name string) error {
 	dirs := r.searchPath()
 	problem := plugin.Problem{
-		Text: fmt.Sprintf("there is no tier named %q, as %s%s is not in %s", name, BinaryPrefix, name, strings.Join(dirs, " or ")),
-		Fix:  "add it with `tierhost tiers install`",
+		Text: fmt.Sprintf("there is no tier named %q, as %s%s is not in %s",
+			name, BinaryPrefix, name, strings.Join(dirs, " or ")),
+		Fix: "add it with `tierhost tiers install`",
 	}
 	if names := dirs.names(); len(names) > 0 {
 		problem.Fix += ", or " + userfile.Suggest(name, names)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,23 +18,19 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-const (
-	startTimeout = 15 * time.Second
-	pingInterval = time.Second
-	pingTimeout  = 2 * time.Second
-	// exitGrace is how long a tier whose connection broke has to exit, and so give its own status.
-	exitGrace = 200 * time.Millisecond
-)
+const startTimeout = 15 * time.Second
 
 // A spec is what a generation is started from.
 type spec struct {
-	path     string // Where the binary was found; empty if nowhere.
+	path     string // Where the binary was found; empty if it was not found.
 	stamp    watch.Stamp
 	settings config.Tier
 	reloads  int
-	// copyOf, if set, is a copy that passed the checks before, to run in place of path.
-	copyOf string
+	// verifiedCopy is set for a restart. It is a copy of the binary that has already passed the checks.
+	verifiedCopy string
 }
+
+func (s spec) isRestart() bool { return s.verifiedCopy != "" }
 
 // A generation is one process of a tier.
 type generation struct {
@@ -45,7 +40,7 @@ type generation struct {
 	spec     spec
 	log      hclog.Logger
 
-	// replaces is the generation that serves as this one starts, if any.
+	// replaces is the generation that is serving while this one starts, if any.
 	replaces *generation
 
 	dir, binary, digest string
@@ -56,27 +51,40 @@ type generation struct {
 	programs            programs
 	startedAt           time.Time
 
-	served  atomic.Bool    // Whether it has run a call to its end.
-	leases  sync.WaitGroup // Added to only while it is its supervisor's current one.
-	running sync.Map       // *Lease to the name of its op.
-	verdict atomic.Value   // Why the host killed it, if it did.
-	death   func() error
+	health     health
+	served     atomic.Bool    // Whether a call has completed.
+	leases     sync.WaitGroup // Incremented only while this is the supervisor's current generation.
+	running    sync.Map       // From each *Lease with a call in progress to the name of its op.
+	killReason atomic.Value   // Why the host killed the process, if it did.
+	exitError  func() error   // The cached result of describeExit.
 }
 
-// start brings up a generation and proves it. On failure nothing of it is left.
-func (g *generation) start(ctx context.Context) (err error) {
-	defer func() {
-		if g.replaces = nil; err != nil {
-			if errors.Is(err, plugin.ErrTierLost) {
-				err = g.death()
-			}
-			if g.process != nil && ctx.Err() != nil {
-				g.process.Kill()
-			}
-			g.stop()
-			err = fmt.Errorf("the %s tier (%s) cannot start: %w", g.name, g.spec.path, err)
-		}
-	}()
+func (r *Registry) newGeneration(name string, number int, from spec) *generation {
+	g := &generation{registry: r, name: name, number: number, spec: from, log: r.log}
+	g.health.used = make(chan struct{}, 1)
+	return g
+}
+
+// start launches the process and makes a test call. If that fails, it leaves no process or file behind.
+func (g *generation) start(ctx context.Context) error {
+	g.health.beginUse()
+	defer g.health.endUse()
+	err := g.launchAndProbe(ctx)
+	g.replaces = nil
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, plugin.ErrTierLost) {
+		err = g.exitError()
+	}
+	if g.process != nil && ctx.Err() != nil {
+		g.process.Kill()
+	}
+	g.stop()
+	return fmt.Errorf("the %s tier (%s) cannot start: %w", g.name, g.spec.path, err)
+}
+
+func (g *generation) launchAndProbe(ctx context.Context) (err error) {
 	if err := g.copyBinary(); err != nil {
 		return err
 	}
@@ -84,22 +92,24 @@ func (g *generation) start(ctx context.Context) (err error) {
 	if err := os.Mkdir(scratchDir, 0o700); err != nil {
 		return err
 	}
-	if g.process, g.output, err = launch(ctx, g.binary, scratchDir, g.registry.scratch.SocketDir, g.log); err != nil {
+	g.process, g.output, err = launch(ctx, g.binary, scratchDir, g.registry.scratch.SocketDir, g.log)
+	if err != nil {
 		return err
 	}
-	g.startedAt, g.death = time.Now(), sync.OnceValue(g.postMortem)
-	g.programs.init(g.process, g.log, g.spec.settings.ReadPaths, g.registry.at.DataDir)
+	g.startedAt, g.exitError = time.Now(), sync.OnceValue(g.describeExit)
+	g.programs.init(g)
 	g.registry.background.Go(g.monitor)
 	if err := g.configure(ctx, scratchDir); err != nil {
 		return err
 	}
-	return g.prove(ctx)
+	return g.probe(ctx)
 }
 
 func (g *generation) copyBinary() (err error) {
-	source := g.spec.copyOf
+	source := g.spec.verifiedCopy
 	if source == "" {
-		if source, err = g.spec.path, checkTrust(g.spec.path); err != nil {
+		source = g.spec.path
+		if err := checkTrust(source); err != nil {
 			return err
 		}
 	}
@@ -111,16 +121,18 @@ func (g *generation) copyBinary() (err error) {
 		return err
 	}
 	if pin := g.spec.settings.SHA256; pin != "" && pin != digest {
-		return fmt.Errorf("its sha256 is %s, and tiers.%s.sha256 pins %s; restore that binary, or change the pin", digest, g.name, pin)
+		return fmt.Errorf("its sha256 is %s, and tiers.%s.sha256 pins %s; restore that binary, or change the pin",
+			digest, g.name, pin)
 	}
 	g.binary, g.digest = filepath.Join(g.dir, BinaryPrefix+g.name+"-"+digest[:12]), digest
 	return os.Rename(staged, g.binary)
 }
 
 func (g *generation) configure(ctx context.Context, scratchDir string) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it had not found its runtime after %v", startTimeout))
+	tooSlow := fmt.Errorf("it had not found its runtime after %v", startTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, tooSlow)
 	defer cancel()
-	settings, at := g.spec.settings, g.registry.at
+	settings, at := g.spec.settings, g.registry.location
 	g.info, err = g.process.Start(ctx, plugin.Config{
 		AppDir:     at.Dir,
 		ScratchDir: scratchDir,
@@ -136,12 +148,24 @@ func (g *generation) configure(ctx context.Context, scratchDir string) (err erro
 	})
 	g.runtimeFiles = watch.NewSet(g.startedAt, g.info.Watch...)
 	if err == nil && !g.info.Sandboxed && settings.Sandbox == config.SandboxRequired {
-		return fmt.Errorf(`sandbox is "required" and here ops could %s; see `+"`tierhost doctor`"+`, or set sandbox = "best-effort" under [tiers.%s] in plugin.toml`,
-			g.gaps(), g.name)
+		return fmt.Errorf(`sandbox is "required" and here ops could %s; see `+"`tierhost doctor`"+
+			`, or set sandbox = "best-effort" under [tiers.%s] in plugin.toml`, g.gaps(), g.name)
 	}
 	return err
 }
 
+func (g *generation) logReady() {
+	g.log.Info("tier ready", "tier", g.name, "generation", g.number,
+		"runtime", g.info.RuntimeVersion, "mode", g.info.Mode, "sandbox", g.sandbox())
+	for _, warning := range g.info.Warnings {
+		g.log.Warn(fmt.Sprintf("the %s tier: %s", g.name, warning))
+	}
+	if g.sandbox() == "partial" {
+		g.log.Warn(fmt.Sprintf("the %s tier's sandbox is partial: ops can %s", g.name, g.gaps()))
+	}
+}
+
+// gaps lists what the sandbox fails to prevent.
 func (g *generation) gaps() string {
 	if len(g.info.SandboxGaps) == 0 {
 		return "do anything"
@@ -159,9 +183,9 @@ func (g *generation) sandbox() string {
 	return "partial"
 }
 
-// prove makes a real call that runs no app code. It does so with the app's
-// program, which is then warm, unless that is broken or for another tier.
-func (g *generation) prove(ctx context.Context) error {
+// probe makes a real call that runs no app code. It uses the app's program, which then stays loaded.
+// If that program is broken or is for another tier, it uses the empty program.
+func (g *generation) probe(ctx context.Context) error {
 	var p *program
 	var err error
 	if source, ok := g.registry.sourceFor(g.name); ok {
@@ -178,68 +202,16 @@ func (g *generation) prove(ctx context.Context) error {
 	}
 	defer g.programs.release(p)
 
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it had not answered a test call after %v", startTimeout))
+	tooSlow := fmt.Errorf("it had not answered a test call after %v", startTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, tooSlow)
 	defer cancel()
 	const input = `"probe"`
-	result, err := g.process.Run(ctx, plugin.Call{ProgramID: p.id, Kind: plugin.KindProbe, Input: []byte(input), MaxMessageBytes: 1 << 10}, plugin.NoHost{})
+	call := plugin.Call{ProgramID: p.id, Kind: plugin.KindProbe, Input: []byte(input), MaxMessageBytes: 1 << 10}
+	result, err := g.process.Run(ctx, call, plugin.NoHost{})
 	if err == nil && string(result.Value) != input {
 		return fmt.Errorf("it answered a test call with %.50q, not with its input", result.Value)
 	}
 	return err
-}
-
-// monitor kills a tier that stops answering.
-func (g *generation) monitor() {
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
-	// One miss may be the host's own, as when it was suspended with a ping under way.
-	for misses := 0; misses < 2; {
-		select {
-		case <-g.process.Exited():
-			return
-		case <-ticker.C:
-		}
-		ctx, cancel := context.WithTimeout(context.Background(), pingTimeout)
-		if misses++; g.process.Ping(ctx) == nil {
-			misses = 0
-		}
-		cancel()
-	}
-	g.kill("stopped answering and was killed")
-}
-
-func (g *generation) kill(verdict string) {
-	if !g.exited() {
-		g.verdict.CompareAndSwap(nil, verdict)
-		g.process.Kill()
-	}
-}
-
-func (g *generation) exited() bool { return isClosed(g.process.Exited()) }
-
-// postMortem says how the process ended, once it has exited or its connection has broken.
-func (g *generation) postMortem() error {
-	var pending []string
-	g.running.Range(func(_, op any) bool {
-		pending = append(pending, op.(string))
-		return true
-	})
-	slices.Sort(pending)
-	select {
-	case <-g.process.Exited():
-	case <-time.After(exitGrace):
-		g.kill("lost its connection and was killed")
-	}
-	verdict, known := g.verdict.Load().(string)
-	if !known {
-		verdict = "died"
-	}
-	calls := "no calls pending"
-	if len(pending) > 0 {
-		calls = fmt.Sprintf("calls pending: %d (%s)", len(pending), strings.Join(slices.Compact(pending), ", "))
-	}
-	return g.output.after(fmt.Errorf("generation %d of the %s tier (pid %d) %s (%s), with %s",
-		g.number, g.name, g.process.PID(), verdict, g.process.ExitStatus(), calls))
 }
 
 // stop ends the process and removes its folder. No call may be running.

@@ -22,7 +22,7 @@ type Source struct {
 	Program   *app.Program
 	Parity    bool
 	inventory bool
-	Debug     string // As in plugin.Program.
+	Debug     string // See [plugin.Program].
 }
 
 type sourceKey struct {
@@ -39,48 +39,52 @@ func (s Source) key() sourceKey {
 	return sourceKey{s.Program.Digest, s.Parity, s.Debug, s.inventory}
 }
 
-// A program is one loading of a source into a generation.
+// A program is a source that has been loaded into a generation, or is being loaded.
 type program struct {
 	id    string
 	key   sourceKey
 	users int
 
-	loaded   chan struct{} // Closed once the rest is set.
+	loaded   chan struct{} // Closed once the fields below are set.
 	err      error
 	report   plugin.Loaded
 	packages *watch.Set
 }
 
-// failedByChance reports a failure that was not the program's own fault.
-func (p *program) failedByChance() bool {
+// failedTransiently reports whether loading failed for a reason other than a mistake in the program.
+func (p *program) failedTransiently() bool {
 	return p.err != nil && plugin.AsError(p.err).Code != plugin.CodeUpstreamFailed
 }
 
-// programs loads sources into one generation as they are needed, and unloads those that no longer are.
+// programs loads sources into one generation on demand, and unloads those that are no longer used.
 type programs struct {
 	tier      plugin.Tier
 	log       hclog.Logger
 	work      sync.WaitGroup
 	readPaths []string
 	dataDir   string
+	// scheduleSweep is called when a program has been loaded, or may be ready to unload.
+	scheduleSweep func()
 
-	mu       sync.Mutex
-	count    int
-	latest   map[sourceKey]*program
-	all      map[*program]bool
-	lastNews string
+	mu         sync.Mutex
+	count      int
+	latest     map[sourceKey]*program
+	all        map[*program]bool
+	kept       sourceKey // The source that the last sweep kept.
+	lastLogged string
 }
 
-func (ps *programs) init(tier plugin.Tier, log hclog.Logger, readPaths []string, dataDir string) {
-	ps.readPaths, ps.dataDir = readPaths, dataDir
-	ps.tier, ps.log, ps.latest, ps.all = tier, log, map[sourceKey]*program{}, map[*program]bool{}
+func (ps *programs) init(g *generation) {
+	ps.tier, ps.log, ps.scheduleSweep = g.process, g.log, g.registry.scheduleSweep
+	ps.readPaths, ps.dataDir = g.spec.settings.ReadPaths, g.registry.location.DataDir
+	ps.latest, ps.all = map[sourceKey]*program{}, map[*program]bool{}
 }
 
-// acquire returns the source loaded with its packages as they are now. If retry
-// is set, a failure that was not the program's fault is not taken as final.
+// acquire returns the source, loaded with the current version of its packages. The caller must release it.
+// If retry is set, a source whose last load failed transiently is loaded again.
 func (ps *programs) acquire(ctx context.Context, source Source, retry bool) (*program, error) {
 	p, fresh := ps.use(source, nil)
-	// A load that was already under way may have read the packages before their last change.
+	// A load that was already in progress may have read the packages before their last change.
 	for checked := fresh; ; checked = true {
 		select {
 		case <-p.loaded:
@@ -88,7 +92,8 @@ func (ps *programs) acquire(ctx context.Context, source Source, retry bool) (*pr
 			ps.release(p)
 			return nil, context.Cause(ctx)
 		}
-		if outdated := !checked && (retry && p.failedByChance() || p.packages.Changed()); !outdated {
+		outdated := !checked && (retry && p.failedTransiently() || p.packages.Changed())
+		if !outdated {
 			break
 		}
 		stale := p
@@ -106,7 +111,8 @@ func (ps *programs) acquire(ctx context.Context, source Source, retry bool) (*pr
 func (ps *programs) use(source Source, stale *program) (p *program, fresh bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if p = ps.latest[source.key()]; p == nil || p == stale {
+	p = ps.latest[source.key()]
+	if p == nil || p == stale {
 		ps.count++
 		p, fresh = &program{id: strconv.Itoa(ps.count), key: source.key(), loaded: make(chan struct{})}, true
 		ps.latest[p.key], ps.all[p] = p, true
@@ -117,9 +123,10 @@ func (ps *programs) use(source Source, stale *program) (p *program, fresh bool) 
 }
 
 func (ps *programs) load(p *program, source Source, stale *program) {
+	defer ps.scheduleSweep()
 	defer close(p.loaded)
 	if stale != nil {
-		stale.packages.AwaitSave(time.Now().Add(watch.Patience))
+		stale.packages.AwaitSave(time.Now().Add(watch.SaveTimeout))
 	}
 	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory}
 	if source.Program != nil {
@@ -134,26 +141,28 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	}
 	loaded, err := ps.tier.Load(ctx, wire)
 	p.err, p.report, p.packages = err, loaded, watch.NewSet(start, loaded.Watch...)
-	// The kernel's rules are for files, not for their names. A folder that holds the data directory is opened entry by entry.
+	// Sandbox rules apply to files, not to names, so replacing a read path requires a reload. A folder that
+	// contains the data directory gets one rule for each entry, so a change to its entries does too.
 	for path, stamp := range opened {
-		if p.packages.AddIdentity(path, stamp); app.Within(path, ps.dataDir) {
+		p.packages.AddIdentity(path, stamp)
+		if app.Within(path, ps.dataDir) {
 			p.packages.Add(path)
 		}
 	}
 	if source.Program != nil && !source.inventory && !errors.Is(err, plugin.ErrTierLost) {
-		ps.announce(p)
+		ps.logProblems(p)
 	}
 }
 
-// announce logs a program's faults, unless the last load had just the same.
-func (ps *programs) announce(p *program) {
+// logProblems logs a program's problems, unless the previous load had the same ones.
+func (ps *programs) logProblems(p *program) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	news := fmt.Sprint(p.key, p.err, p.report.Problems)
-	if news == ps.lastNews {
+	summary := fmt.Sprint(p.key, p.err, p.report.Problems)
+	if summary == ps.lastLogged {
 		return
 	}
-	ps.lastNews = news
+	ps.lastLogged = summary
 	if p.err != nil {
 		ps.log.Error(p.err.Error())
 	}
@@ -162,7 +171,7 @@ func (ps *programs) announce(p *program) {
 	}
 }
 
-// serves reports whether the source has been loaded, and without a fault.
+// serves reports whether the source is loaded, without an error and with its current packages.
 func (ps *programs) serves(source Source) bool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -170,22 +179,41 @@ func (ps *programs) serves(source Source) bool {
 	return p != nil && isClosed(p.loaded) && p.err == nil && !p.packages.Changed()
 }
 
+// packagesOf returns the files that the latest load of a source depends on, or nil if that load has not finished.
+func (ps *programs) packagesOf(source Source) *watch.Set {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.latest[source.key()]; p != nil && isClosed(p.loaded) {
+		return p.packages
+	}
+	return nil
+}
+
 func (ps *programs) release(p *program) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p.users--
+	if p.users == 0 && !ps.isKept(p) {
+		ps.scheduleSweep()
+	}
+}
+
+// isKept reports whether p stays loaded while it is unused. It is called with the lock held.
+func (ps *programs) isKept(p *program) bool {
+	return ps.kept != sourceKey{} && p.key == ps.kept && ps.latest[p.key] == p
 }
 
 // sweep unloads every program that is not in use, except the latest for keep.
 func (ps *programs) sweep(keep Source) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
+	ps.kept = keep.key()
 	for p := range ps.all {
-		isLatest := ps.latest[p.key] == p
-		if p.users > 0 || !isClosed(p.loaded) || isLatest && keep.Program != nil && p.key == keep.key() {
+		if p.users > 0 || !isClosed(p.loaded) || ps.isKept(p) {
 			continue
 		}
-		if delete(ps.all, p); isLatest {
+		delete(ps.all, p)
+		if ps.latest[p.key] == p {
 			delete(ps.latest, p.key)
 		}
 		ps.work.Go(func() {
@@ -198,5 +226,5 @@ func (ps *programs) sweep(keep Source) {
 	}
 }
 
-// close waits for the requests that the end of the tier's process has cut short.
+// close waits for pending loads and unloads, which fail once the tier's process has ended.
 func (ps *programs) close() { ps.work.Wait() }

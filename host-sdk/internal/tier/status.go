@@ -10,9 +10,9 @@ import (
 
 // The states of a tier.
 const (
-	StateReady    = "ready"    // It takes calls.
-	StateStarting = "starting" // Calls wait for it.
-	StateIdle     = "idle"     // The app does not need it.
+	StateReady    = "ready"    // The tier accepts calls.
+	StateStarting = "starting" // Calls wait for the tier.
+	StateIdle     = "idle"     // The app does not need the tier.
 	StateFailed   = "failed"   // Calls are refused.
 )
 
@@ -33,7 +33,7 @@ type Status struct {
 	Mode           string `json:"mode"`
 }
 
-type knownDigest struct {
+type cachedDigest struct {
 	stamp  watch.Stamp
 	digest string
 }
@@ -62,62 +62,71 @@ func (r *Registry) Statuses() []Status {
 	return statuses
 }
 
-// Status describes one tier, without a look at the disk.
+// Status describes one tier without reading the disk.
 func (r *Registry) Status(name string) Status {
-	status := Status{Name: name, State: StateIdle}
 	r.mu.Lock()
 	s := r.supervisors[name]
 	r.mu.Unlock()
 	if s == nil {
-		return status
+		return Status{Name: name, State: StateIdle}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.status()
+}
+
+// status is called with the lock held.
+func (s *supervisor) status() Status {
+	status := Status{Name: s.name, State: StateIdle}
 	switch {
-	case s.current != nil && !s.current.exited():
+	case s.ready():
 		status = s.current.status()
 	case s.failed:
 		status.State = StateFailed
-	case s.demand > 0 || r.appTier() == name:
+	case s.needed():
 		status.State = StateStarting
 	}
-	if status.Generation = s.count; s.problem() != nil {
-		status.Error = s.problem().Error()
+	status.Generation = s.generations
+	if problem := s.problem(); problem != nil {
+		status.Error = problem.Error()
 	}
 	return status
 }
 
 func (g *generation) status() Status {
 	return Status{
-		Name: g.name, State: StateReady, Generation: g.number, PID: g.process.PID(), SHA256: g.digest, Path: g.spec.path,
-		Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Sandbox: g.sandbox(), Mode: g.info.Mode, Pool: g.spec.settings.Pool,
+		Name: g.name, State: StateReady, Generation: g.number, PID: g.process.PID(),
+		SHA256: g.digest, Path: g.spec.path, Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion,
+		Sandbox: g.sandbox(), Mode: g.info.Mode, Pool: g.spec.settings.Pool,
 	}
 }
 
-// digestOf hashes a binary that is not running, once for each change. It gives "" if it cannot.
+// digestOf returns the hash of a binary, or "" if it cannot be read. The hash is cached until the file changes.
 func (r *Registry) digestOf(path string) string {
 	stamp := watch.StampOf(path)
-	if known, ok := r.digests.Load(path); ok && known.(knownDigest).stamp == stamp {
-		return known.(knownDigest).digest
+	if cached, ok := r.digests.Load(path); ok && cached.(cachedDigest).stamp == stamp {
+		return cached.(cachedDigest).digest
 	}
 	digest, err := hashBinary(path, io.Discard)
 	if err != nil {
 		return ""
 	}
-	r.digests.Store(path, knownDigest{stamp, digest})
+	r.digests.Store(path, cachedDigest{stamp, digest})
 	return digest
 }
 
-// Try starts a tier apart from any that serves, proves it and stops it again.
+// Try starts a separate process of a tier, makes a test call, and stops the process again.
 func (r *Registry) Try(ctx context.Context, name string) Status {
-	dirs := r.searchPath()
-	g := &generation{registry: r, name: name, number: 1, spec: spec{path: dirs.find(name), settings: r.settings().Tier(name)}, log: r.log}
+	g := r.newGeneration(name, 1, spec{path: r.searchPath().find(name), settings: r.settings().Tier(name)})
 	err := r.explainMissing(name)
 	if g.spec.path != "" {
 		err = g.start(ctx)
 	}
 	if err != nil {
-		return Status{Name: name, State: StateFailed, Path: g.spec.path, SHA256: g.digest, Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Error: err.Error()}
+		return Status{
+			Name: name, State: StateFailed, Path: g.spec.path, SHA256: g.digest,
+			Runtime: g.info.Runtime, RuntimeVersion: g.info.RuntimeVersion, Error: err.Error(),
+		}
 	}
 	defer g.stop()
 	return g.status()

@@ -3,85 +3,84 @@ package tier
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"sync"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
 )
 
-const (
-	pollInterval = 100 * time.Millisecond
+// stableDelay is how long a new binary or new settings must stay unchanged before they are started.
+// A binary that is still being copied is therefore left alone.
+const stableDelay = 100 * time.Millisecond
 
-	// A tier is in a crash loop after this many deaths in a row, each without a
-	// finished call and within steadyAfter of its start.
-	crashLoop   = 5
-	steadyAfter = 10 * time.Second
-
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 10 * time.Second
-)
-
-// A supervisor is the one owner of a tier: it starts, swaps, restarts and stops its generations.
+// A supervisor is the only owner of a tier: it starts, swaps, restarts and stops its generations.
+// This file decides when to do so, and transitions.go does it.
 type supervisor struct {
-	registry *Registry
-	name     string
-	wake     chan struct{}
+	registry   *Registry
+	name       string
+	wakeups    chan struct{}
+	reconciled notify.Signal // Notified after each call of reconcile.
 
-	mu      sync.Mutex
-	changed chan struct{} // Closed and replaced after each look at the tier.
-	demand  int           // Leases, and callers who wait for one.
-	reloads int
+	mu     sync.Mutex
+	demand int       // The number of leases, and of callers that wait for one.
+	idleAt time.Time // A tier that is not needed keeps running until then.
 
-	current *generation
-	attempt *attempt
-	count   int // Of the generations that have served.
+	reloadsRequested, reloadsFinished int
 
-	seen, tried  *spec      // At the last look, and at the last start that was not a restart.
-	runtimeFiles *watch.Set // Of tried.
-	lastGood     *spec
-	settled      int // The reloads that have had their outcome.
+	current     *generation
+	attempt     *attempt
+	generations int // How many have become current.
 
-	rejection error // Why tried does not serve.
-	crash     error // How the last generation died.
-	failures  int   // Deaths and failed starts in a row.
-	failed    bool  // Whether calls are refused at once instead of waiting for a start.
-	retryAt   time.Time
+	seen         *spec      // What the disk and the settings last asked for. It is nil while the tier is idle.
+	stableAt     time.Time  // When seen will have been unchanged for long enough.
+	candidates   *watch.Set // Every path at which the binary was searched for.
+	tried        *spec      // The spec of the last start that was not a restart.
+	runtimeFiles *watch.Set // The runtime that tried uses.
+	lastGood     *spec      // What a restart runs.
+
+	startErr error // Why tried is not serving.
+	crashErr error // How the last generation died.
+	failures int   // The number of consecutive crashes and failed starts.
+	failed   bool  // Whether calls fail immediately instead of waiting for a start.
+	retryAt  time.Time
 }
 
-// An attempt is a generation that is starting.
-type attempt struct {
-	*generation
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error
-}
-
+// run reconciles whenever something that the tier depends on changes, until ctx ends.
 func (s *supervisor) run(ctx context.Context) {
-	ticker := time.NewTicker(pollInterval)
-	defer ticker.Stop()
-	for polled := false; ctx.Err() == nil; {
+	files := watch.NewWatcher()
+	defer files.Close()
+	var announced Status
+	for ctx.Err() == nil {
+		appChanged := s.registry.state().NextChange()
 		var exited, started <-chan struct{}
+		var timeout <-chan time.Time
+
 		s.mu.Lock()
-		s.reconcile(ctx, polled)
+		if next := s.reconcile(ctx); !next.IsZero() {
+			timeout = time.After(time.Until(next))
+		}
 		if s.current != nil {
 			exited = s.current.process.Exited()
 		}
 		if s.attempt != nil {
 			started = s.attempt.done
 		}
-		close(s.changed)
-		s.changed = make(chan struct{})
+		status, candidates, runtimeFiles := s.status(), s.candidates, s.runtimeFiles
 		s.mu.Unlock()
 
-		polled = false
+		s.reconciled.Notify()
+		if status != announced {
+			announced = status
+			s.registry.Changes.Notify()
+		}
+		files.Watch(candidates, runtimeFiles)
 		select {
-		case <-ticker.C:
-			polled = true
-		case <-s.wake:
+		case <-appChanged:
+		case <-files.C:
+		case <-timeout:
+		case <-s.wakeups:
 		case <-exited:
 		case <-started:
 		case <-ctx.Done():
@@ -89,195 +88,113 @@ func (s *supervisor) run(ctx context.Context) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.goIdle()
+	s.becomeIdle()
 }
 
-func (s *supervisor) poke() {
+// wake makes the supervisor reconcile. It never blocks.
+func (s *supervisor) wake() {
 	select {
-	case s.wake <- struct{}{}:
+	case s.wakeups <- struct{}{}:
 	default:
 	}
 }
 
 // reconcile moves the tier one step towards what the disk and the settings ask for.
-func (s *supervisor) reconcile(ctx context.Context, polled bool) {
+// It returns when it must run again even if nothing happens, or the zero time.
+func (s *supervisor) reconcile(ctx context.Context) time.Time {
 	if s.current != nil && s.current.exited() {
-		s.mourn()
+		s.handleCrash()
 	}
 	if s.attempt != nil && isClosed(s.attempt.done) {
-		s.conclude()
+		s.finishAttempt()
 	}
-	if s.demand == 0 && s.registry.appTier() != s.name {
-		s.goIdle()
-		return
+	now := time.Now()
+	if !s.needed() && !now.Before(s.idleAt) {
+		s.becomeIdle()
+		return time.Time{}
 	}
 
-	want := &spec{path: s.registry.searchPath().find(s.name), settings: s.registry.settings().Tier(s.name), reloads: s.reloads}
-	want.stamp = watch.StampOf(want.path)
-	// A binary that is being copied or replaced is left alone until it has looked the same twice.
-	steady := s.seen == nil || s.seen.reloads != want.reloads || polled && reflect.DeepEqual(want, s.seen)
-	if polled || steady {
-		s.seen = want
-	}
+	want := s.observe(now)
+	stable := !now.Before(s.stableAt)
 	isNew := !reflect.DeepEqual(want, s.tried) || s.runtimeFiles.Changed()
-	restarting := s.attempt != nil && s.attempt.spec.copyOf != ""
-	mayRetry := s.attempt == nil && !time.Now().Before(s.retryAt)
+	restarting := s.attempt != nil && s.attempt.spec.isRestart()
+	mayRetry := s.attempt == nil && !now.Before(s.retryAt)
 
 	switch {
-	case want.path == "" && steady && isNew:
-		s.stop()
-		s.tried, s.failed, s.settled, s.rejection = want, true, want.reloads, s.registry.explainMissing(s.name)
-		s.registry.log.Error(s.rejection.Error())
+	case want.path == "" && stable && isNew:
+		s.handleMissing(want)
 	case mayRetry && s.current == nil && s.lastGood != nil:
-		s.begin(ctx, *s.lastGood)
+		s.startAttempt(ctx, *s.lastGood)
 	case want.path == "":
-	case isNew && steady && !restarting:
+		// There is nothing to start.
+	case isNew && stable && !restarting:
 		s.tried, s.runtimeFiles, s.failed, s.failures = want, nil, false, 0
-		s.begin(ctx, *want)
-	case mayRetry && !isNew && (s.current == nil || s.rejection != nil):
-		// What was wrong may be mended where no stamp shows it, as by installing a runtime.
-		s.begin(ctx, *want)
+		s.startAttempt(ctx, *want)
+	case mayRetry && !isNew && (s.current == nil || s.startErr != nil):
+		// The cause may have been fixed in a way that no stamp shows, such as by installing a runtime.
+		s.startAttempt(ctx, *want)
 	}
+	return earliestAfter(now, s.stableAt, s.retryAt, s.idleAt)
 }
 
-func (s *supervisor) begin(ctx context.Context, from spec) {
-	s.abandon()
-	ctx, cancel := context.WithCancel(ctx)
-	g := &generation{registry: s.registry, name: s.name, number: s.count + 1, spec: from, replaces: s.current, log: s.registry.log}
-	a := &attempt{generation: g, cancel: cancel, done: make(chan struct{})}
-	s.attempt = a
-	s.registry.background.Go(func() {
-		defer close(a.done)
-		defer cancel()
-		a.err = g.start(ctx)
-	})
+// observe returns what the disk and the settings ask for, and notes when that last changed.
+func (s *supervisor) observe(now time.Time) *spec {
+	dirs := s.registry.searchPath()
+	s.candidates = watch.NewSet(now, dirs.candidates(s.name)...)
+	want := &spec{path: dirs.find(s.name), settings: s.registry.settings().Tier(s.name), reloads: s.reloadsRequested}
+	want.stamp = watch.StampOf(want.path)
+	switch {
+	case s.seen == nil || s.seen.reloads != want.reloads:
+		s.stableAt = now // The first start and a requested reload do not wait.
+	case !reflect.DeepEqual(want, s.seen):
+		s.stableAt = now.Add(stableDelay)
+	}
+	s.seen = want
+	return want
 }
 
-// abandon gives up on a generation that is starting.
-func (s *supervisor) abandon() {
-	if a := s.attempt; a != nil {
-		s.attempt = nil
-		a.cancel()
-		s.registry.background.Go(func() {
-			if <-a.done; a.err == nil {
-				a.stop()
-			}
-		})
-	}
+func (s *supervisor) needed() bool   { return s.demand > 0 || s.registry.appTier() == s.name }
+func (s *supervisor) ready() bool    { return s.current != nil && !s.current.exited() }
+func (s *supervisor) problem() error { return errors.Join(s.startErr, s.crashErr) }
+
+// reload requests a new generation, and waits until it is ready or has failed.
+func (s *supervisor) reload(ctx context.Context) error {
+	s.mu.Lock()
+	s.reloadsRequested++
+	request := s.reloadsRequested
+	s.mu.Unlock()
+	s.wake()
+	return s.await(ctx, func() bool { return s.reloadsFinished >= request })
 }
 
-// conclude moves calls to the generation that has started, or reports why it did not.
-func (s *supervisor) conclude() {
-	a, log := s.attempt, s.registry.log
-	s.attempt = nil
-	isRestart := a.spec.copyOf != ""
-	if !isRestart {
-		s.settled, s.runtimeFiles = a.spec.reloads, a.runtimeFiles
-	}
-	if a.err != nil {
-		if s.rejection == nil || s.rejection.Error() != a.err.Error() {
-			log.Error(a.err.Error())
-		}
-		s.rejection, s.failed = a.err, s.current == nil
-		s.backOff(crashLoop)
-		return
-	}
-
-	s.retire()
-	s.current, s.count, s.failed = a.generation, a.number, false
-	if !isRestart {
-		s.rejection, s.crash = nil, nil
-		s.keepAsLastGood(a.generation)
-	} else if s.tried != nil && s.tried.stamp == a.spec.stamp && reflect.DeepEqual(s.tried.settings, a.spec.settings) {
-		s.rejection = nil // It was of an earlier restart.
-	}
-	log.Info("tier ready", "tier", s.name, "generation", a.number, "runtime", a.info.RuntimeVersion, "mode", a.info.Mode, "sandbox", a.sandbox())
-	for _, warning := range a.info.Warnings {
-		log.Warn(fmt.Sprintf("the %s tier: %s", s.name, warning))
-	}
-	if a.sandbox() == "partial" {
-		log.Warn(fmt.Sprintf("the %s tier's sandbox is partial: ops can %s", s.name, a.gaps()))
-	}
-}
-
-// keepAsLastGood holds on to a binary, as the one on disk may be broken when a restart needs it.
-func (s *supervisor) keepAsLastGood(g *generation) {
-	good := g.spec
-	good.copyOf = filepath.Join(s.registry.scratch.Path, s.name+".last-good")
-	_ = os.Remove(good.copyOf) // If it is still there, linking reports it.
-	if s.lastGood = &good; os.Link(g.binary, good.copyOf) != nil {
-		s.lastGood = nil
-	}
-}
-
-// mourn deals with the death of the current generation.
-func (s *supervisor) mourn() {
-	g := s.current
-	if g.served.Load() || s.rejection != nil || time.Since(g.startedAt) > steadyAfter {
-		s.failures = 0
-	}
-	s.backOff(0)
-	if s.crash = g.death(); s.failures >= crashLoop {
-		s.failed, s.crash = true, fmt.Errorf("crash loop, %d deaths in a row: %w", s.failures, s.crash)
-	}
-	s.registry.log.Error(s.crash.Error())
-	s.retire()
-	if s.attempt != nil && s.lastGood != nil {
-		// The restart comes first, since the newcomer may hang. It is tried again afterwards.
-		s.abandon()
-		s.tried = nil
-	}
-}
-
-// backOff puts off the next start: not at all after a first failure, then twice as long each time.
-func (s *supervisor) backOff(atLeast int) {
-	s.failures = max(s.failures+1, atLeast)
-	if s.retryAt = time.Now(); s.failures > 1 {
-		s.retryAt = s.retryAt.Add(min(firstBackoff<<min(s.failures-2, 10), maxBackoff))
-	}
-}
-
-// retire lets the current generation finish its calls, and then stops it.
-func (s *supervisor) retire() {
-	if g := s.current; g != nil {
-		s.current = nil
-		s.registry.background.Go(func() {
-			g.leases.Wait()
-			g.stop()
-		})
-	}
-}
-
-func (s *supervisor) stop() {
-	s.abandon()
-	s.retire()
-	s.lastGood, s.runtimeFiles, s.crash = nil, nil, nil
-}
-
-func (s *supervisor) goIdle() {
-	s.stop()
-	s.seen, s.tried, s.rejection, s.failed, s.settled = nil, nil, nil, false, s.reloads
-}
-
-func (s *supervisor) problem() error { return errors.Join(s.rejection, s.crash) }
-
-// await waits until done, which it calls with the lock held, returns true.
+// await waits until done returns true. It calls done with the lock held.
 func (s *supervisor) await(ctx context.Context, done func() bool) error {
 	for {
 		s.mu.Lock()
-		finished, changed := done(), s.changed
-		s.mu.Unlock()
-		if finished {
+		if done() {
+			s.mu.Unlock()
 			return nil
 		}
+		reconciled := s.reconciled.Next()
+		s.mu.Unlock()
 		select {
-		case <-changed:
+		case <-reconciled:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-s.registry.ctx.Done():
 			return ErrClosed
 		}
 	}
+}
+
+// earliestAfter returns the earliest of the times that are after now, or the zero time.
+func earliestAfter(now time.Time, times ...time.Time) (earliest time.Time) {
+	for _, t := range times {
+		if t.After(now) && (earliest.IsZero() || t.Before(earliest)) {
+			earliest = t
+		}
+	}
+	return earliest
 }
 
 func isClosed(channel <-chan struct{}) bool {

@@ -1,63 +1,132 @@
 package watch
 
 import (
+	"encoding/binary"
 	"errors"
-	"os"
-	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	changes  = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
-	zfsMagic = 0x2fc12fc1
+	gateEvents = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
+		unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
+	// maxGateReads bounds one drain of the queue while events keep arriving.
+	maxGateReads = 256
 )
 
-// localFileSystems are those on which every change passes through this kernel.
-var localFileSystems = []int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, zfsMagic}
-
-// A gate tells whether anything has happened in some folders. The kernel queues an
-// event before the change returns, so asking for them, unlike waiting, misses none.
+// A gate reports whether anything has happened in some folders, so that a large Set can skip most of its stamps.
+//
+// It reads inotify synchronously. The kernel queues an event before the system call that caused it returns, so a
+// gate never misses a finished save. fsnotify delivers events from a goroutine, and cannot promise that.
 type gate struct {
-	events *os.File // Its finalizer closes it, if the set is dropped unchanged.
-	fd     int
+	// Both fields are guarded by gates.mu.
+	watches   []int32
+	triggered bool
 }
 
-func openGate() *gate {
-	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
-	if err != nil {
-		return nil
-	}
-	return &gate{os.NewFile(uintptr(fd), "inotify"), fd}
+// gates is the inotify instance that all the gates of the process share. It is open while it has watches.
+var gates = gateQueue{byWatch: map[int32]map[*gate]bool{}}
+
+type gateQueue struct {
+	mu      sync.Mutex
+	fd      int
+	byWatch map[int32]map[*gate]bool
 }
 
-// canCover reports whether a file changes only through its folder, unlike one that has another name or is mounted from elsewhere.
-func (*gate) canCover(path string) bool {
-	var stat unix.Statx_t
-	return unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE|unix.STATX_NLINK, &stat) == nil &&
-		stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink == 1 && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0
-}
+// canCover reports whether every change to a file sends an event to its folder.
+func (*gate) canCover(path string) bool { return kindOf(path) == regularFile }
 
-// add reports whether it now covers a folder.
+// add starts to cover a folder, and reports whether it could.
 func (g *gate) add(dir string) bool {
-	var fs unix.Statfs_t
-	if unix.Statfs(dir, &fs) != nil || !slices.Contains(localFileSystems, fs.Type) {
+	if !isLocal(dir) {
 		return false
 	}
-	_, err := unix.InotifyAddWatch(g.fd, dir, changes)
-	return err == nil
+	gates.mu.Lock()
+	defer gates.mu.Unlock()
+	if len(gates.byWatch) == 0 {
+		fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+		if err != nil {
+			return false
+		}
+		gates.fd = fd
+	}
+	number, err := unix.InotifyAddWatch(gates.fd, dir, gateEvents)
+	if err != nil {
+		gates.closeIfUnused()
+		return false
+	}
+	watch := int32(number)
+	if gates.byWatch[watch] == nil {
+		gates.byWatch[watch] = map[*gate]bool{}
+	}
+	if !gates.byWatch[watch][g] {
+		gates.byWatch[watch][g] = true
+		g.watches = append(g.watches, watch)
+	}
+	return true
 }
 
-// stirred reports whether anything has happened since it was last asked.
-func (g *gate) stirred() (happened bool) {
-	var events [4096]byte
-	for {
-		if _, err := unix.Read(g.fd, events[:]); err != nil {
-			return happened || !errors.Is(err, unix.EAGAIN)
+// hadEvents reports whether anything has happened since the last call.
+func (g *gate) hadEvents() bool {
+	gates.mu.Lock()
+	defer gates.mu.Unlock()
+	if len(g.watches) > 0 && !gates.drain() {
+		for watch := range gates.byWatch {
+			gates.trigger(watch)
 		}
-		happened = true
+	}
+	triggered := g.triggered
+	g.triggered = false
+	return triggered
+}
+
+// close may be called more than once.
+func (g *gate) close() {
+	gates.mu.Lock()
+	defer gates.mu.Unlock()
+	if len(g.watches) == 0 {
+		return
+	}
+	for _, watch := range g.watches {
+		delete(gates.byWatch[watch], g)
+		if len(gates.byWatch[watch]) == 0 {
+			delete(gates.byWatch, watch)
+			_, _ = unix.InotifyRmWatch(gates.fd, uint32(watch)) // The kernel has removed that of a deleted folder.
+		}
+	}
+	g.watches = nil
+	gates.closeIfUnused()
+}
+
+// drain triggers the gates that have queued events. It returns false if it may have missed any.
+func (q *gateQueue) drain() bool {
+	var buffer [4096]byte
+	for range maxGateReads {
+		n, err := unix.Read(q.fd, buffer[:])
+		if err != nil {
+			return errors.Is(err, unix.EAGAIN)
+		}
+		// Each event is a struct inotify_event (wd, mask, cookie, len), followed by len bytes of name.
+		for events := buffer[:n]; len(events) >= unix.SizeofInotifyEvent; {
+			if binary.NativeEndian.Uint32(events[4:])&unix.IN_Q_OVERFLOW != 0 {
+				return false
+			}
+			q.trigger(int32(binary.NativeEndian.Uint32(events)))
+			events = events[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(events[12:]):]
+		}
+	}
+	return false
+}
+
+func (q *gateQueue) trigger(watch int32) {
+	for g := range q.byWatch[watch] {
+		g.triggered = true
 	}
 }
 
-// close does not wait, as the kernel takes milliseconds over it.
-func (g *gate) close() { go g.events.Close() }
+func (q *gateQueue) closeIfUnused() {
+	if len(q.byWatch) == 0 {
+		go unix.Close(q.fd) //nolint:errcheck // The kernel takes milliseconds to close it, and a call may be waiting.
+	}
+}

@@ -1,4 +1,4 @@
-// Package scratch gives a host a private temporary folder, and removes those that dead hosts left.
+// Package scratch gives a host a private temporary folder, and removes those left by hosts that were killed.
 package scratch
 
 import (
@@ -14,14 +14,14 @@ import (
 
 const (
 	prefix = "tierhost-run-"
-	// maxBaseBytes leaves room for a plugin's socket in the 104 bytes that its path may have.
+	// maxBaseBytes leaves room for a socket's name within the limit of 104 bytes on its path.
 	maxBaseBytes = 40
 )
 
 // A Dir is a scratch folder. A lock on the folder itself shows that its host is alive.
 type Dir struct {
 	Path string
-	// SocketDir has a path short enough for unix sockets. It is Path where that is.
+	// SocketDir has a path short enough for unix sockets. It equals Path if Path is short enough.
 	SocketDir string
 	locks     []*os.File
 }
@@ -36,18 +36,20 @@ func New() (*Dir, error) {
 	if err == nil {
 		d.Path, err = d.claim(base)
 	}
-	if d.SocketDir = d.Path; err == nil && len(base) > maxBaseBytes {
+	d.SocketDir = d.Path
+	if err == nil && len(base) > maxBaseBytes {
 		d.SocketDir, err = d.claim("/tmp")
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a folder that you can write", err), d.Remove())
+		err = fmt.Errorf("cannot make a scratch folder: %w; set TMPDIR to a folder that you can write", err)
+		return nil, errors.Join(err, d.Remove())
 	}
 	return d, nil
 }
 
 func (d *Dir) claim(base string) (path string, err error) {
-	sweep(base)
-	// Another host's sweep can take a folder between its making and its locking.
+	removeAbandoned(base)
+	// Another host may remove the new folder as abandoned before it is locked.
 	for range 10 {
 		if path, err = os.MkdirTemp(base, prefix); err != nil {
 			return "", err
@@ -61,7 +63,7 @@ func (d *Dir) claim(base string) (path string, err error) {
 	return "", err
 }
 
-// lock takes a folder of this user's that nobody holds.
+// lock locks a folder. It fails if the folder is already locked or belongs to another user.
 func lock(path string) (*os.File, error) {
 	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
@@ -80,11 +82,12 @@ func lock(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// sweep does what it can; what is left, the next start tries again.
-func sweep(base string) {
+// removeAbandoned removes unlocked scratch folders. It ignores errors, because the next start tries again.
+func removeAbandoned(base string) {
 	entries, _ := os.ReadDir(base)
 	for _, entry := range entries {
-		if number, ours := strings.CutPrefix(entry.Name(), prefix); !ours || strings.Trim(number, "0123456789") != "" {
+		number, ours := strings.CutPrefix(entry.Name(), prefix)
+		if !ours || strings.Trim(number, "0123456789") != "" {
 			continue
 		}
 		if abandoned, err := lock(filepath.Join(base, entry.Name())); err == nil {

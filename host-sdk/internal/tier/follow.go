@@ -1,0 +1,60 @@
+package tier
+
+import (
+	"context"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
+)
+
+// unusedDelay is how long a program or a tier that the app no longer names is kept after its last use.
+// Consecutive calls to an older version then share one load.
+const unusedDelay = 100 * time.Millisecond
+
+// Follow keeps the app's tier started and its program loaded, reloads the program when its packages change, and
+// unloads programs that are no longer used. It blocks until ctx ends or the registry is closed.
+// At most one call may be running.
+func (r *Registry) Follow(ctx context.Context) {
+	packages := watch.NewWatcher()
+	defer packages.Close()
+	for ctx.Err() == nil && r.ctx.Err() == nil {
+		appChanged, tiersChanged := r.state().NextChange(), r.Changes.Next()
+		packages.Watch(r.warm(ctx))
+		select {
+		case <-appChanged:
+		case <-tiersChanged:
+		case <-packages.C:
+		case <-r.sweepTimer.C:
+			r.sweepScheduled.Store(false)
+		case <-ctx.Done():
+		case <-r.ctx.Done():
+		}
+	}
+}
+
+// Warm does the work of [Registry.Follow] once.
+func (r *Registry) Warm(ctx context.Context) { r.warm(ctx) }
+
+// warm returns the files whose change requires loading the app's program again, or nil if there are none.
+func (r *Registry) warm(ctx context.Context) *watch.Set {
+	tier := r.appTier()
+	lease, err := r.supervisor(tier).lease(ctx)
+	if err != nil {
+		return nil // The supervisor has logged the error.
+	}
+	defer lease.Release()
+	programs := &lease.generation.programs
+	if source, ok := r.sourceFor(tier); ok {
+		lease.program, _ = programs.acquire(ctx, source, false) // A failed load logs its own error.
+	}
+	source, _ := r.sourceFor(tier) // The app may have changed during the load.
+	programs.sweep(source)
+	return programs.packagesOf(source)
+}
+
+// scheduleSweep makes Follow check the loaded programs within unusedDelay.
+func (r *Registry) scheduleSweep() {
+	if r.sweepScheduled.CompareAndSwap(false, true) {
+		r.sweepTimer.Reset(unusedDelay)
+	}
+}
