@@ -14,18 +14,18 @@ import (
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-// document gathers what is wrong with a manifest while its values are read.
+// document collects a manifest's problems while its values are read.
 type document struct {
 	text               []byte
 	problems, warnings []plugin.Problem
 }
 
-// A node is a value in a document. Reading an absent or wrong one gives zero.
+// A node is a value in a document. Reading one that is absent or has the wrong type returns the zero value.
 type node struct {
 	doc    *document
 	path   string
 	name   string
-	offset int                 // Of its key; for an absent value, of its parent.
+	offset int                 // The position of its key, or of its parent if the value is absent.
 	value  hujson.ValueTrimmed // nil if absent or null.
 }
 
@@ -38,7 +38,8 @@ func (n node) problem(text, fix string) plugin.Problem {
 func (n node) fail(text, fix string) { n.doc.problems = append(n.doc.problems, n.problem(text, fix)) }
 func (n node) warn(text, fix string) { n.doc.warnings = append(n.doc.warnings, n.problem(text, fix)) }
 
-// is reports whether the node has one of the kinds, and fails it if it has another.
+// is reports whether the node is present and has one of the kinds, which are hujson.Kind characters.
+// A node of another kind is reported as a problem.
 func (n node) is(kinds, wanted string) bool {
 	if n.value == nil {
 		return false
@@ -78,9 +79,9 @@ func (n node) members() (members []node) {
 	return members
 }
 
-// fields gives an object's members by name, one for each known name, and warns of the others.
+// fields returns an object's members by name, with a node for every known name. It warns about unknown names.
 func (n node) fields(known ...string) map[string]node {
-	fields := n.someFields(known...)
+	fields := n.openFields(known...)
 	for _, member := range fields {
 		if !slices.Contains(known, member.name) {
 			member.warn(fmt.Sprintf("unknown key %q is ignored", member.path), userfile.Suggest(member.name, known))
@@ -89,8 +90,8 @@ func (n node) fields(known ...string) map[string]node {
 	return fields
 }
 
-// someFields is fields for an object that other tools have keys in.
-func (n node) someFields(known ...string) map[string]node {
+// openFields is like fields without the warnings, for an object in which other tools also have keys.
+func (n node) openFields(known ...string) map[string]node {
 	fields := map[string]node{}
 	for _, name := range known {
 		fields[name] = n.child(name, n.offset, nil)
@@ -101,7 +102,7 @@ func (n node) someFields(known ...string) map[string]node {
 	return fields
 }
 
-// require fails if fields lacks name, and points at a key that may be a slip for it.
+// require reports a problem if fields lacks name. It points at a key that may be a misspelling, if there is one.
 func require(fields map[string]node, name, example string) node {
 	wanted := fields[name]
 	if wanted.value != nil {
@@ -109,7 +110,8 @@ func require(fields map[string]node, name, example string) node {
 	}
 	for other, member := range fields {
 		if other != name && userfile.Nearest(other, []string{name}) != "" {
-			member.fail(fmt.Sprintf("%s is missing, and %q is not known", wanted.path, other), fmt.Sprintf("did you mean %q?", name))
+			member.fail(fmt.Sprintf("%s is missing, and %q is not known", wanted.path, other),
+				fmt.Sprintf("did you mean %q?", name))
 			return wanted
 		}
 	}
@@ -147,12 +149,13 @@ func (n node) elements() (elements []node) {
 		return nil
 	}
 	for i, element := range n.value.(*hujson.Array).Elements {
-		elements = append(elements, node{n.doc, fmt.Sprintf("%s[%d]", n.path, i), "", element.StartOffset, element.Value})
+		path := fmt.Sprintf("%s[%d]", n.path, i)
+		elements = append(elements, node{n.doc, path, "", element.StartOffset, element.Value})
 	}
 	return elements
 }
 
-// strings lists an array of strings, each of which check may fail.
+// strings returns an array of strings, and calls check on each.
 func (n node) strings(check func(item node, text string)) (list []string) {
 	for _, item := range n.elements() {
 		if item.is(`"`, "a string") {
@@ -163,10 +166,10 @@ func (n node) strings(check func(item node, text string)) (list []string) {
 	return list
 }
 
-// json gives the node as standard JSON.
+// json returns the node as standard JSON.
 func (n node) json() []byte { return userfile.Standard(n.value) }
 
-// oneOf gives the first choice for an absent node.
+// oneOf returns a string that must be one of the choices. The first choice is the default.
 func (n node) oneOf(choices ...string) string {
 	if !n.is(`"`, "a string") {
 		return choices[0]

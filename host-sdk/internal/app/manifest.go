@@ -1,5 +1,7 @@
-// Package app reads an app from its folder: the manifest, the settings and whole
-// snapshots of the program.
+// Package app reads an app from its folder: the manifest, the settings and complete snapshots of the program.
+//
+// A [Workspace] turns those files into a sequence of immutable [State] values. The manifest's parser starts in
+// manifest.go, and continues in op.go, triggers.go and egress.go.
 package app
 
 import (
@@ -7,7 +9,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,14 +32,12 @@ const (
 const KindDocuments = "documents"
 
 var (
-	// A language that is one of commonLanguages is checked against the entrypoint. Any other is some tier's own.
+	// A language that is one of commonLanguages is checked against the entrypoint. Others belong to custom tiers.
 	languages       = map[string]string{".js": "node", ".cjs": "node", ".mjs": "node", ".ts": "node", ".py": "python"}
 	commonLanguages = []string{"node", "python", "javascript", "typescript", "js", "ts", "nodejs", "py", "python3"}
-
-	opName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 )
 
-// A Manifest is what an app declares. Once parsed it never changes.
+// A Manifest is what an app declares. It is immutable once parsed.
 type Manifest struct {
 	Name     string
 	Language string
@@ -48,9 +47,9 @@ type Manifest struct {
 	Scopes      []string
 	Collections []string
 	Calls       []string
-	Channels    map[string]string // Name to kind.
+	Channels    map[string]string // From name to kind.
 	Templates   map[string]*egress.Template
-	Secrets     map[string]int // The names that it uses, each with a line that does.
+	Secrets     map[string]int // From each secret's name to a line that uses it.
 
 	Schedules map[string]Schedule // By name.
 	Listeners map[string][]string // The ops that each event starts.
@@ -64,24 +63,14 @@ type Manifest struct {
 	digest string
 }
 
-// An Op is a declared server function.
-type Op struct {
-	Line           int
-	Description    string
-	Timeout        config.Millis // 0 if not given.
-	BackgroundOnly bool
-	Durable        bool
-	Input, Output  *Schema  // nil if not given.
-	Webhook        *Webhook // nil for none.
-	Concurrency    Concurrency
-}
-
 // parseManifest reads JSON that may have comments and trailing commas. It
-// returns as much as it understood, even with problems.
+// returns as much as it could parse, even if there are problems.
 func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Problem) {
 	m = &Manifest{
-		Ops: map[string]*Op{}, Channels: map[string]string{}, Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
-		Templates: map[string]*egress.Template{}, Secrets: map[string]int{}, text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
+		Ops: map[string]*Op{}, Channels: map[string]string{},
+		Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
+		Templates: map[string]*egress.Template{}, Secrets: map[string]int{},
+		text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
 	}
 	parsed, problem := userfile.ParseJSON(text, ManifestName)
 	if problem != nil {
@@ -94,7 +83,9 @@ func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Proble
 	}
 	m.read(root)
 	for _, list := range [][]plugin.Problem{doc.problems, doc.warnings} {
-		slices.SortFunc(list, func(a, b plugin.Problem) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text)) })
+		slices.SortFunc(list, func(a, b plugin.Problem) int {
+			return cmp.Or(a.Line-b.Line, strings.Compare(a.Text, b.Text))
+		})
 	}
 	return m, doc.problems, doc.warnings
 }
@@ -103,20 +94,22 @@ func (m *Manifest) read(root node) {
 	if !root.is("{", "an object") {
 		return
 	}
-	top := root.someFields("name", "capabilities")
+	top := root.openFields("name", "capabilities")
 	m.Name = top["name"].string()
 	section := require(top, "capabilities", `{"server": {...}}`)
 	if !section.is("{", "an object") {
 		return
 	}
-	capabilities := section.someFields("server", "collect", "egress")
-	if server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`); server.is("{", "an object") {
+	capabilities := section.openFields("server", "collect", "egress")
+	server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`)
+	if server.is("{", "an object") {
 		m.readServer(server)
 	}
 	m.readEgress(capabilities["egress"])
 	for _, channel := range capabilities["collect"].fields("channels")["channels"].members() {
 		kind := channel.fields("kind")["kind"]
-		if m.Channels[channel.name] = kind.string(); m.Channels[channel.name] != KindDocuments {
+		m.Channels[channel.name] = kind.string()
+		if m.Channels[channel.name] != KindDocuments {
 			kind.warn(fmt.Sprintf("ops cannot submit to channel %q", channel.name), `give it "kind": "documents"`)
 		}
 	}
@@ -127,20 +120,25 @@ func (m *Manifest) readServer(server node) {
 	language := fields["language"]
 	m.Language, m.LanguageLine = cmp.Or(language.string(), "node"), language.line()
 	if !config.TierName.MatchString(m.Language) {
-		language.fail(fmt.Sprintf("%q cannot name a tier", m.Language), userfile.Suggest(m.Language, []string{"node", "python"}))
+		language.fail(fmt.Sprintf("%q cannot name a tier", m.Language),
+			userfile.Suggest(m.Language, []string{"node", "python"}))
 		m.Language = ""
 	}
 
 	if entrypoint := require(fields, "entrypoint", `"server/main.js"`); entrypoint.is(`"`, "a string") {
 		entry, inside := strings.CutPrefix(path.Clean(entrypoint.string()), "server/")
-		if m.EntryLine = entrypoint.line(); inside {
+		m.EntryLine = entrypoint.line()
+		if inside {
 			m.Entry = entry
 		} else {
-			entrypoint.fail(fmt.Sprintf("the entrypoint %q is not in server/", entrypoint.string()), `give a path such as "server/main.js"`)
+			entrypoint.fail(fmt.Sprintf("the entrypoint %q is not in server/", entrypoint.string()),
+				`give a path such as "server/main.js"`)
 		}
 	}
-	if meant := languages[path.Ext(m.Entry)]; meant != "" && meant != m.Language && slices.Contains(commonLanguages, m.Language) {
-		language.fail(fmt.Sprintf("the language is %q, which is not the tier for server/%s", m.Language, m.Entry), fmt.Sprintf(`set "language": %q`, meant))
+	expected := languages[path.Ext(m.Entry)]
+	if expected != "" && expected != m.Language && slices.Contains(commonLanguages, m.Language) {
+		language.fail(fmt.Sprintf("the language is %q, which is not the tier for server/%s", m.Language, m.Entry),
+			fmt.Sprintf(`set "language": %q`, expected))
 		m.Language = ""
 	}
 	for _, op := range require(fields, "ops", `{"hello": {}}`).members() {
@@ -154,51 +152,30 @@ func (m *Manifest) readServer(server node) {
 			item.fail(fmt.Sprintf("%q is not a scope", scope), userfile.Suggest(scope, scopes))
 		}
 	})
-	if m.Collections = records["collections"].strings(checkName); len(m.Collections) > 0 && len(m.Scopes) == 0 {
-		records["collections"].warn("no scope is declared, so ops cannot reach these collections", `add "scopes": ["global"]`)
+	m.Collections = records["collections"].strings(checkName)
+	if len(m.Collections) > 0 && len(m.Scopes) == 0 {
+		records["collections"].warn("no scope is declared, so ops cannot reach these collections",
+			`add "scopes": ["global"]`)
 	}
-	if m.Calls = fields["calls"].strings(checkName); len(m.Calls) > 0 {
+	m.Calls = fields["calls"].strings(checkName)
+	if len(m.Calls) > 0 {
 		m.uses(parity.EmbedderCalls, fields["calls"])
 	}
 }
 
-// IsName reports whether a text can name an app, or a part of one.
+// IsName reports whether a string is a valid name for an app or for something that it declares.
 func IsName(name string) bool {
 	return name != "" && len(name) <= 200 && name == strings.TrimSpace(name) && !strings.Contains(name, "\x00")
 }
 
 func checkName(item node, name string) {
 	if !IsName(name) {
-		item.fail(fmt.Sprintf("%s cannot be %.210q", item.path, name), "give 1 to 200 bytes with no space at either end")
+		item.fail(fmt.Sprintf("%s cannot be %.210q", item.path, name),
+			"give 1 to 200 bytes with no space at either end")
 	}
 }
 
-func (m *Manifest) readOp(declared node) {
-	if !opName.MatchString(declared.name) {
-		declared.fail(fmt.Sprintf("%.70q cannot name an op", declared.name), "use 1 to 64 letters, digits and _-.")
-		return
-	}
-	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema", "description", "triggers", "concurrency")
-	op := &Op{
-		Line:           declared.line(),
-		Description:    fields["description"].string(),
-		Timeout:        config.Millis(fields["timeout_ms"].positive()),
-		BackgroundOnly: fields["background_only"].bool(),
-		Durable:        fields["durable"].bool(),
-		Input:          compileSchema(fields["input_schema"]),
-		Output:         compileSchema(fields["output_schema"]),
-		Concurrency:    readConcurrency(fields["concurrency"]),
-	}
-	for _, trigger := range fields["triggers"].elements() {
-		m.readTrigger(declared.name, op, trigger)
-	}
-	if op.Durable {
-		m.uses(parity.DurableOps, fields["durable"])
-	}
-	m.Ops[declared.name] = op
-}
-
-// uses notes that the value at n needs a feature that the hosted platform lacks.
+// uses records that the value at n needs a feature that the hosted platform lacks.
 func (m *Manifest) uses(feature parity.Feature, n node) {
 	m.Extensions = append(m.Extensions, parity.Use{Feature: feature, File: ManifestName, Line: n.line()})
 }

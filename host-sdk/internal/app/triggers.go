@@ -6,119 +6,149 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/app/trigger"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/cron"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/signature"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/records/secrets"
 )
 
-// SystemMember is the app's own.
+// SystemMember is the member that represents the app itself.
 const SystemMember = "system"
 
 // MemberName matches the name of a member.
 var MemberName = regexp.MustCompile(`^[A-Za-z0-9._@-]{1,64}$`)
 
-// A Schedule starts an op at set times.
+// A Schedule starts an op at fixed times.
 type Schedule struct {
-	*trigger.Schedule
-	Name       string // Changes with any of its settings.
-	Text       string // For people.
+	*cron.Schedule
+	Name       string // Identifies the schedule. It changes when any setting does.
+	Text       string // The cron line and zone, for display.
 	Op, Member string
 }
 
 // A Webhook starts an op when a sender posts to it.
 type Webhook struct {
 	Scheme string // May be empty if Secret is.
-	Secret string // A name; empty for none.
+	Secret string // The name of a secret; empty for an unsigned webhook.
 	Member string
 }
 
-// Concurrency bounds the unfinished background runs of an op.
-type Concurrency struct {
-	Limit int    // 0 for no bound.
-	Key   string // The field of the input whose values each have the limit; empty for one limit.
-	Skip  bool   // Whether a run past the limit is dropped, not queued.
+// A triggerKind is one way in which the manifest can have an op started.
+type triggerKind struct {
+	key     string   // The key that selects this kind in a trigger's object.
+	options []string // Its other keys, apart from "member", which every kind accepts.
+	read    func(*Manifest, declaredTrigger)
 }
 
-func (m *Manifest) readTrigger(name string, op *Op, declared node) {
+// triggerKinds lists every kind of trigger. To add one, add a row and a function that records it in the manifest.
+var triggerKinds = []triggerKind{
+	{key: "schedule", options: []string{"tz"}, read: (*Manifest).readSchedule},
+	{key: "event", read: (*Manifest).readEvent},
+	{key: "webhook", read: (*Manifest).readWebhook},
+}
+
+// A declaredTrigger is one element of an op's "triggers".
+type declaredTrigger struct {
+	opName string
+	op     *Op
+	member string
+	value  node            // The value of the kind's key.
+	fields map[string]node // Every key of the object.
+}
+
+func (m *Manifest) readTrigger(opName string, op *Op, declared node) {
 	if !declared.is("{", "an object") {
 		return
 	}
-	fields := declared.fields("schedule", "tz", "event", "webhook", "member")
+	keys := []string{"member"}
+	for _, kind := range triggerKinds {
+		keys = append(append(keys, kind.key), kind.options...)
+	}
+	fields := declared.fields(keys...)
 	member := cmp.Or(fields["member"].string(), SystemMember)
 	if !MemberName.MatchString(member) {
 		fields["member"].fail(fmt.Sprintf("%.70q cannot name a member", member), "use 1 to 64 letters, digits and ._@-")
 	}
-	kinds := slices.DeleteFunc([]string{"schedule", "event", "webhook"}, func(kind string) bool { return fields[kind].value == nil })
-	if len(kinds) != 1 {
-		declared.fail(declared.path+" is not one kind of trigger", `give it just one of "schedule", "event" and "webhook"`)
+	given := slices.DeleteFunc(slices.Clone(triggerKinds), func(k triggerKind) bool { return fields[k.key].value == nil })
+	if len(given) != 1 {
+		declared.fail(declared.path+" is not one kind of trigger", "give it just one of "+listTriggerKinds())
 		return
 	}
-	switch value := fields[kinds[0]]; kinds[0] {
-	case "schedule":
-		m.readSchedule(Schedule{Op: name, Member: member}, value, fields["tz"])
-		if err := op.Input.Check("input", []byte("{}")); err != nil {
-			value.fail("a scheduled run's input is {}, which the op's input_schema refuses", "let the schema take {}")
-		}
-	case "event":
-		if !value.is(`"`, "a string") {
-			return
-		}
-		if checkName(value, value.string()); !slices.Contains(m.Listeners[value.string()], name) {
-			m.Listeners[value.string()] = append(m.Listeners[value.string()], name)
-		}
-		if fields["member"].value != nil {
-			fields["member"].warn("an event's runs are the emitting member's", "remove member")
-		}
-		m.uses(parity.Events, value)
-	case "webhook":
-		if op.Webhook != nil {
-			value.fail("an op has only one webhook", "give the other an op of its own")
-		}
-		if op.Webhook, op.BackgroundOnly = readWebhook(value, member), true; op.Webhook.Secret != "" {
-			m.Secrets[op.Webhook.Secret] = value.line()
-		}
-	}
+	given[0].read(m, declaredTrigger{opName: opName, op: op, member: member, value: fields[given[0].key], fields: fields})
 }
 
-func (m *Manifest) readSchedule(s Schedule, line, tz node) {
-	zone, err := trigger.LoadZone(tz.string())
+// listTriggerKinds returns the keys in the form `"a", "b" and "c"`.
+func listTriggerKinds() string {
+	var quoted []string
+	for _, kind := range triggerKinds {
+		quoted = append(quoted, strconv.Quote(kind.key))
+	}
+	last := len(quoted) - 1
+	return strings.Join(quoted[:last], ", ") + " and " + quoted[last]
+}
+
+func (m *Manifest) readSchedule(t declaredTrigger) {
+	if err := t.op.Input.Check("input", []byte("{}")); err != nil {
+		t.value.fail("a scheduled run's input is {}, which the op's input_schema refuses", "let the schema take {}")
+	}
+	zone, err := cron.LoadZone(t.fields["tz"].string())
 	if err != nil {
-		tz.fail(err.Error(), `give an IANA name, such as "Europe/Paris"`)
+		t.fields["tz"].fail(err.Error(), `give an IANA name, such as "Europe/Paris"`)
 		return
 	}
-	if !line.is(`"`, "a string") {
+	if !t.value.is(`"`, "a string") {
 		return
 	}
-	if s.Schedule, err = trigger.ParseSchedule(line.string(), zone); err != nil {
-		line.fail(fmt.Sprintf("the schedule %.70q is refused: %.200v", line.string(), err), `give minute, hour, day, month and weekday, such as "*/5 * * * *"`)
+	line := t.value.string()
+	parsed, err := cron.Parse(line, zone)
+	if err != nil {
+		t.value.fail(fmt.Sprintf("the schedule %.70q is refused: %.200v", line, err),
+			`give minute, hour, day, month and weekday, such as "*/5 * * * *"`)
 		return
 	}
-	s.Name = fmt.Sprintf("%s %q %s %s", s.Op, line.string(), zone, s.Member)
-	s.Text = fmt.Sprintf("%s (%s)", line.string(), zone)
-	m.Schedules[s.Name] = s
+	name := fmt.Sprintf("%s %q %s %s", t.opName, line, zone, t.member)
+	m.Schedules[name] = Schedule{
+		Schedule: parsed, Name: name, Text: fmt.Sprintf("%s (%s)", line, zone), Op: t.opName, Member: t.member,
+	}
 }
 
-func readWebhook(declared node, member string) *Webhook {
-	fields := declared.fields("scheme", "secret")
-	hook := &Webhook{Scheme: fields["scheme"].string(), Secret: fields["secret"].string(), Member: member}
-	if schemes := slices.Collect(maps.Keys(trigger.Schemes)); (fields["scheme"].value != nil || hook.Secret != "") && !slices.Contains(schemes, hook.Scheme) {
-		fields["scheme"].fail(fmt.Sprintf("%.70q is not a signing scheme", hook.Scheme), userfile.Suggest(hook.Scheme, schemes))
+func (m *Manifest) readEvent(t declaredTrigger) {
+	if !t.value.is(`"`, "a string") {
+		return
 	}
-	// What is there is not repeated, as it may be the secret itself.
-	if fields["secret"].value != nil && !secrets.Name.MatchString(hook.Secret) {
-		fields["secret"].fail(fields["secret"].path+" is not the name of a secret", "give a name such as HOOK_SECRET, and set its value with `tierhost secrets set`")
+	event := t.value.string()
+	checkName(t.value, event)
+	if !slices.Contains(m.Listeners[event], t.opName) {
+		m.Listeners[event] = append(m.Listeners[event], t.opName)
 	}
-	return hook
+	if member := t.fields["member"]; member.value != nil {
+		member.warn("an event's runs are the emitting member's", "remove member")
+	}
+	m.uses(parity.Events, t.value)
 }
 
-func readConcurrency(declared node) (c Concurrency) {
-	if !declared.is("{", "an object") {
-		return c
+func (m *Manifest) readWebhook(t declaredTrigger) {
+	if t.op.Webhook != nil {
+		t.value.fail("an op has only one webhook", "give the other an op of its own")
 	}
-	fields := declared.fields("limit", "key", "on_conflict")
-	c.Limit, c.Key = int(max(1, fields["limit"].positive())), fields["key"].string()
-	c.Skip = fields["on_conflict"].oneOf("queue", "skip") == "skip"
-	return c
+	fields := t.value.fields("scheme", "secret")
+	scheme, secret := fields["scheme"], fields["secret"]
+	hook := &Webhook{Scheme: scheme.string(), Secret: secret.string(), Member: t.member}
+	schemes := slices.Collect(maps.Keys(signature.Schemes))
+	if (scheme.value != nil || hook.Secret != "") && !slices.Contains(schemes, hook.Scheme) {
+		scheme.fail(fmt.Sprintf("%.70q is not a signing scheme", hook.Scheme), userfile.Suggest(hook.Scheme, schemes))
+	}
+	// The message does not quote the value, which may be the secret itself.
+	if secret.value != nil && !secrets.Name.MatchString(hook.Secret) {
+		secret.fail(secret.path+" is not the name of a secret",
+			"give a name such as HOOK_SECRET, and set its value with `tierhost secrets set`")
+	}
+	t.op.Webhook, t.op.BackgroundOnly = hook, true
+	if hook.Secret != "" {
+		m.Secrets[hook.Secret] = t.value.line()
+	}
 }

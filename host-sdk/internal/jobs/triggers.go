@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/app/trigger"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/signature"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -72,7 +72,7 @@ func (e *Engine) VerifyDelivery(hook *app.Webhook, header http.Header, body []by
 		e.Log.Error("cannot verify a webhook", "error", err)
 		return plugin.Errorf(plugin.CodeUnavailable, "the secret %s is not set, or cannot be read", hook.Secret)
 	}
-	if err := trigger.Schemes[hook.Scheme].Verify(header, body, secret, e.Now()); err != nil {
+	if err := signature.Schemes[hook.Scheme].Verify(header, body, secret, e.Now()); err != nil {
 		return plugin.Errorf(plugin.CodeUnauthorized, "the delivery is refused, as %v", err)
 	}
 	return nil
@@ -82,7 +82,7 @@ func (e *Engine) VerifyDelivery(hook *app.Webhook, header http.Header, body []by
 func (e *Engine) Deliver(ctx context.Context, state *app.State, op string, header http.Header, body []byte) (string, error) {
 	hook, delivery := state.Manifest.Ops[op].Webhook, ""
 	if hook.Scheme != "" {
-		delivery = trigger.Schemes[hook.Scheme].Delivery(header, body)
+		delivery = signature.Schemes[hook.Scheme].Delivery(header, body)
 	}
 	return e.startAlone(ctx, state, Request{
 		Op: op, Member: hook.Member, Input: body, Key: delivery, keyScope: "hook:" + op, anyInput: true, Cause: cause("webhook", "delivery", delivery),

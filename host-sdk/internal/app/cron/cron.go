@@ -1,5 +1,5 @@
-// Package trigger knows when a schedule is due, and whether a webhook is genuine.
-package trigger
+// Package cron parses schedules and computes when they are due.
+package cron
 
 import (
 	"errors"
@@ -8,19 +8,20 @@ import (
 	"time"
 	_ "time/tzdata" // For machines that have no zone files.
 
-	"github.com/robfig/cron/v3"
+	robfig "github.com/robfig/cron/v3"
 )
 
+// everyHour is the bit set of an hour field that matches all 24 hours.
 const everyHour = 1<<24 - 1
 
 // A Schedule is a cron line in a time zone.
 type Schedule struct {
-	line cron.Schedule
-	// wallZone is set if line counts wall-clock time, written as UTC.
+	line robfig.Schedule
+	// wallZone is set if line works on the wall-clock time of that zone, represented as UTC.
 	wallZone *time.Location
 }
 
-// LoadZone takes an IANA name. The default is UTC.
+// LoadZone returns the time zone with an IANA name. An empty name means UTC.
 func LoadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "Local" {
@@ -29,19 +30,20 @@ func LoadZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
-// ParseSchedule takes five cron fields, or a descriptor such as "@daily" or "@every 90s".
-func ParseSchedule(line string, zone *time.Location) (*Schedule, error) {
+// Parse accepts five cron fields, or a descriptor such as "@daily" or "@every 90s".
+func Parse(line string, zone *time.Location) (*Schedule, error) {
 	if strings.Contains(line, "TZ=") {
 		return nil, errors.New(`the zone belongs in "tz"`)
 	}
-	parsed, err := cron.ParseStandard(strings.TrimSpace(line))
+	parsed, err := robfig.ParseStandard(strings.TrimSpace(line))
 	if err != nil {
 		return nil, err
 	}
 	s := &Schedule{line: parsed}
-	if fields, ok := parsed.(*cron.SpecSchedule); ok {
-		// The library would skip a set hour that daylight saving leaves out, and repeat one that it repeats.
-		if fields.Location = zone; fields.Hour&everyHour != everyHour {
+	if fields, ok := parsed.(*robfig.SpecSchedule); ok {
+		// For fixed hours, the library would skip a time that daylight saving omits, and fire twice at one it repeats.
+		fields.Location = zone
+		if fields.Hour&everyHour != everyHour {
 			fields.Location, s.wallZone = time.UTC, zone
 		}
 	}
@@ -51,14 +53,14 @@ func ParseSchedule(line string, zone *time.Location) (*Schedule, error) {
 	return s, nil
 }
 
-// Next gives the first slot after a moment. A set time of day comes once each
-// day: when the clocks jump over it, as they jump; when they repeat it, the first time.
+// Next returns the first due time after a moment. A fixed time of day is due exactly once each day:
+// if the clocks skip it, when they change, and if they repeat it, at its first occurrence.
 func (s *Schedule) Next(after time.Time) time.Time {
 	if s.wallZone == nil {
 		return s.line.Next(after)
 	}
 	for wall := s.line.Next(wallClock(after.In(s.wallZone))); !wall.IsZero(); wall = s.line.Next(wall) {
-		if slot := firstShowing(wall, s.wallZone); slot.After(after) {
+		if slot := firstOccurrence(wall, s.wallZone); slot.After(after) {
 			return slot
 		}
 	}
@@ -70,8 +72,8 @@ func wallClock(moment time.Time) time.Time {
 	return moment.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// firstShowing finds the first moment at which the zone's clocks show wall or later.
-func firstShowing(wall time.Time, zone *time.Location) time.Time {
+// firstOccurrence returns the first moment at which the zone's clocks show wall or later.
+func firstOccurrence(wall time.Time, zone *time.Location) time.Time {
 	for moment := wall.Add(-24 * time.Hour).In(zone); ; {
 		reached := moment.Add(max(0, wall.Sub(wallClock(moment))))
 		_, change := moment.ZoneBounds()
