@@ -62,7 +62,9 @@ func (w *Watcher) Watch(sets ...*Set) {
 	w.mu.Unlock()
 
 	// An event may mean that a folder or a symlink was replaced, so that the same paths need different watches.
-	if hinted || !slices.Equal(sets, w.sets) || time.Since(w.subscribedAt) >= recheckInterval {
+	// Watches that could not be added are retried from time to time.
+	retry := !w.complete && time.Since(w.subscribedAt) >= recheckInterval
+	if hinted || retry || !slices.Equal(sets, w.sets) {
 		w.sets, w.subscribedAt = sets, time.Now()
 		w.complete = w.events.update(sets)
 		if slices.ContainsFunc(sets, (*Set).Changed) {
@@ -80,7 +82,7 @@ func (w *Watcher) Watch(sets ...*Set) {
 // interval returns how long to wait if no event arrives.
 func (w *Watcher) interval() time.Duration {
 	if w.complete {
-		return recheckInterval - time.Since(w.subscribedAt)
+		return recheckInterval
 	}
 	paths := 0
 	for _, set := range w.sets {
