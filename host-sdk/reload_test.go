@@ -8,12 +8,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// versioned gives a program whose op returns the number in its helper, after a meeting if its input is true.
+// versioned returns a program whose op returns the number in its helper, after a meeting if its input is true.
 func versioned(language string) (content files, helper string, source func(int) string) {
 	if language == "node" {
 		return files{"server/main.js": `exports.op = (wait, ctx) => (wait && ctx.call("meet"), require("./helper.js"));`},
@@ -70,7 +71,8 @@ func TestTwentySavesUnderLoad(t *testing.T) {
 					// As Vim saves.
 					f.check(os.Rename(f.path(helper), f.path(helper+"~")))
 				}
-				if f.write(files{helper: source(n)}); n%3 != 0 {
+				f.write(files{helper: source(n)})
+				if n%3 != 0 {
 					f.expect("op", "false", strconv.Itoa(n))
 				}
 			}
@@ -83,7 +85,8 @@ func TestTwentySavesUnderLoad(t *testing.T) {
 			return len(programs) == 1 && len(copies) == 4
 		})
 		f.check(f.host.Close(t.Context()))
-		if left, _ := os.ReadDir(os.Getenv("TMPDIR")); len(left) > 0 && strings.HasPrefix(left[len(left)-1].Name(), "tierhost") {
+		left, _ := os.ReadDir(os.Getenv("TMPDIR"))
+		if len(left) > 0 && strings.HasPrefix(left[len(left)-1].Name(), "tierhost") {
 			t.Errorf("the host left %v", left)
 		}
 	}
@@ -92,16 +95,23 @@ func TestTwentySavesUnderLoad(t *testing.T) {
 func TestWhatToolsWriteIsNoReload(t *testing.T) {
 	t.Parallel()
 	f := newProgram(t, "main.py", files{
-		"server": "-> src", "src/main.py": "import os\ndef op(i, ctx): return sorted(os.listdir())", "src/dangling": "-> nowhere",
+		"server": "-> src", "src/main.py": "import os\ndef op(i, ctx): return sorted(os.listdir())",
+		"src/dangling": "-> nowhere",
 	}).open()
 	f.expect("op", "null", `["main.py"]`)
-	for _, name := range []string{"debug.log", ".main.py.swp", "main.py~", "4913", "#main.py#", "__pycache__/main.pyc", ".coverage", "coverage/lcov.info", "coverage/sorter.js"} {
+	for _, name := range []string{
+		"debug.log", ".main.py.swp", "main.py~", "4913", "#main.py#",
+		"__pycache__/main.pyc", ".coverage", "coverage/lcov.info", "coverage/sorter.js",
+	} {
 		f.write(files{"src/" + name: "noise"})
 		f.expect("op", "null", `["main.py"]`)
 	}
 	f.expectWords(f.logged(), "!reloaded")
 
-	f.write(files{"next/main.py": "from coverage.rates import rate\ndef op(i, ctx): return rate", "next/coverage/rates.py": "rate = 7", "link": "-> next"})
+	f.write(files{
+		"next/main.py":           "from coverage.rates import rate\ndef op(i, ctx): return rate",
+		"next/coverage/rates.py": "rate = 7", "link": "-> next",
+	})
 	f.check(os.Rename(f.path("link"), f.path("server")))
 	f.expect("op", "null", "7")
 }
@@ -109,7 +119,8 @@ func TestWhatToolsWriteIsNoReload(t *testing.T) {
 func TestLinksInTheProgram(t *testing.T) {
 	t.Parallel()
 	f := newProgram(t, "main.py", files{
-		"server/main.py": "def op(i, ctx): return open('link').read()", "server/real": "inside", "server/link": "-> real", "shared/file": "outside",
+		"server/main.py": "def op(i, ctx): return open('link').read()",
+		"server/real":    "inside", "server/link": "-> real", "shared/file": "outside",
 	}).open()
 	f.expect("op", "null", `"inside"`)
 	relink := func(target string) {
@@ -132,11 +143,72 @@ func TestBrokenEditsLeaveTheLastGoodInForce(t *testing.T) {
 	f.write(files{"terminus.json": "{\n  oops", "plugin.toml": "\nlimits.body_byte = 500"})
 	f.expect("echo", "1", "1")
 	f.expectError(f.call("echo", "123456"), plugin.CodePayloadTooLarge)
-	f.expectWords(f.logged(), "terminus.json:2: ", `plugin.toml:2: unknown key "limits.body_byte"; did you mean "body_bytes"?`)
+	f.expectWords(f.logged(), "terminus.json:2: ",
+		`plugin.toml:2: unknown key "limits.body_byte"; did you mean "body_bytes"?`)
 
-	// The mended manifest even names another tier.
-	f.write(files{"terminus.json": manifest("node", "main.js", `"op": {}`), "server/main.js": "exports.op = () => 123456", "plugin.toml": "#"})
+	// The fixed manifest even names another tier.
+	f.write(files{
+		"terminus.json":  manifest("node", "main.js", `"op": {}`),
+		"server/main.js": "exports.op = () => 123456", "plugin.toml": "#",
+	})
 	f.expect("op", "1", "123456")
 	f.expectError(f.call("echo", "1"), plugin.CodeNotFound)
 	f.await("the old tier to stop", func() bool { return f.host.Tiers()[2].State == "idle" })
+}
+
+// awaitPromptly fails if only the periodic recheck, which runs every 30 seconds, made something happen.
+func (f *fixture) awaitPromptly(what string, happened func() bool) {
+	f.Helper()
+	start := time.Now()
+	f.await(what, happened)
+	if took := time.Since(start); took > 20*time.Second {
+		f.Errorf("%s took %v", what, took)
+	}
+}
+
+// anyFileContains skips what it cannot read, since a tier adds and removes files at any time.
+func anyFileContains(dir, text string) (found bool) {
+	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !found {
+			content, _ := os.ReadFile(path)
+			found = strings.Contains(string(content), text)
+		}
+		return nil
+	})
+	return found
+}
+
+func TestPackagesReloadWithoutACall(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	f := newProgram(t, "main.js", files{"server/main.js": `exports.op = () => require("late")`}).open()
+	f.awaitGeneration(1)
+	scratch := scratchOf(t, "node")
+	install := func(marker string) {
+		f.write(files{"node_modules/late/index.js": fmt.Sprintf("module.exports = %q", marker)})
+		f.awaitPromptly("a bundle with "+marker, func() bool { return anyFileContains(scratch, marker) })
+	}
+	install("the first install")
+	install("an edit in place")
+	f.check(os.RemoveAll(f.path("node_modules")))
+	install("the second install")
+}
+
+func TestAnOldProgramIsUnloadedAfterItsLastCall(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	content, helper, source := versioned("python")
+	content[helper] = source(1)
+	f := newProgram(t, "main.py", content).open()
+	finish := f.hold("op", "true")
+	pattern := scratchOf(t, "python") + "/program-*"
+	loaded := func(count int) func() bool {
+		return func() bool {
+			programs, _ := filepath.Glob(pattern)
+			return len(programs) == count
+		}
+	}
+	f.awaitPromptly("one program", loaded(1))
+	f.write(files{helper: source(2)})
+	f.awaitPromptly("the new program to load", loaded(2))
+	f.expectResult(finish(), "1")
+	f.awaitPromptly("the old program to unload", loaded(1))
 }

@@ -33,7 +33,9 @@ func (f *fixture) drop(binary string) {
 
 func (f *fixture) awaitGeneration(number int) hostsdk.Tier {
 	f.Helper()
-	f.await(fmt.Sprint("generation ", number), func() bool { return f.tier().Generation >= number && f.tier().State == "ready" })
+	f.await(fmt.Sprint("generation ", number), func() bool {
+		return f.tier().Generation >= number && f.tier().State == "ready"
+	})
 	return f.tier()
 }
 
@@ -50,7 +52,8 @@ func (f *fixture) awaitExit(pid int) {
 func TestDropInAndRemove(t *testing.T) {
 	t.Parallel()
 	f, good := newDropIn(t)
-	f.open().expectError(f.call("echo", "1"), plugin.CodeUnavailable, `terminus.json:2: there is no tier named "fake"`, "tiers install")
+	f.open().expectError(f.call("echo", "1"), plugin.CodeUnavailable,
+		`terminus.json:2: there is no tier named "fake"`, "tiers install")
 
 	// A slow copy, into a folder that was not there.
 	f.drop(good[:len(good)/2])
@@ -63,7 +66,10 @@ func TestDropInAndRemove(t *testing.T) {
 	}
 
 	// One in an earlier folder takes over.
-	f.write(files{"plugin.toml": "host.plugin_dirs = ['first']", "first/tierhost-tier-fake": "#!/bin/sh\nexec " + filepath.Join(binDir, "tierhost-tier-fake")})
+	f.write(files{
+		"plugin.toml":              "host.plugin_dirs = ['first']",
+		"first/tierhost-tier-fake": "#!/bin/sh\nexec " + filepath.Join(binDir, "tierhost-tier-fake"),
+	})
 	second := f.awaitGeneration(2)
 	f.expectWords(second.Path+f.logged(), "first/tierhost-tier-fake", "host.plugin_dirs can replace tiers")
 	f.awaitExit(first.PID)
@@ -107,7 +113,8 @@ func TestABadGenerationNeverGetsACall(t *testing.T) {
 		mode("plugins", 0o777, "other users can write", "plugins;"),
 	}
 	if strings.HasPrefix(good, "\x7fELF") {
-		attempts = append([]attempt{binary(good[:machineOffset]+"\xf3"+good[machineOffset+1:], "another architecture")}, attempts...)
+		foreign := good[:machineOffset] + "\xf3" + good[machineOffset+1:]
+		attempts = append([]attempt{binary(foreign, "another architecture")}, attempts...)
 	}
 	for _, a := range attempts {
 		a.change()
@@ -122,7 +129,8 @@ func TestABadGenerationNeverGetsACall(t *testing.T) {
 	f.expectWords(restarted.Error, "other users can write", "signal: killed")
 
 	f.check(os.Chmod(f.path("plugins"), 0o755))
-	f.write(files{"plugin.toml": fmt.Sprintf("[tiers.fake]\nsha256 = %q\nsandbox = 'best-effort'\nenv.MODE = 'unconfined'", serving.SHA256)})
+	f.write(files{"plugin.toml": fmt.Sprintf(
+		"[tiers.fake]\nsha256 = %q\nsandbox = 'best-effort'\nenv.MODE = 'unconfined'", serving.SHA256)})
 	if last := f.awaitGeneration(3); last.Error != "" || last.Sandbox != "partial" {
 		t.Errorf("%+v", last)
 	}
@@ -161,14 +169,20 @@ func TestASwapThatFailedIsTriedAgain(t *testing.T) {
 
 func TestAGenerationThatCannotLoadTheProgramIsRefused(t *testing.T) {
 	t.Parallel()
-	f := newProgram(t, "main.js", files{"server/main.js": `exports.op = () => require("../one.json")`, "one.json": "1", "plugin.toml": "tiers.node.read_paths = ['one.json']"}).open()
+	f := newProgram(t, "main.js", files{
+		"server/main.js": `exports.op = () => require("../one.json")`, "one.json": "1",
+		"plugin.toml": "tiers.node.read_paths = ['one.json']",
+	}).open()
 	f.expect("op", "null", "1")
 	f.write(files{"plugin.toml": "tiers.node.pool = 1"})
 	f.awaitError("cannot load the program that generation 1 runs")
 }
 
 func TestChangingTheRuntimeUnderLoad(t *testing.T) {
-	sources := files{"main.js": "exports.op = () => process.versions.node", "main.py": "import platform\ndef op(i, ctx): return platform.python_version()"}
+	sources := files{
+		"main.js": "exports.op = () => process.versions.node",
+		"main.py": "import platform\ndef op(i, ctx): return platform.python_version()",
+	}
 	eachLanguage(t, func(t *testing.T, language string) {
 		other, entry := otherRuntime(t, language), entries[language]
 		f := newProgram(t, entry, files{"server/" + entry: sources[entry]}).open()
@@ -267,7 +281,9 @@ func TestWorkersThatDieIdleCostNoCall(t *testing.T) {
 
 func TestCancellingKillsTheOp(t *testing.T) {
 	t.Parallel()
-	f := newProgram(t, "main.py", files{"server/main.py": "import os\ndef op(i, ctx):\n  ctx.call('added', os.getpid())\n  while True: pass"})
+	f := newProgram(t, "main.py", files{
+		"server/main.py": "import os\ndef op(i, ctx):\n  ctx.call('added', os.getpid())\n  while True: pass",
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	pids := make(chan int, 1)
 	f.options.Calls["added"] = func(_ context.Context, call hostsdk.Call) (any, error) {
