@@ -20,8 +20,12 @@ import (
 
 var (
 	methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
-	// hostHeaders would let a template reach another site, or get an answer that cannot be masked.
-	hostHeaders = []string{"Host", "Connection", "Content-Length", "Transfer-Encoding", "Accept-Encoding", "Upgrade", "Te", "Trailer", "Expect"}
+	// Only the host may set hostHeaders. With them a template could reach another site,
+	// or get a response in which secrets cannot be masked.
+	hostHeaders = []string{
+		"Host", "Connection", "Content-Length", "Transfer-Encoding", "Accept-Encoding",
+		"Upgrade", "Te", "Trailer", "Expect",
+	}
 )
 
 func (m *Manifest) readEgress(section node) {
@@ -37,9 +41,14 @@ func (m *Manifest) readEgress(section node) {
 }
 
 func (m *Manifest) readTemplate(declared node) {
-	fields := declared.fields("name", "method", "url", "headers", "body", "form", "safety", "idempotency_header", "approval")
-	name, address := require(fields, "name", `"notify"`), require(fields, "url", `"https://api.example.com/items/{id}"`)
-	t := &egress.Template{Name: name.string(), Line: address.line(), Method: fields["method"].oneOf(methods...), Approval: fields["approval"].bool()}
+	fields := declared.fields("name", "method", "url", "headers", "body", "form",
+		"safety", "idempotency_header", "approval")
+	name := require(fields, "name", `"notify"`)
+	address := require(fields, "url", `"https://api.example.com/items/{id}"`)
+	t := &egress.Template{
+		Name: name.string(), Line: address.line(),
+		Method: fields["method"].oneOf(methods...), Approval: fields["approval"].bool(),
+	}
 	if name.isString() {
 		checkName(name, t.Name)
 	}
@@ -48,11 +57,13 @@ func (m *Manifest) readTemplate(declared node) {
 	}
 	if address.is(`"`, "a string") {
 		if err := t.SetURL(address.string()); err != nil {
-			address.fail(fmt.Sprintf("%s is refused: %v", address.path, err), `give a URL such as "https://api.example.com/items/{id}?lang={lang}"`)
+			address.fail(fmt.Sprintf("%s is refused: %v", address.path, err),
+				`give a URL such as "https://api.example.com/items/{id}?lang={lang}"`)
 		}
 	}
 	onlyReads := t.Method == http.MethodGet || t.Method == http.MethodHead
-	if t.Write = !onlyReads; fields["safety"].value != nil {
+	t.Write = !onlyReads
+	if fields["safety"].value != nil {
 		t.Write = fields["safety"].oneOf("write", "read") == "write"
 	}
 	readHeaders(t, fields["headers"], fields["idempotency_header"])
@@ -62,7 +73,8 @@ func (m *Manifest) readTemplate(declared node) {
 	case body.value != nil && form.value != nil:
 		form.fail(declared.path+" has both body and form", "remove one")
 	case onlyReads && (body.value != nil || form.value != nil):
-		fields["method"].fail(fmt.Sprintf("a %s request has no body", t.Method), `set "method": "POST", or put the values in the URL`)
+		fields["method"].fail(fmt.Sprintf("a %s request has no body", t.Method),
+			`set "method": "POST", or put the values in the URL`)
 	case body.value != nil:
 		t.Body = readValue(t, body, nil)
 	case form.is("{", "an object"):
@@ -100,7 +112,7 @@ func readHeaders(t *egress.Template, headers, idempotency node) {
 	}
 }
 
-// readText takes a number or a boolean as it is written.
+// readText also accepts a number or a boolean, as the text that it is written with.
 func readText(t *egress.Template, n node) egress.Text {
 	if n.value == nil {
 		n.fail(n.path+" is null", "give a string")
@@ -121,7 +133,8 @@ func readText(t *egress.Template, n node) egress.Text {
 
 func literalKey(member node) string {
 	if egress.HasPlaceholder(member.name) {
-		member.fail(fmt.Sprintf("the key %.70q has a placeholder", member.name), "write it out, or make the whole object one parameter")
+		member.fail(fmt.Sprintf("the key %.70q has a placeholder", member.name),
+			"write it out, or make the whole object one parameter")
 	}
 	return member.name
 }
@@ -143,7 +156,9 @@ func readValue(t *egress.Template, n node, value egress.Value) egress.Value {
 	case n.isString():
 		value = append(value, egress.Piece{Text: readText(t, n)})
 	case n.value.Kind() == '{':
-		list("{", n.members(), "}", func(member node) string { return string(canon.AppendString(nil, literalKey(member))) + ":" })
+		list("{", n.members(), "}", func(member node) string {
+			return string(canon.AppendString(nil, literalKey(member))) + ":"
+		})
 	case n.value.Kind() == '[':
 		list("[", n.elements(), "]", func(node) string { return "" })
 	default:
@@ -152,23 +167,26 @@ func readValue(t *egress.Template, n node, value egress.Value) egress.Value {
 	return value
 }
 
-// cleartextProblems are those of the templates that the settings do not allow.
+// cleartextProblems reports templates that use unencrypted HTTP where the settings do not allow it.
 func (m *Manifest) cleartextProblems(settings *config.Settings) (problems []plugin.Problem) {
 	for _, name := range slices.Sorted(maps.Keys(m.Templates)) {
 		if err := m.Templates[name].CheckCleartext(settings.Fetch.Allow); err != nil {
 			text, fix, _ := strings.Cut(err.Error(), "; ")
-			problems = append(problems, plugin.Problem{File: ManifestName, Line: m.Templates[name].Line, Text: text, Fix: fix})
+			problems = append(problems, plugin.Problem{
+				File: ManifestName, Line: m.Templates[name].Line, Text: text, Fix: fix,
+			})
 		}
 	}
 	return problems
 }
 
-// UnsetSecrets lists the secrets that the manifest uses, and that are not among those set.
+// UnsetSecrets returns a problem for each secret that the manifest uses and that is not in set.
 func (m *Manifest) UnsetSecrets(set []string) (problems []plugin.Problem) {
 	for _, name := range slices.Sorted(maps.Keys(m.Secrets)) {
 		if !slices.Contains(set, name) {
 			problems = append(problems, plugin.Problem{
-				File: ManifestName, Line: m.Secrets[name], Text: "the secret " + name + " is not set", Fix: "run `tierhost secrets set " + name + "`",
+				File: ManifestName, Line: m.Secrets[name],
+				Text: "the secret " + name + " is not set", Fix: "run `tierhost secrets set " + name + "`",
 			})
 		}
 	}

@@ -31,35 +31,50 @@ const full = `{"name": "café", "other tool": 1, "capabilities": {"other": 1,
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range [][3]string{
 		{`"calls": ["a"],`, `"calls": ["a"]`, `terminus.json:6: `},
-		{`"server"`, `"sever"`, `terminus.json:2: capabilities.server is missing, and "sever" is not known; did you mean "server"?`},
-		{`"entrypoint"`, `"entry_point"`, `terminus.json:2: capabilities.server.entrypoint is missing, and "entry_point" is not known; did you mean "entrypoint"?`},
-		{`server/main.py`, `server/../main.py`, `terminus.json:2: the entrypoint "server/../main.py" is not in server/`},
+		{`"server"`, `"sever"`,
+			`terminus.json:2: capabilities.server is missing, and "sever" is not known; did you mean "server"?`},
+		{`"entrypoint"`, `"entry_point"`,
+			`terminus.json:2: capabilities.server.entrypoint is missing, and "entry_point" is not known; did you mean "entrypoint"?`},
+		{`server/main.py`, `server/../main.py`,
+			`terminus.json:2: the entrypoint "server/../main.py" is not in server/`},
 		{`"python"`, `"Python"`, `terminus.json:2: "Python" cannot name a tier; did you mean "python"?`},
 		{`2000`, `0`, `terminus.json:3: capabilities.server.ops.sign.timeout_ms is 0`},
 		{`2000`, `1e999999999`, `terminus.json: a number has over 1,000 digits`},
-		{`"timeout_ms"`, `"timeout"`, `terminus.json:3: unknown key "capabilities.server.ops.sign.timeout" is ignored; did you mean "timeout_ms"?`},
+		{`"timeout_ms"`, `"timeout"`,
+			`terminus.json:3: unknown key "capabilities.server.ops.sign.timeout" is ignored; did you mean "timeout_ms"?`},
 		{`"sign"`, `"a/b"`, `terminus.json:3: "a/b" cannot name an op`},
-		{`"durable": false`, `"durable": false, "durable": true`, `terminus.json:3: capabilities.server.ops.sign.durable is given twice`},
-		{`{"type": "object"}`, `{"type": "objet"}`, `terminus.json:4: capabilities.server.ops.sign.input_schema/type: `},
-		{`{"type": "object"}`, `{"$ref": "other.json"}`, `terminus.json:4: capabilities.server.ops.sign.input_schema refers to other.json`},
+		{`"durable": false`, `"durable": false, "durable": true`,
+			`terminus.json:3: capabilities.server.ops.sign.durable is given twice`},
+		{`{"type": "object"}`, `{"type": "objet"}`,
+			`terminus.json:4: capabilities.server.ops.sign.input_schema/type: `},
+		{`{"type": "object"}`, `{"$ref": "other.json"}`,
+			`terminus.json:4: capabilities.server.ops.sign.input_schema refers to other.json`},
 		{`"global"`, `"globl"`, `terminus.json:6: "globl" is not a scope; did you mean "global"?`},
 		{`["entries"]`, `[" entries"]`, `terminus.json:6: capabilities.server.records.collections[0] cannot be`},
 		{`"documents"`, `"document"`, `terminus.json:7: ops cannot submit to channel "feedback"`},
 		{`0 3 * * *`, `0 25 * * *`, `terminus.json:4: the schedule "0 25 * * *" is refused`},
 		{`{"type": "object"}`, `{"required": ["a"]}`, `terminus.json:4: a scheduled run's input is {}`},
 		{`"UTC"`, `"Paris"`, `terminus.json:4: "Paris" is not a time zone`},
-		{`"schedule": "0 3 * * *"`, `"webhook": {"scheme": "strip", "secret": "A"}`, `terminus.json:4: "strip" is not a signing scheme; did you mean "stripe"?`},
-		{`"python"`, `"node"`, `terminus.json:2: the language is "node", which is not the tier for server/main.py; set "language": "python"`},
-		{`example.com`, `{room}.example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its scheme, host or port`},
-		{`example.com/`, `example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its`},
-		{`example.com`, `me:pass@example.com`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it has a user`},
-		{`https://`, `file://`, `terminus.json:8: capabilities.egress.templates[0].url is refused: it does not start with`},
-		{`{secret.KEY}`, `{secrets.KEY}`, `terminus.json:8: capabilities.egress.templates[0].headers.X-Key is refused: it has a placeholder that is not quite`},
+		{`"schedule": "0 3 * * *"`, `"webhook": {"scheme": "strip", "secret": "A"}`,
+			`terminus.json:4: "strip" is not a signing scheme; did you mean "stripe"?`},
+		{`"python"`, `"node"`,
+			`terminus.json:2: the language is "node", which is not the tier for server/main.py; set "language": "python"`},
+		{`example.com`, `{room}.example.com`,
+			`terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its scheme, host or port`},
+		{`example.com/`, `example.com`,
+			`terminus.json:8: capabilities.egress.templates[0].url is refused: it has a placeholder in its`},
+		{`example.com`, `me:pass@example.com`,
+			`terminus.json:8: capabilities.egress.templates[0].url is refused: it has a user`},
+		{`https://`, `file://`,
+			`terminus.json:8: capabilities.egress.templates[0].url is refused: it does not start with`},
+		{`{secret.KEY}`, `{secrets.KEY}`,
+			`terminus.json:8: capabilities.egress.templates[0].headers.X-Key is refused: it has a placeholder that is not quite`},
 		{`X-Key`, `host`, `terminus.json:8: the header host is set already`},
 		{`X-Key`, `{name}`, `terminus.json:8: "{name}" cannot name a header`},
 		{`"text":`, `"{key}":`, `terminus.json:9: the key "{key}" has a placeholder`},
 		{`"POST"`, `"GET"`, `terminus.json:8: a GET request has no body`},
-		{`"POST"`, `"post"`, `terminus.json:8: capabilities.egress.templates[0].method cannot be "post"; did you mean "POST"?`},
+		{`"POST"`, `"post"`,
+			`terminus.json:8: capabilities.egress.templates[0].method cannot be "post"; did you mean "POST"?`},
 		{`"safety"`, `"form": {}, "safety"`, `terminus.json:9: capabilities.egress.templates[0] has both`},
 		{full, `[]`, `terminus.json:1: the manifest has the wrong type`},
 		{full, ``, `terminus.json:`},
@@ -73,7 +88,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 
 func TestASecretOverPlainHTTPNeedsAllow(t *testing.T) {
 	m, _, _ := parseManifest([]byte(strings.Replace(full, "https://example", "http://Example", 1)))
-	if got := fmt.Sprint(m.cleartextProblems(&config.Settings{})); !strings.Contains(got, `terminus.json:8: the template "notify" would send KEY over plain http`) {
+	got := fmt.Sprint(m.cleartextProblems(&config.Settings{}))
+	if !strings.Contains(got, `terminus.json:8: the template "notify" would send KEY over plain http`) {
 		t.Error(got)
 	}
 	if got := m.cleartextProblems(&config.Settings{Fetch: config.Fetch{Allow: []string{"example.com:80"}}}); got != nil {
@@ -107,12 +123,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"comments and trailing comma": strings.NewReplacer(`"object"}`, `"object", /* c */}`, `}]}}}`, `}]}},} // End.`).Replace,
 	} {
 		s := read(save)
-		if len(s.ManifestProblems)+len(s.SettingsProblems)+len(s.Warnings) > 0 || s.Manifest.Name != "café" || s.Settings.Tier("python").Env["A"] != "café" {
+		if len(s.ManifestProblems)+len(s.SettingsProblems)+len(s.Warnings) > 0 ||
+			s.Manifest.Name != "café" || s.Settings.Tier("python").Env["A"] != "café" {
 			t.Errorf("%s: %+v", name, s)
 		}
 	}
 	s := read(strings.NewReplacer("é", "\xe9").Replace)
-	if got := fmt.Sprint(s.ManifestProblems, s.SettingsProblems); !strings.Contains(got, "terminus.json:1: it is not UTF-8") || !strings.Contains(got, "plugin.toml:3: it is not UTF-8") {
+	if got := fmt.Sprint(s.ManifestProblems, s.SettingsProblems); !strings.Contains(got, "terminus.json:1: it is not UTF-8") ||
+		!strings.Contains(got, "plugin.toml:3: it is not UTF-8") {
 		t.Error(got)
 	}
 }
@@ -145,7 +163,8 @@ func TestThePublishedSchemaAgreesWithTheHost(t *testing.T) {
 				compare()
 			}
 			delete(object, key)
-			if compare(); present {
+			compare()
+			if present {
 				object[key] = original
 			}
 		}

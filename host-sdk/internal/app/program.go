@@ -55,7 +55,8 @@ func unreadable(name string, err error) *plugin.Error {
 	if errors.Is(err, syscall.ELOOP) {
 		return programError(plugin.CodeUpstreamFailed, name, "it is a symlink loop", "remove the link")
 	}
-	return programError(plugin.CodeUpstreamFailed, name, "cannot read it: "+err.Error(), "check the path and its permissions")
+	return programError(plugin.CodeUpstreamFailed, name, "cannot read it: "+err.Error(),
+		"check the path and its permissions")
 }
 
 func (s *snapshot) take(serverDir string, manifest *Manifest) *Program {
@@ -106,8 +107,8 @@ func (s *snapshot) walk(name string, ancestors []string) *plugin.Error {
 		}
 		s.entries++
 		if s.entries > maxEntries {
-			return programError(plugin.CodePayloadTooLarge, "", fmt.Sprintf("it holds over %d files and folders", maxEntries),
-				"move what ops do not need out of it")
+			return programError(plugin.CodePayloadTooLarge, "",
+				fmt.Sprintf("it holds over %d files and folders", maxEntries), "move what ops do not need out of it")
 		}
 		if err := s.visit(path.Join(name, entry.Name()), source, entry.Type(), ancestors); err != nil {
 			return err

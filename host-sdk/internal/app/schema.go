@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	schemaURL      = "tierhost:///schema.json"
-	mostViolations = 5
+	schemaURL     = "tierhost:///schema.json"
+	maxViolations = 5
 )
 
 // A Schema is a compiled JSON Schema.
@@ -22,7 +22,7 @@ type Schema struct {
 	source   []byte
 }
 
-// Source gives the schema as JSON, and nil for a nil schema.
+// Source returns the schema as JSON, or nil for a nil schema.
 func (s *Schema) Source() []byte {
 	if s == nil {
 		return nil
@@ -50,7 +50,8 @@ func compileSchema(n node) *Schema {
 		compiled, err = compiler.Compile(schemaURL)
 	}
 	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
-		n.fail(fmt.Sprintf("%s refers to %s, outside itself", n.path, strings.TrimPrefix(remote.URL, "tierhost:///")), "copy that schema into $defs")
+		target := strings.TrimPrefix(remote.URL, "tierhost:///")
+		n.fail(fmt.Sprintf("%s refers to %s, outside itself", n.path, target), "copy that schema into $defs")
 	} else if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
 		n.fail(describeViolations(n.path, invalid.Err), "correct the schema")
 	} else if err != nil {
@@ -62,7 +63,7 @@ func compileSchema(n node) *Schema {
 	return &Schema{compiled, n.json()}
 }
 
-// Check says where value, which it calls name, breaks the schema. A nil schema allows anything.
+// Check validates a value, which the error refers to as name. A nil schema allows anything.
 func (s *Schema) Check(name string, value []byte) error {
 	if s == nil {
 		return nil
@@ -86,7 +87,7 @@ func describeViolations(name string, err error) string {
 	var found []string
 	var visit func(*jsonschema.ValidationError)
 	visit = func(violation *jsonschema.ValidationError) {
-		if len(violation.Causes) == 0 && len(found) < mostViolations {
+		if len(violation.Causes) == 0 && len(found) < maxViolations {
 			path := strings.Join(append([]string{name}, violation.InstanceLocation...), "/")
 			found = append(found, fmt.Sprintf("%.200s: %.200s", path, violation.ErrorKind.LocalizedString(printer)))
 		}

@@ -9,18 +9,18 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// A Version is a manifest and a program together: what a run keeps from start to end.
+// A Version is a manifest and a program together. A run uses one version from start to end.
 type Version struct {
 	Manifest *Manifest
 	Program  *Program
 }
 
-// ID is the same for the same manifest and files.
+// ID returns a hash of the manifest and the files.
 func (v Version) ID() string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(v.Manifest.digest+v.Program.Digest)))
 }
 
-// Files gives the version's files by their paths in the app.
+// Files returns the version's files by their paths in the app.
 func (v Version) Files() map[string][]byte {
 	files := map[string][]byte{ManifestName: v.Manifest.text}
 	for _, file := range v.Program.Files {
@@ -44,7 +44,7 @@ type Release struct {
 	Number int // 0 for none.
 	Version
 	Static *Static
-	Behind string // Why it is served although another is active, if it is.
+	Behind string // If another release is active, the reason that this one is still served.
 }
 
 // RestoreVersion is the reverse of [Version.Files].
@@ -65,7 +65,7 @@ func RestoreVersion(files map[string][]byte) (Version, error) {
 	return Version{manifest, program}, nil
 }
 
-// seal puts the files in order, and sets the digest.
+// seal sorts the files and sets the digest.
 func (p *Program) seal() {
 	for _, files := range [][]plugin.File{p.Files, p.Project} {
 		slices.SortFunc(files, func(a, b plugin.File) int { return strings.Compare(a.Path, b.Path) })

@@ -1,4 +1,4 @@
-// Package check finds what is wrong with an app without serving it.
+// Package check finds an app's problems without serving it.
 package check
 
 import (
@@ -18,9 +18,11 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// App returns the faults of an app, and what is merely suspect. It evaluates
+// App returns an app's problems and warnings. It evaluates
 // the program, in the sandbox, and calls no op.
-func App(ctx context.Context, workspace *app.Workspace, tiers *tier.Registry) (problems, warnings []plugin.Problem) {
+func App(
+	ctx context.Context, workspace *app.Workspace, tiers *tier.Registry,
+) (problems, warnings []plugin.Problem) {
 	state := workspace.Last()
 	problems = slices.Concat(state.SettingsProblems, state.ManifestProblems)
 	problems = append(problems, parity.Of(state.Settings).Problems(state.Manifest.Extensions)...)
@@ -33,33 +35,37 @@ func App(ctx context.Context, workspace *app.Workspace, tiers *tier.Registry) (p
 	return slices.Compact(problems), slices.Concat(state.Warnings, StrayTiers(workspace, tiers))
 }
 
-// StrayTiers warns of settings for a tier that is not there, which are likely meant for one that is.
+// StrayTiers warns about settings for a tier that is not installed, since its name is probably misspelled.
 func StrayTiers(workspace *app.Workspace, tiers *tier.Registry) (warnings []plugin.Problem) {
 	state, installed := workspace.Last(), tiers.Installed()
 	_, file := workspace.SettingsFile()
 	for _, name := range slices.Sorted(maps.Keys(state.Settings.Tiers)) {
 		if name != state.Manifest.Language && !slices.Contains(installed, name) && len(installed) > 0 {
 			warnings = append(warnings, plugin.Problem{
-				File: file, Line: state.TierLines[name], Text: fmt.Sprintf("no tier named %q is installed", name), Fix: userfile.Suggest(name, installed),
+				File: file, Line: state.TierLines[name],
+				Text: fmt.Sprintf("no tier named %q is installed", name), Fix: userfile.Suggest(name, installed),
 			})
 		}
 	}
 	return warnings
 }
 
-// Program loads and evaluates a version, and returns its faults.
-func Program(ctx context.Context, version app.Version, settings *config.Settings, tiers *tier.Registry) []plugin.Problem {
+// Program loads and evaluates a version, and returns its problems.
+func Program(
+	ctx context.Context, version app.Version, settings *config.Settings, tiers *tier.Registry,
+) []plugin.Problem {
 	manifest := version.Manifest
 	if version.Program.Err != nil {
 		return version.Program.Err.Problems
 	}
-	lease, err := tiers.Acquire(ctx, manifest.Language, tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()})
+	source := tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()}
+	lease, err := tiers.Acquire(ctx, manifest.Language, source)
 	if err != nil {
 		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
 	}
 	defer lease.Release()
 	problems := lease.Loaded().Problems
-	missing, err := unexported(ctx, manifest, settings.Limits.SyncOpTimeout, lease)
+	missing, err := missingOps(ctx, manifest, settings.Limits.SyncOpTimeout, lease)
 	if err != nil {
 		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {
 			problem.Fix = cmp.Or(problem.Fix, "make the module's top-level code run to its end")
@@ -78,14 +84,20 @@ func Program(ctx context.Context, version app.Version, settings *config.Settings
 	return problems
 }
 
-func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *tier.Lease) (missing []string, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), fmt.Errorf("the module was still being evaluated after %d ms", limit))
+// missingOps evaluates the program, and returns the declared ops that it does not export.
+func missingOps(
+	ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *tier.Lease,
+) (missing []string, err error) {
+	tooSlow := fmt.Errorf("the module was still being evaluated after %d ms", limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), tooSlow)
 	defer cancel()
 	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(manifest.Ops))...))
 	if err != nil {
 		return nil, err
 	}
-	call := plugin.Call{Kind: plugin.KindExports, Input: names, MaxMessageBytes: int(config.WireBytes(int64(len(names))))}
+	call := plugin.Call{
+		Kind: plugin.KindExports, Input: names, MaxMessageBytes: int(config.WireBytes(int64(len(names)))),
+	}
 	answer, err := lease.Run(ctx, call, plugin.NoHost{})
 	if err == nil {
 		err = json.Unmarshal(answer, &missing)
@@ -93,7 +105,7 @@ func unexported(ctx context.Context, manifest *app.Manifest, limit config.Millis
 	return missing, err
 }
 
-// problemsOf gives an error's own problems, or else puts its message at fallback.
+// problemsOf returns an error's problems. If it has none, it returns fallback with the error's message.
 func problemsOf(err error, fallback plugin.Problem) []plugin.Problem {
 	if problems := plugin.AsError(err).Problems; len(problems) > 0 {
 		return problems

@@ -18,8 +18,8 @@ var (
 	digest   = regexp.MustCompile(`^([0-9a-f]{64})?$`)
 )
 
-// checkString returns the value as it is to be used, or else how to mend it. Paths are relative to dir.
-func checkString(rule, value, dir string) (tidied, fix string) {
+// checkString returns the normalized value, or advice on how to fix it. Paths are relative to dir.
+func checkString(rule, value, dir string) (normalized, fix string) {
 	lower := strings.ToLower(value)
 	switch rule {
 	case "address":

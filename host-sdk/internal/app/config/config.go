@@ -21,8 +21,8 @@ const (
 	SandboxOff        = "off"
 )
 
-// Settings are the contents of plugin.toml over the defaults, with paths made
-// absolute. Once loaded they never change. A field's check tag names its rule in checks.go.
+// Settings are the contents of plugin.toml merged with the defaults, with paths made absolute.
+// They are immutable once loaded. A field's check tag names its rule in checks.go.
 type Settings struct {
 	Host   Host
 	Tiers  map[string]Tier
@@ -62,7 +62,7 @@ type Fetch struct {
 	Allow []string `toml:"allow" check:"destination"`
 }
 
-// Limits is the [limits] table. What is held in memory whole can be raised to 256 MiB.
+// Limits is the [limits] table. Limits on values that are held entirely in memory can be raised to 256 MiB.
 type Limits struct {
 	SyncOpTimeout            Millis `toml:"sync_op_timeout_ms" range:"1 86400000"`
 	BackgroundOpTimeout      Millis `toml:"background_op_timeout_ms" range:"1 2592000000"`
@@ -82,19 +82,22 @@ type Limits struct {
 	JSONDepth                int    `toml:"json_depth" range:"1 10000"`
 }
 
-// Millis is a time in milliseconds.
+// Millis is a duration in milliseconds.
 type Millis int64
 
-// Duration converts m.
+// Duration converts m to a time.Duration.
 func (m Millis) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
 
-// WireBytes is the most text to read for a value of at most size bytes. Limits
-// count compact JSON, which a sender's escapes and spaces can triple.
+// WireBytes returns how many bytes to accept for a value of at most size bytes. Limits
+// count compact JSON, which a sender's escapes and spaces can make three times as long.
 func WireBytes(size int64) int64 { return 3*size + 64<<10 }
 
 func defaults() *Settings {
 	return &Settings{
-		Host:  Host{Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471", MaxConcurrentRuns: 16, MaxQueuedRuns: 256, KeepRuns: 10_000},
+		Host: Host{
+			Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471",
+			MaxConcurrentRuns: 16, MaxQueuedRuns: 256, KeepRuns: 10_000,
+		},
 		Tiers: map[string]Tier{},
 		Limits: Limits{
 			SyncOpTimeout:            10_000,
@@ -117,7 +120,7 @@ func defaults() *Settings {
 	}
 }
 
-// Tier gives the settings of any tier, whether the file names it or not.
+// Tier returns the settings of a tier, or the defaults if the file has no table for it.
 func (s *Settings) Tier(name string) Tier {
 	if tier, ok := s.Tiers[name]; ok {
 		return tier
@@ -126,7 +129,7 @@ func (s *Settings) Tier(name string) Tier {
 }
 
 // Loosened lists each setting that widens what ops or callers can do, or that
-// replaces a tier or a runtime. The file is trusted, so the user is told.
+// replaces a tier or a runtime. The host trusts the file, so it logs these for the user to see.
 func (s *Settings) Loosened() []string {
 	var notes []string
 	note := func(key, effect string, values ...string) {

@@ -11,14 +11,16 @@ import (
 )
 
 func TestTheShippedFileHasEverySettingAtItsDefault(t *testing.T) {
-	path, _ := filepath.Abs("../../../plugin.toml")
+	path, _ := filepath.Abs("../../../../plugin.toml")
 	file, want := Load(path, FileName, "/app"), Load("", "", filepath.Dir(path)).Settings
 	want.Tiers = map[string]Tier{"node": want.Tier("node"), "python": want.Tier("python")}
 	if len(file.Problems) > 0 || !reflect.DeepEqual(file.Settings, want) || len(want.Loosened()) > 0 {
 		t.Errorf("got %+v, %v\nwant %+v", file.Settings, file.Problems, want)
 	}
 	meta, _ := toml.DecodeFile(path, new(any))
-	for table, section := range map[string]any{"host": &Host{}, "tiers.node": &Tier{}, "tiers.python": &Tier{}, "fetch": &Fetch{}, "limits": &Limits{}} {
+	for table, section := range map[string]any{
+		"host": &Host{}, "tiers.node": &Tier{}, "tiers.python": &Tier{}, "fetch": &Fetch{}, "limits": &Limits{},
+	} {
 		for key := range fieldsOf(section) {
 			if !meta.IsDefined(append(strings.Split(table, "."), key)...) {
 				t.Errorf("%s.%s is not in the file", table, key)
@@ -60,14 +62,16 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"[limits]\nlog_bytes = 1\nlog_bytes = 2":  "3: ",
 		"[limits\n":                               "2: ",
 	} {
-		if file, _ := load(t, text); len(file.Problems) != 1 || !strings.HasPrefix(file.Problems[0].String(), "plugin.toml:"+want) {
+		file, _ := load(t, text)
+		if len(file.Problems) != 1 || !strings.HasPrefix(file.Problems[0].String(), "plugin.toml:"+want) {
 			t.Errorf("%q: %q; want %s", text, file.Problems, want)
 		}
 	}
 }
 
 func TestPathsAreRelativeToTheFile(t *testing.T) {
-	file, dir := load(t, "host.plugin_dirs = ['a', '/b']\ntiers.a.runtime = './node'\ntiers.b.runtime = 'node'\ntiers.b.read_paths = ['c']\ntiers.b.sandbox = 'off'")
+	file, dir := load(t, "host.plugin_dirs = ['a', '/b']\ntiers.a.runtime = './node'\n"+
+		"tiers.b.runtime = 'node'\ntiers.b.read_paths = ['c']\ntiers.b.sandbox = 'off'")
 	got := strings.ReplaceAll(strings.Join(file.Settings.Loosened(), "\n"), dir, "DIR")
 	want := `host.plugin_dirs can replace tiers: "DIR/a, /b"
 tiers.a.runtime replaces the runtime: "DIR/node"

@@ -30,14 +30,14 @@ type loader struct {
 	tierLines map[string]int
 }
 
-// A File is what was found in a settings file.
+// A File is the result of loading a settings file.
 type File struct {
 	Settings  *Settings // A key with a problem keeps its default.
 	Problems  []plugin.Problem
 	TierLines map[string]int
 }
 
-// Load reads the settings at path, which problems call name. An empty path gives the defaults.
+// Load reads the settings at path. Problems refer to the file as name. An empty path returns the defaults.
 func Load(path, name, appDir string) File {
 	settings := defaults()
 	settings.Host.StaticDir = filepath.Join(appDir, "public")
@@ -90,7 +90,8 @@ func (l *loader) table(name string, value toml.Primitive) (entries table) {
 	var plain any
 	_ = l.meta.PrimitiveDecode(value, &plain) // Anything decodes into any.
 	if _, isTable := plain.(map[string]any); !isTable || l.meta.PrimitiveDecode(value, &entries) != nil {
-		l.report(value, name+" must be a table", "put its keys under a line such as "+strings.Replace("["+name+"]", "[tiers]", "[tiers.node]", 1))
+		example := strings.Replace("["+name+"]", "[tiers]", "[tiers.node]", 1)
+		l.report(value, name+" must be a table", "put its keys under a line such as "+example)
 	}
 	return entries
 }
@@ -142,26 +143,26 @@ func describeType(t reflect.Type) string {
 	return "a whole number, without quotes"
 }
 
-// check applies a field's rule to its value, which it may tidy.
+// check applies a field's rule to its value, which it may normalize.
 func (l *loader) check(field reflect.StructField, value reflect.Value) (text, fix string) {
 	switch value.Kind() {
 	case reflect.Int, reflect.Int64:
-		least, most := int64(0), int64(math.MaxInt64)
-		_, _ = fmt.Sscan(field.Tag.Get("range"), &least, &most) // The second is optional.
-		if value.Int() < least {
-			return fmt.Sprintf("is %d", value.Int()), fmt.Sprintf("give at least %d", least)
-		} else if value.Int() > most {
-			return fmt.Sprintf("is %d", value.Int()), fmt.Sprintf("give at most %d", most)
+		minimum, maximum := int64(0), int64(math.MaxInt64)
+		_, _ = fmt.Sscan(field.Tag.Get("range"), &minimum, &maximum) // The maximum is optional.
+		if value.Int() < minimum {
+			return fmt.Sprintf("is %d", value.Int()), fmt.Sprintf("give at least %d", minimum)
+		} else if value.Int() > maximum {
+			return fmt.Sprintf("is %d", value.Int()), fmt.Sprintf("give at most %d", maximum)
 		}
 	case reflect.String:
-		tidied, fix := checkString(field.Tag.Get("check"), value.String(), l.dir)
+		normalized, fix := checkString(field.Tag.Get("check"), value.String(), l.dir)
 		if fix != "" && field.Tag.Get("check") == "database" {
-			return "is refused", fix // It may hold a password.
+			return "is refused", fix // The value may contain a password, so it is not quoted.
 		}
 		if fix != "" {
 			return fmt.Sprintf("cannot be %q", value.String()), fix
 		}
-		value.SetString(tidied)
+		value.SetString(normalized)
 	case reflect.Slice:
 		for i := 0; i < value.Len() && text == ""; i++ {
 			text, fix = l.check(field, value.Index(i))
@@ -178,7 +179,8 @@ func (l *loader) check(field reflect.StructField, value reflect.Value) (text, fi
 
 func (l *loader) unknown(prefix, key string, value toml.Primitive, valid []string) {
 	fix := userfile.Suggest(key, valid)
-	for name, section := range map[string]any{"host": &Host{}, "tiers.NAME": &Tier{}, "fetch": &Fetch{}, "limits": &Limits{}} {
+	sections := map[string]any{"host": &Host{}, "tiers.NAME": &Tier{}, "fetch": &Fetch{}, "limits": &Limits{}}
+	for name, section := range sections {
 		if _, belongs := fieldsOf(section)[key]; belongs {
 			fix = "move it under [" + name + "]"
 		}
@@ -190,16 +192,17 @@ func (l *loader) report(value toml.Primitive, text, fix string) {
 	l.problems = append(l.problems, plugin.Problem{File: l.name, Line: l.lineOf(value), Text: text, Fix: fix})
 }
 
-// lineProbe fails to decode, as only its errors tell where the library found a key.
+// lineProbe always fails to decode, because the TOML library reveals a key's position only in errors.
 type lineProbe struct{}
 
 func (*lineProbe) UnmarshalTOML(any) error { return errors.ErrUnsupported }
 
 func (l *loader) lineOf(value toml.Primitive) int {
-	if parseErr, ok := errors.AsType[toml.ParseError](l.meta.PrimitiveDecode(value, &lineProbe{})); ok && parseErr.Position.Line > 0 {
+	parseErr, ok := errors.AsType[toml.ParseError](l.meta.PrimitiveDecode(value, &lineProbe{}))
+	if ok && parseErr.Position.Line > 0 {
 		return parseErr.Position.Line
 	}
-	// A table that is only implied, as a is by [a.b], has no line of its own.
+	// An implicit table, such as a in [a.b], has no line of its own.
 	var entries table
 	_ = l.meta.PrimitiveDecode(value, &entries)
 	first := 0

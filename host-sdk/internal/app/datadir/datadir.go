@@ -17,8 +17,8 @@ import (
 // Name is the default data directory, within the app's folder.
 const Name = ".tierhost"
 
-// Prepare makes the folder private and invisible to git. It leaves alone one that holds
-// other things, as it would otherwise hide a whole project that --data named by mistake.
+// Prepare creates the folder, makes it private and has git ignore it. It does not change a folder that already
+// has other contents, because that could hide a whole project that --data named by mistake.
 func Prepare(dir string) error {
 	err := os.MkdirAll(dir, 0o700)
 	var entries []os.DirEntry
@@ -29,7 +29,8 @@ func Prepare(dir string) error {
 		err = errors.Join(os.Chmod(dir, 0o700), ignoreInGit(dir))
 	}
 	if err != nil {
-		return plugin.Errorf(plugin.CodeBadRequest, "cannot use the data directory: %v; name another with --data", err)
+		return plugin.Errorf(plugin.CodeBadRequest,
+			"cannot use the data directory: %v; name another with --data", err)
 	}
 	return nil
 }
@@ -50,7 +51,8 @@ func Claim(dir string) (io.Closer, error) {
 		return nil, fmt.Errorf("cannot lock the data directory: %w", err)
 	}
 	if !claimed {
-		return nil, plugin.Errorf(plugin.CodeConflict, "another host is using the data directory %s; stop it (`tierhost status` shows its pid), or name another with --data", dir)
+		return nil, plugin.Errorf(plugin.CodeConflict, "another host is using the data directory %s; "+
+			"stop it (`tierhost status` shows its pid), or name another with --data", dir)
 	}
 	return lock, nil
 }

@@ -1,4 +1,4 @@
-// Package clip keeps the start and the end of output that may have no end.
+// Package clip keeps the start and the end of output of unbounded length.
 package clip
 
 import (
@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// A Buffer keeps at most its limit of what is written to it. It is safe for concurrent use.
+// A Buffer keeps a limited number of the bytes that are written to it. It is safe for concurrent use.
 type Buffer struct {
 	mu         sync.Mutex
 	limit      int
@@ -34,7 +34,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// String returns what was kept as valid UTF-8, with a line in place of what was not.
+// String returns what was kept as valid UTF-8, with a note in place of the omitted middle.
 func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -42,23 +42,24 @@ func (b *Buffer) String() string {
 	if b.total > b.limit {
 		gap = fmt.Sprintf("\n[... %d bytes left out ...]\n", b.total-b.limit)
 	}
-	return strings.ToValidUTF8(string(b.head)+gap+string(b.tail[max(0, len(b.tail)-b.tailLimit()):]), "\uFFFD")
+	tail := b.tail[max(0, len(b.tail)-b.tailLimit()):]
+	return strings.ToValidUTF8(string(b.head)+gap+string(tail), "\uFFFD")
 }
 
-// Total counts the bytes that were written.
+// Total returns the number of bytes that were written.
 func (b *Buffer) Total() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.total
 }
 
-// Kept counts the bytes that were not left out.
+// Kept returns the number of bytes that were kept.
 func (b *Buffer) Kept() int { return min(b.Total(), b.limit) }
 
-// Cut reports whether anything was left out.
+// Cut reports whether anything was omitted.
 func (b *Buffer) Cut() bool { return b.Total() > b.limit }
 
-// Text clips one string.
+// Text shortens a string in the same way as a [Buffer].
 func Text(text string, limit int) string {
 	b := New(limit)
 	_, _ = b.Write([]byte(text))

@@ -21,12 +21,12 @@ import (
 
 var syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
 
-// ParseJSON reads JSON that may have comments and trailing commas. Problems call the file name.
+// ParseJSON reads JSON that may have comments and trailing commas. Problems refer to the file as name.
 func ParseJSON(text []byte, name string) (hujson.Value, *plugin.Problem) {
 	problem := &plugin.Problem{File: name, Fix: "correct the JSON"}
-	parsed, err := hujson.Parse(append(slices.Clip(text), '\n')) // The line end closes a last comment.
+	parsed, err := hujson.Parse(append(slices.Clip(text), '\n')) // The newline ends a final // comment.
 	if err == nil {
-		// The host's own parser has the limits on numbers and depth.
+		// The canonical parser enforces the limits on numbers and depth.
 		if _, err = canon.Normalize(Standard(parsed.Value), 1000); err == nil {
 			return parsed, nil
 		}
@@ -42,21 +42,22 @@ func ParseJSON(text []byte, name string) (hujson.Value, *plugin.Problem) {
 	return parsed, problem
 }
 
-// Standard gives a value as standard JSON.
+// Standard returns a value as standard JSON.
 func Standard(value hujson.ValueTrimmed) []byte {
 	clone := hujson.Value{Value: value}.Clone()
 	clone.Minimize()
 	return clone.Pack()
 }
 
-// DecodeJSON fills a struct from such JSON, and refuses a key that it has no field for.
+// DecodeJSON decodes what [ParseJSON] accepts into a struct. It rejects unknown and duplicate keys.
 func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
 	parsed, problem := ParseJSON(text, name)
 	if problem != nil {
 		return problem
 	}
 	at := func(offset int, what, fix string) *plugin.Problem {
-		return &plugin.Problem{File: name, Line: 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n")), Text: what, Fix: fix}
+		line := 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+		return &plugin.Problem{File: name, Line: line, Text: what, Fix: fix}
 	}
 	if key, known := unknownKey(parsed, reflect.TypeOf(into)); key != nil {
 		unknown := key.Value.(hujson.Literal).String()
@@ -66,11 +67,15 @@ func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
 		return at(key.StartOffset, fmt.Sprintf("unknown key %.70q", unknown), Suggest(unknown, known))
 	}
 	parsed = parsed.Clone()
-	parsed.Standardize() // It keeps every offset.
+	parsed.Standardize() // This preserves byte offsets.
 	err := json.Unmarshal(parsed.Pack(), into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[reflect.Kind]string{reflect.Struct: "an object", reflect.Slice: "a list", reflect.String: "a string", reflect.Bool: "true or false"}
-		return at(int(wrong.Offset), cmp.Or(wrong.Field, "the file")+" has the wrong type", "give "+cmp.Or(wanted[wrong.Type.Kind()], "a whole number"))
+		wanted := map[reflect.Kind]string{
+			reflect.Struct: "an object", reflect.Slice: "a list",
+			reflect.String: "a string", reflect.Bool: "true or false",
+		}
+		return at(int(wrong.Offset), cmp.Or(wrong.Field, "the file")+" has the wrong type",
+			"give "+cmp.Or(wanted[wrong.Type.Kind()], "a whole number"))
 	}
 	if err != nil {
 		return &plugin.Problem{File: name, Text: err.Error()}
@@ -78,7 +83,8 @@ func DecodeJSON(text []byte, name string, into any) *plugin.Problem {
 	return nil
 }
 
-// unknownKey also finds a key that is given twice, and then lists none as known.
+// unknownKey returns the first key for which t has no field, and the keys that are valid there.
+// It also returns a duplicate key, for which known is nil.
 func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []string) {
 	object, isObject := value.Value.(*hujson.Object)
 	array, isArray := value.Value.(*hujson.Array)
@@ -103,7 +109,8 @@ func unknownKey(value hujson.Value, t reflect.Type) (key *hujson.Value, known []
 				return &member.Name, nil
 			}
 			field := fields[name]
-			if seen[name] = true; field == nil {
+			seen[name] = true
+			if field == nil {
 				return &member.Name, slices.Collect(maps.Keys(fields))
 			}
 			key, known = unknownKey(member.Value, field)

@@ -1,4 +1,4 @@
-// Package userfile reads the files that people write by hand, however their editor saved them.
+// Package userfile reads the files that people write by hand, in the encodings that editors save.
 package userfile
 
 import (
@@ -9,10 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/agext/levenshtein"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -20,14 +18,16 @@ import (
 
 const maxBytes = 4 << 20
 
-// Read returns a file's text as UTF-8 without a byte order mark. Problems call the file name.
+// Read returns a file's text as UTF-8 without a byte order mark. Problems refer to the file as name.
 func Read(path, name string) ([]byte, *plugin.Problem) {
 	text, err := readBounded(path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	if err != nil {
-		return nil, &plugin.Problem{File: name, Text: "cannot read it: " + err.Error(), Fix: "check the path and its permissions"}
+		return nil, &plugin.Problem{
+			File: name, Text: "cannot read it: " + err.Error(), Fix: "check the path and its permissions",
+		}
 	}
 	switch {
 	case bytes.HasPrefix(text, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(text, []byte("\x00\x00")):
@@ -41,7 +41,10 @@ func Read(path, name string) ([]byte, *plugin.Problem) {
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	if err != nil || !utf8.Valid(text) {
 		line := slices.IndexFunc(bytes.Split(text, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
-		return nil, &plugin.Problem{File: name, Line: line + 1, Text: "it is not UTF-8 (Latin-1 or Windows-1252, perhaps)", Fix: "save it as UTF-8"}
+		return nil, &plugin.Problem{
+			File: name, Line: line + 1,
+			Text: "it is not UTF-8 (Latin-1 or Windows-1252, perhaps)", Fix: "save it as UTF-8",
+		}
 	}
 	return text, nil
 }
@@ -61,38 +64,4 @@ func readBounded(path string) ([]byte, error) {
 		return nil, fmt.Errorf("it is over %d bytes", maxBytes)
 	}
 	return text, err
-}
-
-// Nearest gives the valid name that name is most likely a slip for, or "".
-func Nearest(name string, valid []string) string {
-	if len(name) > 200 {
-		return ""
-	}
-	nearest, least := "", max(2, len(name)/3)+1
-	for _, candidate := range valid {
-		a, b := strings.ToLower(name), strings.ToLower(candidate)
-		distance := levenshtein.Distance(a, b, nil)
-		if len(a) > 3 && (strings.HasPrefix(b, a) || strings.HasPrefix(a, b)) {
-			distance = min(distance, 2)
-		}
-		if distance < least {
-			nearest, least = candidate, distance
-		}
-	}
-	return nearest
-}
-
-// Suggest words the remedy for a name that is not among the valid ones.
-func Suggest(name string, valid []string) string {
-	const most = 20
-	valid = slices.Sorted(slices.Values(valid))
-	switch nearest := Nearest(name, valid); {
-	case nearest != "":
-		return fmt.Sprintf("did you mean %q?", nearest)
-	case len(valid) == 0:
-		return "there are none"
-	case len(valid) > most:
-		valid = append(valid[:most], "...")
-	}
-	return "choose from " + strings.Join(valid, ", ")
 }
