@@ -13,7 +13,7 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// BinaryPrefix, followed by a tier's name, is the name of the tier's binary.
+// BinaryPrefix comes before a tier's name in the name of its binary.
 const BinaryPrefix = "tierhost-tier-"
 
 // PluginDir returns the host's own plugin directory, which need not exist.

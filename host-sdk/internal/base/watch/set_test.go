@@ -52,8 +52,10 @@ func TestALargeSetMissesNoChange(t *testing.T) {
 			}
 		}
 		must(t, change(dir))
-		if !s.Changed() || !s.Changed() {
-			t.Errorf("%s was missed", name)
+		for check := range 2 {
+			if !s.Changed() {
+				t.Errorf("check %d missed %s", check, name)
+			}
 		}
 	}
 }
