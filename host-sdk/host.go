@@ -19,11 +19,13 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/stack"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
@@ -52,6 +54,7 @@ type Host struct {
 	runner    *runner.Runner
 	jobs      *jobs.Engine
 	metrics   *metrics.Metrics
+	service   *service.Service
 	identity  Identity
 	warnedOf  *app.Manifest
 
@@ -115,6 +118,13 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		options.Logger.Warn(warning.String())
 	}
 	h.closing, h.stop = context.WithCancel(context.Background())
+	changes := &notify.Signal{}
+	h.service = service.New(service.Config{
+		DB: db, Workspace: h.workspace, Tiers: h.tiers, Jobs: h.jobs, Runner: h.runner, History: h.jobs.Recorder,
+		Secrets: h.jobs.Masks.Secrets, Metrics: h.metrics, Now: h.jobs.Now,
+		Changes: changes, Closing: h.closing.Done(), Guest: options.Guest,
+	})
+	h.follow(pollInterval, changes.Notify) // The engine does not announce its changes, so assume that there are some.
 	dataInterval := pollInterval
 	if db.Shared() {
 		dataInterval = sharedPollInterval

@@ -1,14 +1,12 @@
 package hostsdk
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
-	"github.com/tierhost/tierhost/records/runs"
 )
 
 // A Request asks for one call.
@@ -16,7 +14,7 @@ type Request struct {
 	Op     string
 	Input  json.RawMessage // The default is null, or {} for a background run.
 	Member string          // The default is "dev".
-	// IdempotencyKey makes [Host.Start] give the same run for the same request, for 30 days.
+	// IdempotencyKey makes [Host.Start] return the same run for the same request, for 30 days.
 	IdempotencyKey string
 }
 
@@ -35,8 +33,11 @@ type Run struct {
 // Invoke calls an op by the same rules as the door. The error is the run's Err.
 // If ctx ends, the op's process is killed.
 func (h *Host) Invoke(ctx context.Context, request Request) (Run, error) {
-	run := publicRun(h.runner.Invoke(ctx, h.workspace.Current(), runner.Request{
-		Op: request.Op, Input: request.Input, Member: cmp.Or(request.Member, runner.DefaultMember),
+	run := publicRun(h.service.Invoke(ctx, api.CallRequest{
+		Op:          request.Op,
+		Input:       request.Input,
+		Member:      request.Member,
+		Cancellable: true,
 	}))
 	if run.Err != nil {
 		return run, run.Err
@@ -44,26 +45,16 @@ func (h *Host) Invoke(ctx context.Context, request Request) (Run, error) {
 	return run, nil
 }
 
-// Start stores a background run, and returns it as queued. The admin handler
-// shows, signals and cancels it. A guest executes the run itself, and returns
-// once that ends or suspends. The error says only that no run was stored.
+// Start stores a background run, and returns it as queued. Use [Host.Client] to show, signal or cancel it.
+// A guest executes the run itself, and returns when it ends or suspends. An error means that no run was stored.
 func (h *Host) Start(ctx context.Context, request Request) (Run, error) {
-	member := cmp.Or(request.Member, runner.DefaultMember)
-	id, err := h.jobs.Start(ctx, jobs.Request{Op: request.Op, Member: member, Input: request.Input, Key: request.IdempotencyKey, Own: h.options.Guest})
-	if err != nil {
-		return Run{}, err
-	}
-	run := runner.Run{ID: id, Op: request.Op, Member: member, Trigger: runs.Background, Status: runs.Queued}
-	// A run that fails is queued again for its undos.
-	for h.options.Guest && run.Status == runs.Queued && ctx.Err() == nil {
-		next := h.jobs.Activate(ctx, id)
-		if next.ID == "" {
-			break
-		}
-		next.Logs = run.Logs + next.Logs
-		run = next
-	}
-	return publicRun(run), nil
+	run, err := h.service.Launch(ctx, api.StartRequest{
+		Op:             request.Op,
+		Input:          request.Input,
+		Member:         request.Member,
+		IdempotencyKey: request.IdempotencyKey,
+	})
+	return publicRun(run), err
 }
 
 func (h *Host) observe(run runner.Run) {

@@ -40,25 +40,32 @@ func publicTiers(statuses []tier.Status) []Tier {
 }
 
 // Tiers describes the host's tiers, by name.
-func (h *Host) Tiers() []Tier { return publicTiers(h.tiers.Statuses()) }
+func (h *Host) Tiers() []Tier {
+	tiers := []Tier{}
+	for _, described := range h.service.Tiers().Tiers {
+		tiers = append(tiers, Tier(described))
+	}
+	return tiers
+}
 
 // ReloadTiers starts a new generation of each tier in use, and returns once
 // each serves or has failed. [Host.Tiers] tells which.
 func (h *Host) ReloadTiers(ctx context.Context) error {
-	h.workspace.Current()
-	return h.tiers.Reload(ctx)
+	_, err := h.service.ReloadTiers(ctx)
+	return err
 }
 
 // InstallTier checks that the binary at path, named tierhost-tier-NAME, speaks
-// this host's protocol, and puts a copy in the user's plugin directory in one
-// step. It returns the copy's path. Running hosts pick it up by themselves.
+// this host's protocol, and puts a copy in the user's plugin directory
+// atomically. It returns the copy's path. Running hosts pick it up by themselves.
 func InstallTier(ctx context.Context, path string) (installed string, err error) {
 	name, named := strings.CutPrefix(filepath.Base(path), tier.BinaryPrefix)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return "", plugin.Errorf(plugin.CodeNotFound, "there is no file %s", path)
 	}
 	if !named || !config.TierName.MatchString(name) {
-		return "", plugin.Errorf(plugin.CodeBadRequest, "%s is not named %sNAME, with lower-case letters, digits, - and _ as NAME; rename it", path, tier.BinaryPrefix)
+		return "", plugin.Errorf(plugin.CodeBadRequest,
+			"%s is not named %sNAME, with lower-case letters, digits, - and _ as NAME; rename it", path, tier.BinaryPrefix)
 	}
 	dir, err := tier.PluginDir()
 	if err != nil {
@@ -82,11 +89,13 @@ func RemoveTier(name string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, tier.BinaryPrefix+name)
-	if err = fs.ErrNotExist; config.TierName.MatchString(name) {
+	err = fs.ErrNotExist
+	if config.TierName.MatchString(name) {
 		err = os.Remove(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", plugin.Errorf(plugin.CodeNotFound, "no tier named %q is installed in %s; `tierhost tiers list` shows where each tier is", name, dir)
+		return "", plugin.Errorf(plugin.CodeNotFound,
+			"no tier named %q is installed in %s; `tierhost tiers list` shows where each tier is", name, dir)
 	}
 	return path, err
 }

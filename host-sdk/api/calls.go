@@ -11,6 +11,9 @@ type CallRequest struct {
 	Op     string          `json:"op"`
 	Input  json.RawMessage `json:"input,omitempty"`  // The default is null.
 	Member string          `json:"member,omitempty"` // The default is "dev".
+	// Cancellable kills the op if the caller goes away. Otherwise an op that has started runs to its end.
+	// Over HTTP it is the query parameter cancellable=true.
+	Cancellable bool `json:"-"`
 }
 
 // A CallResult is the outcome of a call that became a run, whether the op succeeded or failed.

@@ -2,11 +2,8 @@
 package metrics
 
 import (
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/runner"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
@@ -21,17 +18,21 @@ type Metrics struct {
 	samples
 }
 
-// New returns metrics that have counted nothing.
+// New returns metrics with every count at zero.
 func New() *Metrics {
 	return &Metrics{
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "tierhost_calls_total", Help: "Calls by op and outcome, which is ok or an error code.",
+			Name: "tierhost_calls_total",
+			Help: "Calls by op and outcome, which is ok or an error code.",
 		}, []string{"op", "outcome"}),
 		activations: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "tierhost_activations_total", Help: "Activations of background runs by op, and the status that they left the run in.",
+			Name: "tierhost_activations_total",
+			Help: "Activations of background runs by op, and the status that they left the run in.",
 		}, []string{"op", "status"}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "tierhost_call_duration_seconds", Help: "Time from a call's arrival to its outcome.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+			Name:    "tierhost_call_duration_seconds",
+			Help:    "Time from a call's arrival to its outcome.",
+			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}, []string{"op"}),
 	}
 }
@@ -54,40 +55,42 @@ func (m *Metrics) Observe(run runner.Run) {
 	m.calls.WithLabelValues(op, outcome).Inc()
 }
 
-// Handler serves the counts, and the present state of calls and tiers.
-func (m *Metrics) Handler(calls *runner.Runner, tiers *tier.Registry) http.Handler {
+// Gatherer returns a source of the counts, and of the current state of calls and tiers.
+func (m *Metrics) Gatherer(calls *runner.Runner, tiers *tier.Registry) prometheus.Gatherer {
 	all := prometheus.NewRegistry()
-	all.MustRegister(m.calls, m.activations, m.durations, present{calls, tiers},
+	all.MustRegister(m.calls, m.activations, m.durations, gauges{calls, tiers},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(all, promhttp.HandlerOpts{})
+	return all
 }
 
 var (
 	runningDesc    = prometheus.NewDesc("tierhost_calls_running", "Calls that are running.", nil, nil)
 	queuedDesc     = prometheus.NewDesc("tierhost_calls_queued", "Calls that wait for their turn.", nil, nil)
 	readyDesc      = prometheus.NewDesc("tierhost_tier_ready", "1 if the tier takes calls.", []string{"tier"}, nil)
-	generationDesc = prometheus.NewDesc("tierhost_tier_generation", "Generations of the tier that have served.", []string{"tier"}, nil)
+	generationDesc = prometheus.NewDesc("tierhost_tier_generation",
+		"Generations of the tier that have served.", []string{"tier"}, nil)
 )
 
-type present struct {
+// gauges reads its values when the metrics are gathered.
+type gauges struct {
 	calls *runner.Runner
 	tiers *tier.Registry
 }
 
-func (present) Describe(descs chan<- *prometheus.Desc) {
+func (gauges) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, readyDesc, generationDesc} {
 		descs <- desc
 	}
 }
 
-func (p present) Collect(metrics chan<- prometheus.Metric) {
+func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
-	running, queued := p.calls.Load()
+	running, queued := g.calls.Load()
 	gauge(runningDesc, running)
 	gauge(queuedDesc, queued)
-	for _, status := range p.tiers.Statuses() {
+	for _, status := range g.tiers.Statuses() {
 		ready := 0
 		if status.State == tier.StateReady {
 			ready = 1

@@ -27,7 +27,7 @@ func FuzzImportedLines(f *testing.F) {
 			return
 		}
 		line.Version = max(1, line.Version)
-		exported, _ := line.MarshalJSON()
+		exported := line.Encode()
 		if again, err := Parse(exported, limits); err != nil || !reflect.DeepEqual(again, line) || bytes.ContainsAny(exported, "\r\n") {
 			t.Errorf("%s came back as %+v, %v", exported, again, err)
 		}

@@ -19,11 +19,12 @@ var files embed.FS
 // ScriptHash allows the page's one inline script, its import map, in a content security policy.
 var ScriptHash = func() string {
 	page, _ := files.ReadFile("static/index.html") // It is embedded.
-	sum := sha256.Sum256(regexp.MustCompile(`(?s)<script type="importmap">(.*?)</script>`).FindSubmatch(page)[1])
+	importMap := regexp.MustCompile(`(?s)<script type="importmap">(.*?)</script>`).FindSubmatch(page)[1]
+	sum := sha256.Sum256(importMap)
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }()
 
-// fileAt gives the file for a request's path, or "".
+// fileAt returns the file for a request's path, or "".
 func fileAt(path string) string {
 	if path == "/" {
 		return "static/index.html"
@@ -36,7 +37,7 @@ func fileAt(path string) string {
 	return ""
 }
 
-// Has reports whether a path is one of the console's files, which hold nothing of the app.
+// Has reports whether a path is one of the console's files. They hold no data of the app, so they need no token.
 func Has(path string) bool { return fileAt(path) != "" }
 
 // Serve answers a request for a path that the console has.

@@ -1,4 +1,4 @@
-package web
+package door
 
 import (
 	"crypto/rand"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -29,22 +30,22 @@ const (
 	proxyIdleTimeout   = 30 * time.Second
 )
 
-// NewProxy passes requests on to a dev server, WebSockets included. That server
-// sees neither the console's cookie nor doorToken.
-func NewProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler {
+// newProxy forwards requests to a dev server, including WebSockets. That server sees neither the host's cookies
+// nor doorToken.
+func newProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler {
 	via := "1.1 tierhost-" + rand.Text()
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(target)
 			r.SetXForwarded()
-			if isLoopback(target.Host) {
+			if httpx.IsLoopback(target.Host) {
 				r.Out.Host = r.In.Host // Dev servers compare it with Origin, and build links from it.
 			}
-			if doorToken != "" && hasBearer(r.In, doorToken) {
+			if doorToken != "" && httpx.HasBearer(r.In, doorToken) {
 				r.Out.Header.Del("Authorization")
 			}
 			r.Out.Header.Add("Via", via)
-			removeConsoleCookies(r.Out.Header)
+			removeTokenCookies(r.Out.Header)
 		},
 		Transport: &http.Transport{
 			DialContext:           (&net.Dialer{Timeout: proxyDialTimeout}).DialContext,
@@ -56,32 +57,40 @@ func NewProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler 
 		},
 		FlushInterval: -1,
 		ErrorLog:      log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
-		ErrorHandler:  func(w http.ResponseWriter, r *http.Request, err error) { writeDown(w, r, target.Redacted(), err) },
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			writeDown(w, r, target.Redacted(), err)
+		},
 	}
-	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
+	return httpx.Endpoint(func(w http.ResponseWriter, r *http.Request) error {
 		if slices.Contains(r.Header.Values("Via"), via) {
-			return plugin.Errorf(plugin.CodeUpstreamFailed, "%s leads back to this host; point --proxy at the dev server itself", target.Redacted())
+			return plugin.Errorf(plugin.CodeUpstreamFailed,
+				"%s leads back to this host; point --proxy at the dev server itself", target.Redacted())
 		}
 		proxy.ServeHTTP(w, r)
 		return nil
 	})
 }
 
-// removeConsoleCookies leaves the others byte for byte. Browsers send a cookie to every port of its host.
-func removeConsoleCookies(header http.Header) {
+// removeTokenCookies removes the host's own cookies, which browsers send to every port of a machine. It leaves the
+// others exactly as they are.
+func removeTokenCookies(header http.Header) {
 	lines := header.Values("Cookie")
 	header.Del("Cookie")
 	for _, line := range lines {
-		kept := slices.DeleteFunc(strings.Split(line, ";"), func(cookie string) bool { return strings.HasPrefix(strings.TrimSpace(cookie), cookiePrefix) })
+		kept := slices.DeleteFunc(strings.Split(line, ";"), func(cookie string) bool {
+			return strings.HasPrefix(strings.TrimSpace(cookie), httpx.CookiePrefix)
+		})
 		if len(kept) > 0 {
 			header.Add("Cookie", strings.TrimSpace(strings.Join(kept, ";")))
 		}
 	}
 }
 
+// writeDown says that the dev server does not answer: with a page for a browser, and otherwise as JSON.
 func writeDown(w http.ResponseWriter, r *http.Request, target string, cause error) {
 	if !strings.Contains(r.Header.Get("Accept"), "text/html") {
-		writeError(w, plugin.Errorf(plugin.CodeUpstreamFailed, "the dev server at %s does not answer (%v); start it", target, cause))
+		httpx.WriteError(w, plugin.Errorf(plugin.CodeUpstreamFailed,
+			"the dev server at %s does not answer (%v); start it", target, cause))
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")

@@ -1,0 +1,74 @@
+package service
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// App describes the app as the host has it now, including the errors in any file that it could not load.
+func (s *Service) App() (api.App, error) {
+	slots, err := runs.NextSlots(s.config.DB.Direct())
+	if err != nil {
+		return api.App{}, errcode.Add(err)
+	}
+	state := s.State()
+	manifest := state.Manifest
+	return api.App{
+		Name:        manifest.Name,
+		Language:    manifest.Language,
+		Release:     state.Release.Number,
+		Database:    s.config.DB.String(),
+		Ops:         describeOps(manifest, slots),
+		Scopes:      orEmpty(manifest.Scopes),
+		Collections: orEmpty(manifest.Collections),
+		Channels:    sortedKeys(manifest.Channels),
+		Secrets:     sortedKeys(manifest.Secrets),
+		Problems:    problemsOf(state),
+	}, nil
+}
+
+// describeOps takes the next slot of each schedule, in Unix milliseconds.
+func describeOps(manifest *app.Manifest, slots map[string]int64) []api.Op {
+	schedules := map[string][]api.Schedule{}
+	for _, key := range sortedKeys(manifest.Schedules) {
+		declared := manifest.Schedules[key]
+		schedule := api.Schedule{Schedule: declared.Text, Member: declared.Member}
+		if slots[key] > 0 {
+			schedule.NextSlot = time.UnixMilli(slots[key]).UTC()
+		}
+		schedules[declared.Op] = append(schedules[declared.Op], schedule)
+	}
+	ops := []api.Op{}
+	for _, name := range sortedKeys(manifest.Ops) {
+		op := manifest.Ops[name]
+		ops = append(ops, api.Op{
+			Name:           name,
+			Description:    op.Description,
+			InputSchema:    op.Input.Source(),
+			BackgroundOnly: op.BackgroundOnly || op.Durable,
+			Durable:        op.Durable,
+			Schedules:      orEmpty(schedules[name]),
+		})
+	}
+	return ops
+}
+
+func problemsOf(state *app.State) []plugin.Problem {
+	problems := slices.Concat(state.SettingsProblems, state.ManifestProblems)
+	if state.Program.Err != nil {
+		problems = append(problems, state.Program.Err.Problems...)
+	}
+	if state.Release.Behind != "" {
+		problems = append(problems, plugin.Problem{Text: state.Release.Behind})
+	}
+	return orEmpty(problems)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return orEmpty(slices.Sorted(maps.Keys(m))) }

@@ -1,0 +1,19 @@
+package service
+
+import (
+	"context"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+)
+
+// Approvals returns the oldest approvals that can still be answered.
+func (s *Service) Approvals() (api.ApprovalList, error) {
+	approvals, err := s.config.History.Approvals(s.config.Now())
+	return api.ApprovalList{Approvals: approvals}, errcode.Add(err)
+}
+
+// AnswerApproval approves or denies a request.
+func (s *Service) AnswerApproval(ctx context.Context, id string, request api.AnswerRequest) error {
+	return errcode.Add(s.config.Jobs.Answer(ctx, id, request.Decision))
+}

@@ -1,0 +1,33 @@
+package service
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// Ready returns nil if the app can take calls. The error has little detail, because anyone may ask.
+func (s *Service) Ready() error {
+	select {
+	case <-s.config.Closing:
+		return tier.ErrClosed
+	default:
+	}
+	if s.config.Jobs.InOutage() {
+		return errcode.Add(database.ErrUnavailable)
+	}
+	status := s.config.Tiers.Status(s.State().Manifest.Language)
+	if status.State != tier.StateReady {
+		return plugin.Errorf(plugin.CodeUnavailable,
+			"the app's tier is in the state %q; see `tierhost tiers list`", status.State)
+	}
+	return nil
+}
+
+// Metrics returns a source of the host's Prometheus metrics.
+func (s *Service) Metrics() prometheus.Gatherer {
+	return s.config.Metrics.Gatherer(s.config.Runner, s.config.Tiers)
+}

@@ -1,0 +1,106 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const (
+	defaultRunsPage = 50
+	maxRunsPage     = 1000
+)
+
+// StartRun stores a background run for a host to execute.
+func (s *Service) StartRun(ctx context.Context, request api.StartRequest) (api.Started, error) {
+	if request.Op == "" {
+		return api.Started{}, errcode.BadRequest(`the body names no op; send {"op": ...}`)
+	}
+	id, err := s.config.Jobs.Start(ctx, jobRequest(request))
+	return api.Started{ID: id}, errcode.Add(err)
+}
+
+// Launch stores a background run and returns it as queued. A guest executes the run itself instead, and returns
+// when the run ends or suspends. An error means that no run was stored.
+func (s *Service) Launch(ctx context.Context, request api.StartRequest) (runner.Run, error) {
+	job := jobRequest(request)
+	job.Own = s.config.Guest
+	id, err := s.config.Jobs.Start(ctx, job)
+	if err != nil {
+		return runner.Run{}, errcode.Add(err)
+	}
+	run := runner.Run{ID: id, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued}
+	// A run that fails is queued again for its undos, so it may need several activations.
+	for s.config.Guest && run.Status == runs.Queued && ctx.Err() == nil {
+		next := s.config.Jobs.Activate(ctx, id)
+		if next.ID == "" {
+			break
+		}
+		next.Logs = run.Logs + next.Logs
+		run = next
+	}
+	return run, nil
+}
+
+func jobRequest(request api.StartRequest) jobs.Request {
+	return jobs.Request{
+		Op:     request.Op,
+		Member: cmp.Or(request.Member, DefaultMember),
+		Input:  request.Input,
+		Key:    request.IdempotencyKey,
+	}
+}
+
+// Runs returns a page of runs, newest first.
+func (s *Service) Runs(query api.RunQuery) (api.RunPage, error) {
+	filter := runs.Filter{
+		Op:     query.Op,
+		Status: runs.Status(query.Status),
+		Before: string(query.After),
+		Limit:  valueOr(query.Limit, defaultRunsPage),
+	}
+	switch {
+	case filter.Limit < 1 || filter.Limit > maxRunsPage:
+		return api.RunPage{}, errcode.BadRequest("limit must be a whole number from 1 to %d", maxRunsPage)
+	case filter.Status != "" && !filter.Status.Known():
+		return api.RunPage{}, errcode.BadRequest("%.50q is not a status; choose from %q", filter.Status, runs.Statuses())
+	case filter.Before != "" && !runs.IsID(filter.Before):
+		return api.RunPage{}, errBadCursor
+	}
+	page, next, err := s.config.History.List(filter)
+	return api.RunPage{Runs: page, NextCursor: api.Cursor(next)}, errcode.Add(err)
+}
+
+// Run returns the full record of a run.
+func (s *Service) Run(id string) (api.Run, error) {
+	run, err := s.config.History.Show(id)
+	return run, errcode.Add(err)
+}
+
+// CancelRun tells a background run to stop and run its undos.
+func (s *Service) CancelRun(ctx context.Context, id string) error {
+	return errcode.Add(s.config.Jobs.Cancel(ctx, id))
+}
+
+// SignalRun sends a signal to a durable run.
+func (s *Service) SignalRun(ctx context.Context, id, name string, request api.SignalRequest) error {
+	payload, err := s.canonical("payload", request.Payload)
+	if err != nil {
+		return err
+	}
+	return errcode.Add(s.config.Jobs.SendSignal(ctx, id, name, payload))
+}
+
+// ResolveRun records what happened to the write that holds a run in review.
+func (s *Service) ResolveRun(ctx context.Context, id string, request api.ResolveRequest) error {
+	response, err := s.canonical("response", request.Response)
+	if err != nil {
+		return err
+	}
+	return errcode.Add(s.config.Jobs.Resolve(ctx, id, request.Outcome, response))
+}

@@ -1,0 +1,43 @@
+package service
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+// A Delivery is a request to an op's webhook, exactly as it arrived.
+type Delivery struct {
+	Op     string
+	Header http.Header
+	Body   []byte
+}
+
+// FindWebhook returns an op's webhook, or nil if it has none.
+func FindWebhook(state *app.State, op string) *app.Webhook {
+	if declared := state.Manifest.Ops[op]; declared != nil {
+		return declared.Webhook
+	}
+	return nil
+}
+
+// DeliverWebhook checks a delivery's signature and starts its run. For a repeated delivery it returns the first run.
+func (s *Service) DeliverWebhook(ctx context.Context, state *app.State, delivery Delivery) (api.Started, error) {
+	hook := FindWebhook(state, delivery.Op)
+	if hook == nil {
+		return api.Started{}, plugin.Errorf(plugin.CodeNotFound, "the op %.70q has no webhook", delivery.Op)
+	}
+	if err := s.config.Jobs.VerifyDelivery(hook, delivery.Header, delivery.Body); err != nil {
+		return api.Started{}, err
+	}
+	if err := RequireJSON(delivery.Header.Get("Content-Type")); err != nil {
+		return api.Started{}, err
+	}
+	body := orEmpty(delivery.Body) // An empty body is invalid JSON, but a nil input would mean {}.
+	id, err := s.config.Jobs.Deliver(ctx, state, delivery.Op, delivery.Header, body)
+	return api.Started{ID: id}, errcode.Add(err)
+}

@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
+)
+
+func (r *request) collection() api.CollectionRef {
+	return api.CollectionRef{Scope: r.query("scope"), Member: r.query("member"), Collection: r.query("collection")}
+}
+
+func (a *admin) listCollections(*request) (any, error) { return a.service.Collections() }
+
+func (a *admin) listRecords(r *request) (any, error) {
+	return a.service.Records(r.Context(), r.collection(), api.RecordQuery{
+		Where: json.RawMessage(r.query("where")),
+		Sort:  r.query("sort"),
+		After: api.Cursor(r.query("after")),
+		Limit: r.limit(),
+	})
+}
+
+func (a *admin) getRecord(r *request) (any, error) {
+	return a.service.Record(r.collection(), r.query("id"))
+}
+
+func (a *admin) putRecord(r *request) (any, error) {
+	var body api.PutRecordRequest
+	if err := a.decode(r, valueField("data", &body.Data), integerField("version", &body.Version)); err != nil {
+		return nil, err
+	}
+	return a.service.PutRecord(r.Context(), r.collection(), r.query("id"), body)
+}
+
+func (a *admin) deleteRecord(r *request) (any, error) {
+	var body api.DeleteRecordRequest
+	if err := a.decode(r, integerField("version", &body.Version)); err != nil {
+		return nil, err
+	}
+	return empty, a.service.DeleteRecord(r.Context(), r.collection(), r.query("id"), body)
+}
+
+func (a *admin) exportRecords(r *request) error {
+	r.w.Header().Set("Content-Type", "application/x-ndjson")
+	out := &httpx.StreamWriter{Response: r.w, Timeout: httpx.TransferTimeout}
+	err := a.service.ExportRecords(r.collection(), out)
+	if err != nil && out.Started {
+		panic(http.ErrAbortHandler) // Breaking the connection is the only way left to say that the export is incomplete.
+	}
+	return err
+}
+
+func (a *admin) importRecords(r *request) (any, error) {
+	return a.service.ImportRecords(r.Context(), httpx.StreamReader(r.w, r.Request))
+}

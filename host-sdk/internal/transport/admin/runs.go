@@ -1,0 +1,66 @@
+package admin
+
+import "github.com/tierhost/tierhost/host-sdk/api"
+
+func (a *admin) call(r *request) (any, error) {
+	body := api.CallRequest{Cancellable: r.query("cancellable") == "true"}
+	err := a.decode(r, stringField("op", &body.Op), valueField("input", &body.Input), stringField("member", &body.Member))
+	if err != nil {
+		return nil, err
+	}
+	return a.service.Call(r.Context(), body)
+}
+
+func (a *admin) startRun(r *request) (any, error) {
+	var body api.StartRequest
+	err := a.decode(r,
+		stringField("op", &body.Op),
+		valueField("input", &body.Input),
+		stringField("member", &body.Member),
+		stringField("idempotency_key", &body.IdempotencyKey))
+	if err != nil {
+		return nil, err
+	}
+	return a.service.StartRun(r.Context(), body)
+}
+
+func (a *admin) listRuns(r *request) (any, error) {
+	return a.service.Runs(api.RunQuery{
+		Op:     r.query("op"),
+		Status: api.Status(r.query("status")),
+		After:  api.Cursor(r.query("after")),
+		Limit:  r.limit(),
+	})
+}
+
+func (a *admin) showRun(r *request) (any, error) { return a.service.Run(r.PathValue("id")) }
+
+func (a *admin) cancelRun(r *request) (any, error) {
+	return empty, a.service.CancelRun(r.Context(), r.PathValue("id"))
+}
+
+func (a *admin) signalRun(r *request) (any, error) {
+	var body api.SignalRequest
+	if err := a.decode(r, valueField("payload", &body.Payload)); err != nil {
+		return nil, err
+	}
+	return empty, a.service.SignalRun(r.Context(), r.PathValue("id"), r.PathValue("name"), body)
+}
+
+func (a *admin) resolveRun(r *request) (any, error) {
+	var body api.ResolveRequest
+	if err := a.decode(r, stringField("outcome", &body.Outcome), valueField("response", &body.Response)); err != nil {
+		return nil, err
+	}
+	return empty, a.service.ResolveRun(r.Context(), r.PathValue("id"), body)
+}
+
+func (a *admin) listApprovals(*request) (any, error) { return a.service.Approvals() }
+
+func (a *admin) answerApproval(r *request) (any, error) {
+	var body api.AnswerRequest
+	if err := a.decode(r, stringField("decision", &body.Decision)); err != nil {
+		return nil, err
+	}
+	return empty, a.service.AnswerApproval(r.Context(), r.PathValue("id"), body)
+}

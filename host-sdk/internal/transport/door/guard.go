@@ -1,0 +1,51 @@
+package door
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
+	"github.com/tierhost/tierhost/plugin"
+)
+
+var errNoToken = plugin.Errorf(plugin.CodeUnauthorized,
+	"this door needs its token; send it as Authorization: Bearer TOKEN")
+
+// checkHostAndOrigin refuses requests that another site's page may have made.
+//
+// [http.CrossOriginProtection] cannot express this rule. It trusts only exact origins, while the door accepts every
+// loopback port and the wildcards in allowed_hosts. It also lets every GET and preflight through.
+func (d *door) checkHostAndOrigin(r *http.Request, state *app.State) error {
+	allowed := slices.Concat(state.Settings.Host.AllowedHosts, d.config.AllowedHosts)
+	// Checking Host prevents DNS rebinding. A token does that too, because the attacker's page does not have it.
+	if d.config.Token == "" && !httpx.IsAllowed(r.Host, allowed) {
+		return httpx.NotAllowed("Host", r.Host)
+	}
+	if httpx.HasForeignOrigin(r) && !httpx.IsAllowed(httpx.OriginHost(r), allowed) {
+		return httpx.NotAllowed("Origin", r.Header.Get("Origin"))
+	}
+	return nil
+}
+
+// allowOrigin lets the page that made a request read the answer. The request must have passed checkHostAndOrigin.
+func allowOrigin(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Add("Vary", "Origin")
+	if httpx.HasOrigin(r) {
+		header.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+		header.Set("Access-Control-Expose-Headers", runHeader)
+	}
+}
+
+func answerPreflight(w http.ResponseWriter, r *http.Request) {
+	allowedHeaders := "Authorization, Content-Type, " + memberHeader
+	if requested := r.Header.Get("Access-Control-Request-Headers"); requested != "" {
+		allowedHeaders += ", " + requested
+	}
+	header := w.Header()
+	header.Set("Access-Control-Allow-Methods", http.MethodPost)
+	header.Set("Access-Control-Allow-Headers", allowedHeaders)
+	header.Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+}
