@@ -4,53 +4,57 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
-	"net/url"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
 )
 
-// egressRequest is a request as the admin API shows it, with its secrets masked.
-type egressRequest struct {
-	Method, URL, Body string
-	Headers           map[string]string
-}
-
-func (r egressRequest) String() string {
-	text := fmt.Sprintf("%s %s\n", r.Method, r.URL)
-	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
-		text += name + ": " + r.Headers[name] + "\n"
-	}
-	if r.Body != "" {
-		text += "\n" + r.Body + "\n"
-	}
-	return text
-}
-
 func (c *cli) approvalsCommand() *cobra.Command {
-	return groupCommand("approvals", "List and answer the requests that wait for approval",
-		c.apiCommand("list", "List the pending approvals, each with its request", "tierhost approvals list", 0, func(_ context.Context, call api, _ []string) error {
-			return show(c, call, http.MethodGet, "/api/approvals", nil, printApprovals)
-		}),
-		c.apiCommand("answer ID approve|deny", "Approve or deny a request", "tierhost approvals answer apr_k3x... approve", 2, func(_ context.Context, call api, args []string) error {
-			return show(c, call, http.MethodPost, "/api/approvals/"+url.PathEscape(args[0]), map[string]string{"decision": args[1]},
-				func(any) { say("Answered; a host takes the run on from there.\n") })
-		}))
+	list := c.adminCommand(&cobra.Command{
+		Use:     "list",
+		Short:   "List the pending approvals, each with its request",
+		Example: "  tierhost approvals list",
+		Args:    cobra.ExactArgs(0),
+	}, func(ctx context.Context, admin *client.Client, _ []string) error {
+		approvals, err := admin.Approvals(ctx)
+		return show(c, approvals, err, printApprovals)
+	})
+	answer := c.adminCommand(&cobra.Command{
+		Use:     "answer ID approve|deny",
+		Short:   "Approve or deny a request",
+		Example: "  tierhost approvals answer apr_k3x... approve",
+		Args:    cobra.ExactArgs(2),
+	}, func(ctx context.Context, admin *client.Client, args []string) error {
+		err := admin.AnswerApproval(ctx, args[0], api.AnswerRequest{Decision: args[1]})
+		return c.confirm(err, "Answered; a host takes the run on from there.\n")
+	})
+	return groupCommand("approvals", "List and answer the requests that wait for approval", list, answer)
 }
 
-func printApprovals(answer struct {
-	Approvals []struct {
-		ID, Run, Template string
-		Request           egressRequest
-		ExpiresAt         time.Time `json:"expires_at"`
-	}
-}) {
-	if len(answer.Approvals) == 0 {
+func printApprovals(list api.ApprovalList) {
+	if len(list.Approvals) == 0 {
 		note("Nothing waits for approval.\n")
 	}
-	for _, a := range answer.Approvals {
-		say("%s  template %s of %s, denied at %s unless answered\n%s\n", a.ID, a.Template, a.Run, a.ExpiresAt.Local().Format(momentFormat), indent("  ", a.Request.String()))
+	for _, approval := range list.Approvals {
+		say("%s  template %s of %s, denied at %s unless answered\n%s\n", approval.ID, approval.Template, approval.Run,
+			formatTime(approval.ExpiresAt), indent("  ", formatRequest(approval.Request)))
 	}
+}
+
+// formatRequest lays out an egress request as HTTP does. A request whose record is damaged is nil.
+func formatRequest(request *api.EgressRequest) string {
+	if request == nil {
+		return "(the stored request is unreadable)\n"
+	}
+	text := fmt.Sprintf("%s %s\n", request.Method, request.URL)
+	for _, name := range slices.Sorted(maps.Keys(request.Headers)) {
+		text += name + ": " + request.Headers[name] + "\n"
+	}
+	if request.Body != "" {
+		text += "\n" + request.Body + "\n"
+	}
+	return text
 }

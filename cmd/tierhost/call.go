@@ -4,36 +4,35 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
+	"net"
 	"os"
-	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// maxInputBytes is the most that limits.body_bytes can be.
-const maxInputBytes = 256 << 20
+type callFlags struct {
+	input, member     string
+	background, debug bool
+	debugPort         uint16
+}
 
 func (c *cli) callCommand() *cobra.Command {
-	var request hostsdk.Request
-	var input string
-	var background, debug bool
-	var debugPort uint16
+	var flags callFlags
 	command := &cobra.Command{
-		Use:     "call OP",
-		Short:   "Call an op, through the running host if there is one",
-		Example: `  tierhost call sign --input '{"name": "Ada", "message": "Hello"}' --member ada` + "\n  tierhost call import --input @rows.json",
+		Use:   "call OP",
+		Short: "Call an op, through the running host if there is one",
+		Example: `  tierhost call sign --input '{"name": "Ada", "message": "Hello"}' --member ada` + "\n" +
+			"  tierhost call import --input @rows.json",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
+			if len(args) != 1 || flags.background && args[0] == "" {
 				return usageError("give the op's name, and its input with --input")
 			}
 			return nil
@@ -44,89 +43,149 @@ func (c *cli) callCommand() *cobra.Command {
 			}
 			return names, cobra.ShellCompDirectiveNoFileComp
 		},
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			var run hostsdk.Run
-			if request.Op = args[0]; debug {
-				c.options.Debugger = &hostsdk.Debugger{Address: fmt.Sprint("127.0.0.1:", debugPort), Input: os.Stdin, Output: notes{}}
-				free, err := listen(c.options.Debugger.Address, "debug-port", false)
-				if err != nil {
-					return err
-				}
-				free.close()
-			}
-			if request.Input, err = readInput(input); err == nil {
-				run, err = c.call(request, background)
-			}
-			return c.printOutcome(run, err)
-		},
+		RunE: func(_ *cobra.Command, args []string) error { return c.call(args[0], flags) },
 	}
-	command.Flags().StringVar(&input, "input", "null", "the input: `JSON`, @FILE, or - for standard input")
-	command.Flags().StringVar(&request.Member, "member", "dev", "the `NAME` of who calls")
-	command.Flags().BoolVar(&background, "background", false, "start a background run; with no host running, wait until it ends or suspends")
-	command.Flags().BoolVar(&debug, "debug", false, "wait for a debugger, with no time limit: Node's inspector, debugpy if the app has it, or else pdb")
-	command.Flags().Uint16Var(&debugPort, "debug-port", 9229, "the `PORT` on 127.0.0.1 at which that debugger listens")
+	command.Flags().StringVar(&flags.input, "input", "null", "the input: `JSON`, @FILE, or - for standard input")
+	command.Flags().StringVar(&flags.member, "member", "dev", "the `NAME` of who calls")
+	command.Flags().BoolVar(&flags.background, "background", false,
+		"start a background run; with no host running, wait until it ends or suspends")
+	command.Flags().BoolVar(&flags.debug, "debug", false,
+		"wait for a debugger, with no time limit: Node's inspector, debugpy if the app has it, or else pdb")
+	command.Flags().Uint16Var(&flags.debugPort, "debug-port", 9229,
+		"the `PORT` on 127.0.0.1 at which that debugger listens")
 	return command
 }
 
-func readInput(flag string) ([]byte, error) {
-	var source io.Reader = strings.NewReader(flag)
-	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, usageError("cannot read the input: %v", err)
+func (c *cli) call(op string, flags callFlags) error {
+	if flags.debug {
+		address := fmt.Sprint("127.0.0.1:", flags.debugPort)
+		if err := checkDebugPort(address); err != nil {
+			return err
 		}
-		defer file.Close()
-		source = file
-	} else if flag == "-" {
-		source = os.Stdin
+		c.options.Debugger = &hostsdk.Debugger{Address: address, Input: os.Stdin, Output: noteWriter{}}
 	}
-	input, err := io.ReadAll(io.LimitReader(decoded(source), maxInputBytes+1))
-	if len(input) > maxInputBytes {
-		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "the input is over %d bytes; send less", maxInputBytes)
+	input, err := readInput(flags.input)
+	if err != nil {
+		return c.reportCallError(err)
 	}
-	if err == nil {
-		err = json.Unmarshal(input, new(json.RawMessage))
+	stop, _ := watchSignals()
+	running, err := c.hostForCall(stop)
+	if err != nil {
+		return c.reportCallError(err)
+	}
+	if flags.background {
+		return c.callInBackground(stop, running, api.StartRequest{Op: op, Input: input, Member: flags.member})
+	}
+	return c.callSync(stop, running, api.CallRequest{Op: op, Input: input, Member: flags.member, Cancellable: true})
+}
+
+// checkDebugPort finds a busy port before the op's debugger would, which gives a clearer error.
+func checkDebugPort(address string) error {
+	socket, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return usageError("cannot listen on %s: the port is in use; "+
+			"stop what is using it, or choose another with --debug-port (port 0 picks a free one)", address)
 	}
 	if err != nil {
-		return nil, usageError(`cannot read the input as JSON: %v; quote it for the shell, as in --input '{"name": "Ada"}' or --input '"text"'`, err)
+		return usageError("cannot listen on %s: %v; choose another address with --debug-port", address, err)
 	}
-	return input, nil
+	return socket.Close()
 }
 
-// decoded follows a byte order mark, as PowerShell writes one.
-func decoded(source io.Reader) io.Reader {
-	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+// hostForCall returns the running host, or nil if the op is to run in this process. A debugged op always does.
+func (c *cli) hostForCall(ctx context.Context) (*runningHost, error) {
+	running, _, err := c.findHost(ctx)
+	if err != nil || c.options.Debugger == nil {
+		return running, err
+	}
+	return nil, c.checkSameDatabase(ctx)
 }
 
-func (c *cli) call(request hostsdk.Request, background bool) (run hostsdk.Run, err error) {
-	stop, _ := watchSignals()
-	switch running, _, err := c.findHost(stop); {
+func (c *cli) callSync(ctx context.Context, running *runningHost, request api.CallRequest) error {
+	var result api.CallResult
+	var err error
+	if running != nil {
+		result, err = running.client().Call(ctx, request)
+	} else {
+		result, err = c.callGuest(ctx, request)
+	}
+	c.printOpLogs(result.Logs)
+	switch {
+	case result.Error != nil && result.Error.Code == plugin.CodePayloadTooLarge:
+		// The op ran, so it is the op's result that is too large, and not the user's input.
+		return exitError{c.reportCallError(errors.Join(result.Error, err)), exitOpFailed}
+	case result.Error != nil:
+		return c.reportCallError(errors.Join(result.Error, err))
 	case err != nil:
-		return run, err
-	case c.options.Debugger != nil: // The call runs here, on the same data.
-		if err := c.checkSameDatabase(stop); err != nil {
-			return run, err
-		}
-	case running != nil && background:
-		run = hostsdk.Run{Trigger: "background", Status: "queued"}
-		err := running.api(stop)(http.MethodPost, "/api/runs", map[string]any{"op": request.Op, "input": request.Input, "member": request.Member}, &run)
-		return run, err
-	case running != nil:
-		return running.call(stop, request)
+		return c.reportCallError(err)
 	}
-	err = c.withGuest(stop, func(host *hostsdk.Host) (err error) {
-		if background {
-			run, err = host.Start(stop, request)
-		} else {
-			run, err = host.Invoke(stop, request)
-		}
+	return c.printResult(result.Result)
+}
+
+func (c *cli) callGuest(ctx context.Context, request api.CallRequest) (result api.CallResult, err error) {
+	// An interrupted call gets no answer. A running host prints its logs then, and here this process is the host.
+	logs := make(chan string, 1)
+	c.options.OnRun = func(run hostsdk.Run) { logs <- run.Logs }
+	err = c.withGuest(ctx, func(guest *hostsdk.Host) (err error) {
+		result, err = guest.Client().Call(ctx, request)
 		return err
 	})
-	return run, err
+	if result.ID == "" && len(logs) > 0 {
+		result.Logs = <-logs
+	}
+	return result, err
 }
 
-// printStarted shows a background run as far as it has come.
-func (c *cli) printStarted(run hostsdk.Run) (err error) {
+// callInBackground leaves the run to the running host. If there is none, it executes the run itself.
+func (c *cli) callInBackground(ctx context.Context, running *runningHost, request api.StartRequest) error {
+	var run hostsdk.Run
+	var err error
+	if running != nil {
+		var started api.Started
+		started, err = running.client().StartRun(ctx, request)
+		run = hostsdk.Run{ID: started.ID, Status: string(api.StatusQueued)}
+	} else {
+		err = c.withGuest(ctx, func(guest *hostsdk.Host) (err error) {
+			run, err = guest.Start(ctx, hostsdk.Request{Op: request.Op, Input: request.Input, Member: request.Member})
+			return err
+		})
+	}
+	c.printOpLogs(run.Logs)
+	if err != nil {
+		return c.reportCallError(err)
+	}
+	return c.printBackgroundRun(run)
+}
+
+func (c *cli) printOpLogs(logs string) {
+	if c.options.Debugger == nil { // A debugger has printed them already.
+		note("%s", indent("", logs))
+	}
+}
+
+// reportCallError prints the door's error body if --json is set, and returns the error with its code in front.
+func (c *cli) reportCallError(err error) error {
+	coded := plugin.AsError(err)
+	if c.json {
+		_ = printJSON(api.Failure{Error: coded}) // The call's error matters more.
+	}
+	return fmt.Errorf("%s: %w", coded.Code, err)
+}
+
+func (c *cli) printResult(result json.RawMessage) error {
+	if c.json {
+		return printJSON(map[string]any{"result": result})
+	}
+	var pretty bytes.Buffer
+	if term.IsTerminal(int(os.Stdout.Fd())) && json.Indent(&pretty, result, "", "  ") == nil {
+		say("%s\n", &pretty)
+		return nil
+	}
+	return printJSON(result)
+}
+
+// printBackgroundRun shows how far a background run has come.
+func (c *cli) printBackgroundRun(run hostsdk.Run) (err error) {
 	switch {
 	case c.json:
 		err = printJSON(map[string]any{"id": run.ID, "status": run.Status, "result": run.Result, "error": run.Err})
@@ -141,42 +200,4 @@ func (c *cli) printStarted(run hostsdk.Run) (err error) {
 		return exitError{fmt.Errorf("%s: %w", run.Err.Code, run.Err), exitOpFailed}
 	}
 	return err
-}
-
-func (h *runningHost) call(ctx context.Context, request hostsdk.Request) (hostsdk.Run, error) {
-	header := http.Header{"Content-Type": {"application/json"}, "X-Tierhost-Member": {url.PathEscape(request.Member)}}
-	if h.DoorToken != "" {
-		header.Set("Authorization", "Bearer "+h.DoorToken)
-	}
-	var answer struct{ Result json.RawMessage }
-	header, err := h.send(ctx, http.MethodPost, h.URL+"/_terminus/server/"+url.PathEscape(request.Op), header, strings.NewReader(fmt.Sprintf(`{"input":%s}`, request.Input)), &answer)
-	return hostsdk.Run{ID: header.Get("X-Tierhost-Run"), Result: answer.Result}, err
-}
-
-func (c *cli) printOutcome(run hostsdk.Run, err error) error {
-	if c.options.Debugger == nil {
-		note("%s", indent("", run.Logs))
-	}
-	if err != nil {
-		coded := plugin.AsError(err)
-		if c.json {
-			_ = printJSON(map[string]any{"error": coded}) // The call's error matters more.
-		}
-		err = fmt.Errorf("%s: %w", coded.Code, err)
-		if coded.Code == plugin.CodePayloadTooLarge && run.ID != "" {
-			return exitError{err, exitOpFailed}
-		}
-		return err
-	}
-	var pretty bytes.Buffer
-	switch {
-	case run.Trigger == "background":
-		return c.printStarted(run)
-	case c.json:
-		return printJSON(map[string]any{"result": run.Result})
-	case term.IsTerminal(int(os.Stdout.Fd())) && json.Indent(&pretty, run.Result, "", "  ") == nil:
-		say("%s\n", &pretty)
-		return nil
-	}
-	return printJSON(run.Result)
 }

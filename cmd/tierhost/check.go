@@ -10,26 +10,26 @@ import (
 )
 
 func (c *cli) checkCommand() *cobra.Command {
-	var what hostsdk.CheckOptions
+	var options hostsdk.CheckOptions
 	command := &cobra.Command{
 		Use:     "check [APP]",
-		Short:   "Find the faults in the manifest, the settings and the program",
+		Short:   "Find the errors in the manifest, the settings and the program",
 		Example: "  tierhost check\n  tierhost check --parity",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if err := c.nameApp(args); err != nil {
+			if err := c.setAppDir(args); err != nil {
 				return err
 			}
-			return c.check(what)
+			return c.check(options)
 		},
 	}
-	command.Flags().BoolVar(&what.Parity, "parity", false, "also list what would not run on the hosted platform")
+	command.Flags().BoolVar(&options.Parity, "parity", false, "also list what would not run on the hosted platform")
 	return command
 }
 
-func (c *cli) check(what hostsdk.CheckOptions) error {
+func (c *cli) check(options hostsdk.CheckOptions) error {
 	stop, _ := watchSignals()
-	report, err := hostsdk.Check(stop, c.options, what)
+	report, err := hostsdk.Check(stop, c.options, options)
 	if err != nil {
 		return err
 	}

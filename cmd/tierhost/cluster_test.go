@@ -190,8 +190,6 @@ func TestRunsSurviveTheirHostsAndTheirDatabase(t *testing.T) {
 
 // hasFinished takes a database that does not answer for a no.
 func (s *site) hasFinished(id string) bool {
-	var run struct {
-		FinishedAt string `json:"finished_at"`
-	}
-	return s.api(s.Context())("GET", runPath(id), nil, &run) == nil && run.FinishedAt != ""
+	run, err := s.client().Run(s.Context(), id)
+	return err == nil && run.FinishedAt != nil
 }

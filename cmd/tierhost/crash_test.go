@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
 )
 
 // Ten steps, each of which notes that it ran. With the input {"fail": true} the run then fails, and is undone.
@@ -51,8 +53,10 @@ func newDurable(t *testing.T, language string) *site {
 }
 
 func (s *site) startRun(op string, input any) string {
-	var run struct{ ID string }
-	check(s.T, s.api(s.Context())("POST", "/api/runs", map[string]any{"op": op, "input": input}, &run))
+	text, err := json.Marshal(input)
+	check(s.T, err)
+	run, err := s.client().StartRun(s.Context(), api.StartRequest{Op: op, Input: text})
+	check(s.T, err)
 	return run.ID
 }
 
@@ -65,8 +69,10 @@ type finishedRun struct {
 
 func (s *site) awaitRun(id string) (run finishedRun) {
 	s.await("run "+id, func() bool {
-		var raw json.RawMessage
-		check(s.T, s.api(s.Context())("GET", runPath(id), nil, &raw))
+		stored, err := s.client().Run(s.Context(), id)
+		check(s.T, err)
+		raw, err := json.Marshal(stored)
+		check(s.T, err)
 		_ = json.Unmarshal(raw, &run) // Only the results that are strings matter.
 		return run.FinishedAt != ""
 	})

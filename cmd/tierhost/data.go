@@ -14,14 +14,15 @@ import (
 func (c *cli) dataCommand() *cobra.Command {
 	var to string
 	command := &cobra.Command{
-		Use:     "copy",
-		Short:   "Copy all of the app's data to another database, and move its unfinished runs there",
-		Example: "  tierhost data copy --to postgres://db.internal/staging\n  tierhost data copy --database postgres://db.internal/staging --to sqlite:./local-data",
-		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return c.copyData(to) },
+		Use:   "copy",
+		Short: "Copy all of the app's data to another database, and move its unfinished runs there",
+		Example: "  tierhost data copy --to postgres://db.internal/staging\n" +
+			"  tierhost data copy --database postgres://db.internal/staging --to sqlite:./local-data",
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return c.copyData(to) },
 	}
 	command.Flags().StringVar(&to, "to", "", "the target's `URL`: postgres://..., or sqlite:DIR for a data directory")
-	return groupCommand("data", "Move the app's data between SQLite and PostgreSQL", c.byName(command))
+	return groupCommand("data", "Move the app's data between SQLite and PostgreSQL", c.acceptAppName(command))
 }
 
 func (c *cli) copyData(to string) error {
@@ -34,12 +35,11 @@ func (c *cli) copyData(to string) error {
 		table.Store(name)
 		rows.Add(1)
 	}})
-	switch hide(); {
-	case err != nil:
-		return err
-	case c.json:
-		return printJSON(copied)
-	}
+	hide()
+	return show(c, copied, err, printCopied)
+}
+
+func printCopied(copied hostsdk.Copied) {
 	var counts [][]string
 	for _, name := range slices.Sorted(maps.Keys(copied.Rows)) {
 		if count := copied.Rows[name]; count > 0 {
@@ -49,5 +49,4 @@ func (c *cli) copyData(to string) error {
 	say("Copied from %s to %s, and read back the same:\n", copied.From, copied.To)
 	printTable(counts)
 	say("Unfinished runs that now go on only there: %d\n", copied.MovedRuns)
-	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -31,10 +30,10 @@ func (c *cli) devCommand() *cobra.Command {
 		Example: "  tierhost dev\n  tierhost dev my-app --proxy http://localhost:5173",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if err := c.nameApp(args); err != nil {
+			if err := c.setAppDir(args); err != nil {
 				return err
 			}
-			return c.host(flags)
+			return c.runHost(flags)
 		},
 	}
 	return flags.addTo(command)
@@ -48,23 +47,29 @@ func (c *cli) serveCommand() *cobra.Command {
 		Example: "  tierhost serve guestbook --database postgres://db.internal/staging",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if c.options.Release = args[0]; args[0] == "" {
+			if args[0] == "" {
 				return usageError("give the app's name, as its manifest has it")
 			}
-			return c.host(flags)
+			c.options.Release = args[0]
+			return c.runHost(flags)
 		},
 	})
 }
 
 func (flags *hostFlags) addTo(command *cobra.Command) *cobra.Command {
-	command.Flags().StringVar(&flags.listen, "listen", "", "the app's `HOST:PORT` (default: listen in plugin.toml, or 127.0.0.1:8470)")
-	command.Flags().StringVar(&flags.adminListen, "admin-listen", "", "the admin API's `HOST:PORT` (default: admin_listen, or 127.0.0.1:8471)")
-	command.Flags().StringVar(&flags.proxy, "proxy", "", "pass every request that is not a call to the dev server at `URL`")
-	command.Flags().BoolVar(&flags.allowRemote, "allow-remote", false, "allow addresses that other machines can reach; calls then need a token")
+	command.Flags().StringVar(&flags.listen, "listen", "",
+		"the app's `HOST:PORT` (default: listen in plugin.toml, or 127.0.0.1:8470)")
+	command.Flags().StringVar(&flags.adminListen, "admin-listen", "",
+		"the admin API's `HOST:PORT` (default: admin_listen, or 127.0.0.1:8471)")
+	command.Flags().StringVar(&flags.proxy, "proxy", "",
+		"pass every request that is not a call to the dev server at `URL`")
+	command.Flags().BoolVar(&flags.allowRemote, "allow-remote", false,
+		"allow addresses that other machines can reach; calls then need a token")
 	return command
 }
 
-func (c *cli) host(flags hostFlags) (err error) {
+// runHost serves the app until a signal arrives or a listener fails.
+func (c *cli) runHost(flags hostFlags) (err error) {
 	proxy, err := parseProxy(flags.proxy)
 	if err != nil {
 		return err
@@ -76,45 +81,46 @@ func (c *cli) host(flags hostFlags) (err error) {
 	out := newBacklog()
 	defer out.flush()
 	log := c.logger(out, func(level hclog.Level) bool { return level >= hclog.Info })
-	options.Logger, options.Token = log, strings.TrimSpace(os.Getenv("TIERHOST_TOKEN"))
-	options.OnRun = func(run hostsdk.Run) { printRun(out, run) }
+	options.Logger = log
+	options.Token = strings.TrimSpace(os.Getenv("TIERHOST_TOKEN"))
+	options.OnRun = func(run hostsdk.Run) { logRun(out, run) }
 
-	stop, hurry := watchSignals()
-	stop, fail := context.WithCancelCause(stop)
-	defer fail(nil)
+	stop, force := watchSignals()
 	host, err := hostsdk.Open(stop, options)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, host.Close(hurry)) }()
+	defer func() { err = errors.Join(err, host.Close(force)) }()
 
-	doorAddress, adminAddress := host.Addresses()
-	door, err := listen(cmp.Or(flags.listen, doorAddress), "listen", flags.allowRemote)
+	listeners, err := host.Listen(hostsdk.ListenOptions{
+		Address:      flags.listen,
+		AdminAddress: flags.adminListen,
+		AllowRemote:  flags.allowRemote,
+		DoorToken:    strings.TrimSpace(os.Getenv("TIERHOST_DOOR_TOKEN")),
+		Proxy:        proxy,
+	})
 	if err != nil {
 		return err
 	}
-	defer door.close()
-	admin, err := listen(cmp.Or(flags.adminListen, adminAddress), "admin-listen", flags.allowRemote)
-	if err != nil {
+	defer listeners.Close()
+	stop, cancel := untilFailure(stop, listeners.Failed())
+	defer cancel(nil)
+
+	self := runningHost{
+		URL:       listeners.URL,
+		AdminURL:  listeners.AdminURL,
+		Token:     host.Token(),
+		PID:       os.Getpid(),
+		DoorToken: listeners.DoorToken,
+	}
+	file := hostFile{runningHost: self, DataDir: options.DataDir, Identity: host.Identity(), Release: options.Release}
+	if err := file.write(); err != nil {
 		return err
 	}
-	defer admin.close()
+	defer file.remove()
 
-	self := runningHost{URL: door.url, AdminURL: admin.url, Token: host.Token(), PID: os.Getpid()}
-	if door.remote {
-		self.DoorToken = cmp.Or(strings.TrimSpace(os.Getenv("TIERHOST_DOOR_TOKEN")), rand.Text())
-		log.Warn("other machines can reach the app, and whoever has the door token can call as any member")
-	}
-	door.serve(host.Door(hostsdk.DoorOptions{Token: self.DoorToken, Proxy: proxy}), log, fail)
-	admin.serve(host.Admin(hostsdk.AdminOptions{}), log, fail)
-	withdraw, err := self.publish(options.DataDir, host.Identity(), options.Release)
-	if err != nil {
-		return err
-	}
-	defer withdraw()
-
-	// A tier that fails has been logged, and may yet be mended or dropped in.
-	if _ = host.Wait(stop); stop.Err() == nil {
+	_ = host.Wait(stop) // A tier's failure has been logged, and the user can still fix it or install another.
+	if stop.Err() == nil {
 		if err := c.announce(self, cmp.Or(options.Release, options.AppDir)); err != nil {
 			return err
 		}
@@ -124,8 +130,21 @@ func (c *cli) host(flags hostFlags) (err error) {
 	if cause := context.Cause(stop); !errors.Is(cause, context.Canceled) {
 		return cause
 	}
-	// The listeners stay open meanwhile, so that latecomers are told why.
-	return host.Close(hurry)
+	// The host closes before the listeners, so that late callers are told why they are refused.
+	return host.Close(force)
+}
+
+// untilFailure returns a context that also ends when failed delivers an error, with that error as its cause.
+func untilFailure(parent context.Context, failed <-chan error) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	go func() {
+		select {
+		case err := <-failed:
+			cancel(err)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }
 
 func parseProxy(text string) (*url.URL, error) {
@@ -139,19 +158,19 @@ func parseProxy(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func (c *cli) announce(self runningHost, what string) error {
+func (c *cli) announce(self runningHost, app string) error {
 	if c.json {
 		return printJSON(self)
 	}
-	say("tierhost is serving %s\n  app      %s\n  console  %s\n", what, self.URL, self.consoleURL())
+	say("tierhost is serving %s\n  app      %s\n  console  %s\n", app, self.URL, self.consoleURL())
 	if self.DoorToken != "" {
 		say("  Calls need the header Authorization: Bearer %s\n", self.DoorToken)
 	}
 	return nil
 }
 
-// printRun writes a call's line, what it printed and why it failed, in one piece.
-func printRun(out io.Writer, run hostsdk.Run) {
+// logRun prints a line for a call, followed by its logs and its error. It makes one write, so calls do not mix.
+func logRun(out io.Writer, run hostsdk.Run) {
 	outcome, reason := "ok", ""
 	if run.Err != nil {
 		outcome, reason = fmt.Sprintf("%d %s", run.Err.Code.Status(), run.Err.Code), run.Err.Message
@@ -159,7 +178,8 @@ func printRun(out io.Writer, run hostsdk.Run) {
 	if run.Trigger == "background" {
 		outcome = run.Status + " " + run.ID
 	}
-	// A refused request may hold anything as its op or member.
-	fmt.Fprintf(out, "%s %-16.64s %-10.64s %-4s %6.1f ms\n%s%s", time.Now().Format(timeFormat), oneLine(run.Op), oneLine(run.Member), outcome,
+	// A refused request may have any text as its op or member.
+	fmt.Fprintf(out, "%s %-16.64s %-10.64s %-4s %6.1f ms\n%s%s",
+		time.Now().Format(time.TimeOnly), oneLine(run.Op), oneLine(run.Member), outcome,
 		run.Duration.Seconds()*1000, indent("  | ", run.Logs), indent("  ! ", reason))
 }

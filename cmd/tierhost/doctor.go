@@ -34,11 +34,12 @@ func (c *cli) doctor() error {
 	} else {
 		printKernel(kernel)
 		say("\n")
-		printTiers(tiers)
+		printTiers(tierList(tiers))
 	}
 
-	// A runtime that the app does not use need not be there.
-	if needed := slices.IndexFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Needed }); needed >= 0 && tiers[needed].Error != "" {
+	// A runtime that the app does not use does not have to be installed.
+	needed := slices.IndexFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Needed })
+	if needed >= 0 && tiers[needed].Error != "" {
 		return usageError("the app needs the %s tier, which does not work", tiers[needed].Name)
 	}
 	if !slices.ContainsFunc(tiers, func(tier hostsdk.Tier) bool { return tier.Error == "" }) {
@@ -59,6 +60,7 @@ func printKernel(kernel sandbox.Report) {
 	}
 	printTable(rows)
 	if len(kernel.Gaps()) > 0 {
-		say("A full sandbox needs macOS, or Linux 5.13 or later with Landlock and seccomp enabled (in a container, allowed by its profile too).\n")
+		say("A full sandbox needs macOS, or Linux 5.13 or later with Landlock and seccomp enabled " +
+			"(in a container, allowed by its profile too).\n")
 	}
 }

@@ -40,7 +40,8 @@ func (c *cli) initCommand() *cobra.Command {
 		RunE:    func(_ *cobra.Command, args []string) error { return c.initApp(args[0], language) },
 	}
 	command.Flags().StringVar(&language, "language", "node", "node or python")
-	_ = command.RegisterFlagCompletionFunc("language", cobra.FixedCompletions(languages, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	complete := cobra.FixedCompletions(languages, cobra.ShellCompDirectiveNoFileComp)
+	_ = command.RegisterFlagCompletionFunc("language", complete) // The flag exists.
 	return command
 }
 
@@ -52,14 +53,18 @@ func (c *cli) initApp(dir, language string) error {
 	if err != nil {
 		return err
 	}
-	files, err := starterFiles(language, cmp.Or(strings.Trim(notInNames.ReplaceAllString(strings.ToLower(filepath.Base(absolute)), "-"), "-"), "app"))
+	files, err := starterFiles(language, appNameFor(absolute))
 	if err != nil {
 		return err
 	}
-	exists := func(name string) bool { _, err := os.Lstat(filepath.Join(dir, name)); return err == nil }
+	exists := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	}
 	for _, name := range []string{"terminus.json", "server"} {
 		if exists(name) {
-			return plugin.Errorf(plugin.CodeConflict, "%s has a %s already, and nothing was changed; name a new folder", dir, name)
+			return plugin.Errorf(plugin.CodeConflict,
+				"%s has a %s already, and nothing was changed; name a new folder", dir, name)
 		}
 	}
 	created := []string{}
@@ -76,8 +81,15 @@ func (c *cli) initApp(dir, language string) error {
 	if c.json {
 		return printJSON(map[string]any{"dir": absolute, "files": created})
 	}
-	say("Made a %s app in %s:\n%s\nIn that folder, run `tierhost test`, and then `tierhost dev`.\n", language, absolute, indent("  ", strings.Join(created, "\n")))
+	say("Made a %s app in %s:\n%s\nIn that folder, run `tierhost test`, and then `tierhost dev`.\n",
+		language, absolute, indent("  ", strings.Join(created, "\n")))
 	return nil
+}
+
+// appNameFor derives an app's name from its folder.
+func appNameFor(dir string) string {
+	name := notInNames.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-")
+	return cmp.Or(strings.Trim(name, "-"), "app")
 }
 
 func starterFiles(language, appName string) (map[string][]byte, error) {
@@ -91,13 +103,14 @@ func starterFiles(language, appName string) (map[string][]byte, error) {
 			return err
 		}
 		text, err := starter.ReadFile(path)
-		// Under its own name, it would apply to this repository.
-		files[strings.Replace(parts[2], "gitignore", ".gitignore", 1)] = bytes.ReplaceAll(text, []byte("my-app"), []byte(appName))
+		// The starter's .gitignore is stored without its dot, or it would apply to this repository.
+		name := strings.Replace(parts[2], "gitignore", ".gitignore", 1)
+		files[name] = bytes.ReplaceAll(text, []byte("my-app"), []byte(appName))
 		return err
 	})
 }
 
-// createFile never replaces one.
+// createFile creates a file and its folder. It fails if the file exists.
 func createFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err

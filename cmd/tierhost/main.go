@@ -26,8 +26,8 @@ const (
 	exitRefused     = 8
 )
 
-// password matches one in a URL that was given in the wrong place, and so comes back in an error.
-var password = regexp.MustCompile(`(postgres(?:ql)?:/+[^:@\s]*:)\S*@`)
+// passwordInURL finds the password of a database URL that was given in the wrong place, and so is quoted in an error.
+var passwordInURL = regexp.MustCompile(`(postgres(?:ql)?:/+[^:@\s]*:)\S*@`)
 
 // cli holds the flags that every command has.
 type cli struct {
@@ -50,15 +50,18 @@ func (c *cli) rootCommand() *cobra.Command {
 		PersistentPreRun: func(*cobra.Command, []string) { c.parsed = true },
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&c.options.AppDir, "app", "", "the app's `DIR` (default: the nearest folder upward with a terminus.json)")
+	flags.StringVar(&c.options.AppDir, "app", "",
+		"the app's `DIR` (default: the nearest folder upward with a terminus.json)")
 	flags.StringVar(&c.options.ConfigFile, "config", "", "the settings `FILE` (default: the app's plugin.toml)")
 	flags.StringVar(&c.options.DataDir, "data", "", "the data `DIR` (default: the app's .tierhost)")
-	flags.StringVar(&c.options.Database, "database", "", "a postgres:// `URL`, or sqlite (default: TIERHOST_DATABASE, else database in plugin.toml, else sqlite)")
+	flags.StringVar(&c.options.Database, "database", "",
+		"a postgres:// `URL`, or sqlite (default: TIERHOST_DATABASE, else database in plugin.toml, else sqlite)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
-	root.AddCommand(c.devCommand(), c.callCommand(), c.checkCommand(), c.doctorCommand(), c.statusCommand(), c.tiersCommand(),
-		c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand(), c.initCommand(), c.testCommand(),
-		c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand(), c.versionCommand())
+	root.AddCommand(c.initCommand(), c.devCommand(), c.callCommand(), c.checkCommand(), c.testCommand())
+	root.AddCommand(c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand())
+	root.AddCommand(c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand())
+	root.AddCommand(c.statusCommand(), c.tiersCommand(), c.doctorCommand(), c.versionCommand())
 
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
@@ -78,26 +81,15 @@ func run() int {
 	if !c.parsed {
 		err = usageError("%v\nRun `%s --help` for usage.", err, command.CommandPath())
 	}
-	fmt.Fprintln(os.Stderr, "tierhost: "+printable(password.ReplaceAllString(err.Error(), "$1***@")))
+	fmt.Fprintln(os.Stderr, "tierhost: "+printable(passwordInURL.ReplaceAllString(err.Error(), "$1***@")))
 	return exitCode(err)
-}
-
-// nameApp takes the app from a command's optional argument.
-func (c *cli) nameApp(args []string) error {
-	if len(args) > 0 && c.options.AppDir != "" {
-		return usageError("the app is named twice; give APP or --app")
-	}
-	if len(args) > 0 {
-		c.options.AppDir = args[0]
-	}
-	return nil
 }
 
 func usageError(format string, args ...any) error {
 	return plugin.Errorf(plugin.CodeBadRequest, format, args...)
 }
 
-// An exitError is an error that names its exit code itself.
+// An exitError has an exit code of its own, in place of the one for its error code.
 type exitError struct {
 	error
 	code int

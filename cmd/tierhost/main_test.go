@@ -194,6 +194,8 @@ func (s *site) admin(method, path string) string {
 	return request(method, s.AdminURL+path, "", "Authorization", "Bearer "+s.Token)
 }
 
+func runPath(id string) string { return "/api/runs/" + id }
+
 func (s *site) expect(got, prefix string) {
 	s.Helper()
 	if !strings.HasPrefix(got, prefix) {
@@ -237,9 +239,9 @@ func (s *site) scratchFolders() []string {
 }
 
 func (s *site) tierPID() int {
-	tiers, err := s.tiers(s.Context(), "GET", "/api/tiers")
+	tiers, err := s.client().Tiers(s.Context())
 	check(s.T, err)
-	for _, tier := range tiers {
+	for _, tier := range tiers.Tiers {
 		if tier.Needed {
 			return tier.PID
 		}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -26,14 +27,24 @@ func goList(t *testing.T, args ...string) []string {
 
 func TestImportsPointDown(t *testing.T) {
 	t.Parallel()
+	// What each folder may import. The longest folder that a package is in applies.
 	allowed := map[string]string{
-		"cmd": `host-sdk$|plugin|tiers`, "host-sdk": `host-sdk|records|plugin$`, "tiers": `tiers|plugin`, "plugin": `plugin`, "records": `records|plugin/tiertest$`,
+		"cmd":             `host-sdk(/api|/client)?$|plugin|tiers`,
+		"host-sdk":        `host-sdk|records|plugin$`,
+		"host-sdk/api":    `plugin$`,
+		"host-sdk/client": `host-sdk/api$|plugin$`,
+		"tiers":           `tiers|plugin`,
+		"plugin":          `plugin`,
+		"records":         `records|plugin/tiertest$`,
 	}
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/...", "./host-sdk/...", "./tiers/...", "./plugin/...", "./records/...") {
 		paths := strings.Fields(line)
-		top, _, _ := strings.Cut(strings.TrimPrefix(paths[0], module), "/")
+		folder := strings.TrimPrefix(paths[0], module)
+		for allowed[folder] == "" && folder != "." {
+			folder = filepath.Dir(folder)
+		}
 		for _, path := range paths[1:] {
-			if own, ours := strings.CutPrefix(path, module); ours && !regexp.MustCompile(`^(`+allowed[top]+`)`).MatchString(own) {
+			if own, ours := strings.CutPrefix(path, module); ours && !regexp.MustCompile(`^(`+allowed[folder]+`)`).MatchString(own) {
 				t.Errorf("%s imports %s", paths[0], own)
 			}
 		}
@@ -49,7 +60,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheGoAPIIsAsPromised(t *testing.T) {
 	t.Parallel()
 	exports := map[string]string{}
-	for _, line := range goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./host-sdk", "./plugin/...", "./tiers/...") {
+	for _, line := range goList(t, "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./host-sdk/...", "./plugin/...", "./tiers/...") {
 		path, file, _ := strings.Cut(line, " ")
 		exports[path] = file
 	}

@@ -5,117 +5,142 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/url"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
 )
 
-type storedRecord struct {
-	ID      string
-	Version int64
-	Data    json.RawMessage
-}
+const versionFlagUsage = "only if the record has this version; 0 means that it must not exist"
 
-// recordPlace holds the flags that say whose records are meant.
-type recordPlace struct{ scope, member string }
+// ownerFlags say whose records a command means.
+type ownerFlags struct{ scope, member string }
 
-func (p *recordPlace) query(collection string, more ...string) string {
-	query := url.Values{"scope": {p.scope}, "member": {p.member}, "collection": {collection}}
-	for pair := range slices.Chunk(more, 2) {
-		query.Set(pair[0], pair[1])
-	}
-	return "?" + query.Encode()
+func (f *ownerFlags) collection(name string) api.CollectionRef {
+	return api.CollectionRef{Scope: f.scope, Member: f.member, Collection: name}
 }
 
 func (c *cli) recordsCommand() *cobra.Command {
-	place := &recordPlace{}
-	var version int64
-	var put, remove *cobra.Command
-	condition := func(command *cobra.Command) *int64 {
-		if command.Flags().Changed("version") {
-			return &version
-		}
-		return nil
+	owner := &ownerFlags{}
+	commands := []*cobra.Command{
+		c.listRecordsCommand(owner),
+		c.getRecordCommand(owner),
+		c.putRecordCommand(owner),
+		c.deleteRecordCommand(owner),
+		c.exportCommand(owner),
 	}
-	get := c.apiCommand("get COLLECTION ID", "Print a record's data", "tierhost records get notes first --member ada", 2, func(_ context.Context, call api, args []string) error {
-		return show(c, call, http.MethodGet, "/api/record"+place.query(args[0], "id", args[1]), nil, func(record storedRecord) {
+	for _, command := range commands {
+		command.Flags().StringVar(&owner.scope, "scope", "", "global, or installation, which --member implies")
+		command.Flags().StringVar(&owner.member, "member", "", "the `NAME` whose installation records are meant")
+	}
+	commands = append(commands, c.importCommand())
+	return groupCommand("records", "List, read, write, export and import records", commands...)
+}
+
+func (c *cli) listRecordsCommand(owner *ownerFlags) *cobra.Command {
+	var where, sort, after, limit string
+	command := &cobra.Command{
+		Use:     "list [COLLECTION]",
+		Short:   "List a collection's records, or with none named, the collections",
+		Example: `  tierhost records list notes --where '{"done": false}' --sort -created`,
+		Args:    cobra.MaximumNArgs(1),
+	}
+	command.Flags().StringVar(&where, "where", "", "only records that contain this `JSON` object")
+	command.Flags().StringVar(&sort, "sort", "", "order by `FIELD`, or by -FIELD")
+	command.Flags().StringVar(&after, "after", "", "continue from this `CURSOR`")
+	command.Flags().StringVar(&limit, "limit", "100", "at most `N`, up to 100")
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, args []string) error {
+		if len(args) == 0 {
+			collections, err := admin.Collections(ctx)
+			return show(c, collections, err, printCollections)
+		}
+		query := api.RecordQuery{Where: json.RawMessage(where), Sort: sort, After: api.Cursor(after)}
+		if limit != "" {
+			number, _ := strconv.Atoi(limit) // On an error it is out of range, and the host's message gives the range.
+			query.Limit = &number
+		}
+		page, err := admin.Records(ctx, owner.collection(args[0]), query)
+		return show(c, page, err, printRecords)
+	})
+}
+
+func (c *cli) getRecordCommand(owner *ownerFlags) *cobra.Command {
+	return c.adminCommand(&cobra.Command{
+		Use:     "get COLLECTION ID",
+		Short:   "Print a record's data",
+		Example: "  tierhost records get notes first --member ada",
+		Args:    cobra.ExactArgs(2),
+	}, func(ctx context.Context, admin *client.Client, args []string) error {
+		record, err := admin.Record(ctx, owner.collection(args[0]), args[1])
+		return show(c, record, err, func(record api.Record) {
 			note("version %d\n", record.Version)
 			say("%s\n", record.Data)
 		})
 	})
-	put = c.apiCommand("put COLLECTION ID JSON|@FILE|-", "Store a record", `tierhost records put notes first '{"text": "Hello"}' --version 0`, 3,
-		func(_ context.Context, call api, args []string) error {
-			data, err := readInput(args[2])
-			if err != nil {
-				return err
-			}
-			return show(c, call, http.MethodPut, "/api/record"+place.query(args[0], "id", args[1]), map[string]any{"data": json.RawMessage(data), "version": condition(put)},
-				func(record storedRecord) { say("Stored as version %d.\n", record.Version) })
-		})
-	remove = c.apiCommand("delete COLLECTION ID", "Delete a record", "tierhost records delete notes first", 2, func(_ context.Context, call api, args []string) error {
-		return show(c, call, http.MethodDelete, "/api/record"+place.query(args[0], "id", args[1]), map[string]any{"version": condition(remove)}, func(any) { say("Deleted.\n") })
+}
+
+func (c *cli) putRecordCommand(owner *ownerFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "put COLLECTION ID JSON|@FILE|-",
+		Short:   "Store a record",
+		Example: `  tierhost records put notes first '{"text": "Hello"}' --version 0`,
+		Args:    cobra.ExactArgs(3),
+	}
+	version := command.Flags().Int64("version", 0, versionFlagUsage)
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, args []string) error {
+		data, err := readInput(args[2])
+		if err != nil {
+			return err
+		}
+		request := api.PutRecordRequest{Data: data, Version: ifGiven(command, "version", version)}
+		stored, err := admin.PutRecord(ctx, owner.collection(args[0]), args[1], request)
+		return show(c, stored, err, func(stored api.Stored) { say("Stored as version %d.\n", stored.Version) })
 	})
-	for _, command := range []*cobra.Command{put, remove} {
-		command.Flags().Int64Var(&version, "version", 0, "only if the record has this version; 0 means that it must not exist")
-	}
-	placed := []*cobra.Command{c.listRecordsCommand(place), get, put, remove, c.exportCommand(place)}
-	for _, command := range placed {
-		command.Flags().StringVar(&place.scope, "scope", "", "global, or installation, which --member implies")
-		command.Flags().StringVar(&place.member, "member", "", "the `NAME` whose installation records are meant")
-	}
-	return groupCommand("records", "List, read, write, export and import records", append(placed, c.importCommand())...)
 }
 
-func (c *cli) listRecordsCommand(place *recordPlace) *cobra.Command {
-	var where, sort, after, limit string
-	list := c.apiCommand("list [COLLECTION]", "List a collection's records, or with none named, the collections",
-		`tierhost records list notes --where '{"done": false}' --sort -created`, 0,
-		func(_ context.Context, call api, args []string) error {
-			if len(args) == 0 {
-				return show(c, call, http.MethodGet, "/api/collections", nil, printCollections)
-			}
-			return show(c, call, http.MethodGet, "/api/records"+place.query(args[0], "where", where, "sort", sort, "after", after, "limit", limit), nil, printRecords)
-		})
-	list.Args = cobra.MaximumNArgs(1)
-	list.Flags().StringVar(&where, "where", "", "only records that contain this `JSON` object")
-	list.Flags().StringVar(&sort, "sort", "", "order by `FIELD`, or by -FIELD")
-	list.Flags().StringVar(&after, "after", "", "go on from this `CURSOR`")
-	list.Flags().StringVar(&limit, "limit", "100", "at most `N`, up to 100")
-	return list
+func (c *cli) deleteRecordCommand(owner *ownerFlags) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "delete COLLECTION ID",
+		Short:   "Delete a record",
+		Example: "  tierhost records delete notes first",
+		Args:    cobra.ExactArgs(2),
+	}
+	version := command.Flags().Int64("version", 0, versionFlagUsage)
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, args []string) error {
+		request := api.DeleteRecordRequest{Version: ifGiven(command, "version", version)}
+		err := admin.DeleteRecord(ctx, owner.collection(args[0]), args[1], request)
+		return c.confirm(err, "Deleted.\n")
+	})
 }
 
-func printCollections(answer struct {
-	Collections []struct {
-		Scope, Member, Collection string
-		Records                   int
-	}
-	Truncated bool
-}) {
+func printCollections(list api.CollectionList) {
 	rows := [][]string{{"COLLECTION", "SCOPE", "MEMBER", "RECORDS"}}
-	for _, c := range answer.Collections {
-		rows = append(rows, []string{oneLine(c.Collection), c.Scope, cmp.Or(c.Member, "-"), strconv.Itoa(c.Records)})
+	for _, c := range list.Collections {
+		rows = append(rows, []string{oneLine(c.Collection), c.Scope, cmp.Or(c.Member, "-"), fmt.Sprint(c.Records)})
 	}
-	if printTable(rows); answer.Truncated {
+	printTable(rows)
+	if list.Truncated {
 		note("There are more; `tierhost records export` has them all.\n")
 	}
 }
 
-func printRecords(page struct {
-	Records []storedRecord
-	Next    string `json:"next_cursor"`
-}) {
+func printRecords(page api.RecordPage) {
 	rows := [][]string{{"ID", "VERSION", "DATA"}}
 	for _, record := range page.Records {
 		data := fmt.Sprintf("%.120s", record.Data)
 		if len(data) < len(record.Data) {
 			data += "..."
 		}
-		rows = append(rows, []string{oneLine(record.ID), strconv.FormatInt(record.Version, 10), data})
+		rows = append(rows, []string{oneLine(record.ID), fmt.Sprint(record.Version), data})
 	}
-	if printTable(rows); page.Next != "" {
-		note("There are more; add --after %s\n", page.Next)
+	printTable(rows)
+	noteNextPage(page.NextCursor)
+}
+
+func noteNextPage(next api.Cursor) {
+	if next != "" {
+		note("There are more; add --after %s\n", next)
 	}
 }

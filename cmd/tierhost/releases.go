@@ -1,29 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
-	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
 )
-
-type storedRelease struct {
-	Number         int
-	Name           string
-	Active         bool
-	ProgramVersion string `json:"program_version"`
-	Packages       []plugin.Package
-	CreatedAt      time.Time `json:"created_at"`
-}
 
 func (c *cli) deployCommand() *cobra.Command {
 	return &cobra.Command{
@@ -33,7 +21,10 @@ func (c *cli) deployCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			stop, _ := watchSignals()
-			if err := cmp.Or(c.nameApp(args), c.checkSameDatabase(stop)); err != nil {
+			if err := c.setAppDir(args); err != nil {
+				return err
+			}
+			if err := c.checkSameDatabase(stop); err != nil {
 				return err
 			}
 			d, err := hostsdk.Deploy(stop, c.options, c.printTestResult)
@@ -62,42 +53,46 @@ func (c *cli) printDeployment(d hostsdk.Deployment) (err error) {
 	return err
 }
 
-// byName lets a command that takes no other argument find an app by its name, with no source tree.
-func (c *cli) byName(command *cobra.Command) *cobra.Command {
-	command.Use, command.Args = command.Use+" [NAME]", cobra.MaximumNArgs(1)
-	command.PreRunE = func(command *cobra.Command, args []string) error {
-		c.options.Release = strings.Join(args, "")
-		return c.checkSameDatabase(command.Context())
-	}
-	return command
-}
-
 func (c *cli) releasesCommand() *cobra.Command {
-	return c.byName(c.apiCommand("releases", "List the app's releases, newest first", "tierhost releases", 0, func(_ context.Context, call api, _ []string) error {
-		return show(c, call, http.MethodGet, "/api/releases", nil, func(answer struct{ Releases []storedRelease }) {
-			rows := [][]string{{"RELEASE", "CREATED", "PROGRAM", "PACKAGES", ""}}
-			for _, r := range answer.Releases {
-				rows = append(rows, []string{
-					strconv.Itoa(r.Number), r.CreatedAt.Local().Format(momentFormat), fmt.Sprintf("%.12s", r.ProgramVersion), strconv.Itoa(len(r.Packages)), map[bool]string{true: "active"}[r.Active],
-				})
-			}
-			printTable(rows)
-		})
+	return c.acceptAppName(c.adminCommand(&cobra.Command{
+		Use:     "releases",
+		Short:   "List the app's releases, newest first",
+		Example: "  tierhost releases",
+	}, func(ctx context.Context, admin *client.Client, _ []string) error {
+		list, err := admin.Releases(ctx)
+		return show(c, list, err, printReleases)
 	}))
 }
 
-func (c *cli) rollbackCommand() *cobra.Command {
-	var to int
-	var command *cobra.Command
-	command = c.apiCommand("rollback", "Make the release before the active one active, or another", "tierhost rollback\n  tierhost rollback --to 12", 0, func(_ context.Context, call api, _ []string) error {
-		body := map[string]int{}
-		if command.Flags().Changed("to") {
-			body["to"] = to
+func printReleases(list api.ReleaseList) {
+	rows := [][]string{{"RELEASE", "CREATED", "PROGRAM", "PACKAGES", ""}}
+	for _, release := range list.Releases {
+		active := ""
+		if release.Active {
+			active = "active"
 		}
-		return show(c, call, http.MethodPost, "/api/releases/rollback", body, func(r storedRelease) {
-			say("Release %d of %s is active. Hosts move to it once they have proved it.\n", r.Number, r.Name)
+		rows = append(rows, []string{
+			strconv.Itoa(release.Number),
+			formatTime(&release.CreatedAt),
+			fmt.Sprintf("%.12s", release.ProgramVersion),
+			strconv.Itoa(len(release.Packages)),
+			active,
+		})
+	}
+	printTable(rows)
+}
+
+func (c *cli) rollbackCommand() *cobra.Command {
+	command := c.acceptAppName(&cobra.Command{
+		Use:     "rollback",
+		Short:   "Make the release before the active one active, or another",
+		Example: "  tierhost rollback\n  tierhost rollback --to 12",
+	})
+	to := command.Flags().Int64("to", 0, "the release's number, `N`")
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, _ []string) error {
+		active, err := admin.Rollback(ctx, api.RollbackRequest{To: ifGiven(command, "to", to)})
+		return show(c, active, err, func(active api.Release) {
+			say("Release %d of %s is active. Hosts move to it once they have proved it.\n", active.Number, active.Name)
 		})
 	})
-	command.Flags().IntVar(&to, "to", 0, "the release's number, `N`")
-	return c.byName(command)
 }

@@ -3,46 +3,63 @@ package main
 import (
 	"context"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
 )
 
 const maxSecretInput = 1 << 20
 
 func (c *cli) secretsCommand() *cobra.Command {
-	path := func(name string) string { return "/api/secrets/" + url.PathEscape(name) }
-	set := c.apiCommand("set NAME", "Store a secret, read from standard input or a hidden prompt", "tierhost secrets set HOOK_SECRET < secret.txt", 1,
-		func(_ context.Context, call api, args []string) error {
-			value, err := readSecret()
-			if err != nil {
-				return err
-			}
-			return show(c, call, http.MethodPut, path(args[0]), map[string]string{"value": value}, func(any) { say("Set %s.\n", args[0]) })
-		})
-	set.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || strings.Contains(args[0], "=") {
-			return usageError("give only the secret's name; its value is read from standard input or a prompt, as arguments can be seen by others")
-		}
-		return nil
-	}
-	return groupCommand("secrets", "List, set and remove secrets", set,
-		c.apiCommand("list", "List the names of the secrets", "tierhost secrets list", 0, func(_ context.Context, call api, _ []string) error {
-			return show(c, call, http.MethodGet, "/api/secrets", nil, func(answer struct{ Secrets []string }) {
-				say("%s", indent("", strings.Join(answer.Secrets, "\n")))
-			})
-		}),
-		c.apiCommand("rm NAME", "Remove a secret", "tierhost secrets rm HOOK_SECRET", 1, func(_ context.Context, call api, args []string) error {
-			return show(c, call, http.MethodDelete, path(args[0]), nil, func(any) { say("Removed %s.\n", args[0]) })
-		}))
+	list := c.adminCommand(&cobra.Command{
+		Use:     "list",
+		Short:   "List the names of the secrets",
+		Example: "  tierhost secrets list",
+		Args:    cobra.ExactArgs(0),
+	}, func(ctx context.Context, admin *client.Client, _ []string) error {
+		list, err := admin.Secrets(ctx)
+		return show(c, list, err, func(list api.SecretList) { say("%s", indent("", strings.Join(list.Secrets, "\n"))) })
+	})
+	remove := c.adminCommand(&cobra.Command{
+		Use:     "rm NAME",
+		Short:   "Remove a secret",
+		Example: "  tierhost secrets rm HOOK_SECRET",
+		Args:    cobra.ExactArgs(1),
+	}, func(ctx context.Context, admin *client.Client, args []string) error {
+		err := admin.DeleteSecret(ctx, args[0])
+		return c.confirm(err, "Removed %s.\n", args[0])
+	})
+	return groupCommand("secrets", "List, set and remove secrets", c.setSecretCommand(), list, remove)
 }
 
-// readSecret drops the one line end that echo and editors add.
+func (c *cli) setSecretCommand() *cobra.Command {
+	return c.adminCommand(&cobra.Command{
+		Use:     "set NAME",
+		Short:   "Store a secret, read from standard input or a hidden prompt",
+		Example: "  tierhost secrets set HOOK_SECRET < secret.txt",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || strings.Contains(args[0], "=") {
+				return usageError("give only the secret's name; " +
+					"its value is read from standard input or a prompt, as arguments can be seen by others")
+			}
+			return nil
+		},
+	}, func(ctx context.Context, admin *client.Client, args []string) error {
+		value, err := readSecret()
+		if err != nil {
+			return err
+		}
+		err = admin.SetSecret(ctx, args[0], api.SetSecretRequest{Value: value})
+		return c.confirm(err, "Set %s.\n", args[0])
+	})
+}
+
+// readSecret removes the final newline that echo and editors add.
 func readSecret() (string, error) {
 	var value []byte
 	var err error
@@ -51,10 +68,7 @@ func readSecret() (string, error) {
 		value, err = term.ReadPassword(stdin)
 		note("\n")
 	} else {
-		value, err = io.ReadAll(io.LimitReader(decoded(os.Stdin), maxSecretInput))
-	}
-	if err == nil && !utf8.Valid(value) {
-		err = usageError("the value is not UTF-8 text; store it as base64")
+		value, err = io.ReadAll(io.LimitReader(decodeBOM(os.Stdin), maxSecretInput))
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), err
 }

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"net/http"
 
 	"github.com/spf13/cobra"
-
-	hostsdk "github.com/tierhost/tierhost/host-sdk"
 )
 
 func (c *cli) statusCommand() *cobra.Command {
@@ -24,13 +21,20 @@ func (c *cli) status(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, notReady := host.send(ctx, http.MethodGet, host.AdminURL+"/api/ready", http.Header{}, nil, new(any))
-	var app struct{ Problems []hostsdk.Problem }
-	_ = host.api(ctx)(http.MethodGet, "/api/app", nil, &app) // If it cannot say, it is not ready either.
+	admin := host.client()
+	notReady := admin.Ready(ctx)
+	app, _ := admin.App(ctx) // If this fails, the host is not ready either, and that is reported.
 	if c.json {
-		return printJSON(map[string]any{"url": host.URL, "admin_url": host.AdminURL, "pid": host.PID, "ready": notReady == nil, "tiers": tiers, "problems": app.Problems})
+		return printJSON(map[string]any{
+			"url":       host.URL,
+			"admin_url": host.AdminURL,
+			"pid":       host.PID,
+			"ready":     notReady == nil,
+			"tiers":     tiers.Tiers,
+			"problems":  app.Problems,
+		})
 	}
 	readiness := "yes"
 	if notReady != nil {

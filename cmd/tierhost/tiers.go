@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/host-sdk/api"
 )
 
 func (c *cli) tiersCommand() *cobra.Command {
@@ -44,13 +44,20 @@ func (c *cli) tiersCommand() *cobra.Command {
 
 func (c *cli) listTiers(ctx context.Context) error {
 	host, tiers, err := c.findHost(ctx)
-	if err == nil && host == nil {
-		tiers, err = hostsdk.FindTiers(c.options)
+	if err != nil || host != nil {
+		return show(c, tiers, err, printTiers)
 	}
-	if err != nil {
-		return err
+	found, err := hostsdk.FindTiers(c.options)
+	return show(c, tierList(found), err, printTiers)
+}
+
+// tierList converts the tiers that were inspected without a host to the form that a host reports.
+func tierList(tiers []hostsdk.Tier) api.TierList {
+	list := api.TierList{Tiers: []api.Tier{}}
+	for _, tier := range tiers {
+		list.Tiers = append(list.Tiers, api.Tier(tier))
 	}
-	return c.showTiers(tiers)
+	return list
 }
 
 func (c *cli) installTier(source string) error {
@@ -89,12 +96,9 @@ func (c *cli) reloadTiers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tiers, err := host.tiers(ctx, http.MethodPost, "/api/tiers/reload")
-	if err != nil {
-		return err
-	}
-	err = c.showTiers(tiers)
-	for _, tier := range tiers {
+	tiers, err := host.client().ReloadTiers(ctx)
+	err = show(c, tiers, err, printTiers)
+	for _, tier := range tiers.Tiers {
 		if tier.Error != "" {
 			return usageError("the %s tier was not reloaded", tier.Name)
 		}
@@ -102,24 +106,18 @@ func (c *cli) reloadTiers(ctx context.Context) error {
 	return err
 }
 
-func (c *cli) showTiers(tiers []hostsdk.Tier) error {
-	if c.json {
-		return printJSON(map[string]any{"tiers": tiers})
-	}
-	printTiers(tiers)
-	return nil
-}
-
-func printTiers(tiers []hostsdk.Tier) {
+func printTiers(list api.TierList) {
+	tiers := list.Tiers
 	if len(tiers) == 0 {
-		say("No tier was found. Put tierhost-tier-node and tierhost-tier-python beside tierhost, or use `tierhost tiers install`.\n")
+		say("No tier was found. " +
+			"Put tierhost-tier-node and tierhost-tier-python beside tierhost, or use `tierhost tiers install`.\n")
 		return
 	}
-	number := func(n int) string { return strings.TrimPrefix(strconv.Itoa(n), "0") }
+	unlessZero := func(n int) string { return strings.TrimPrefix(strconv.Itoa(n), "0") }
 	rows := [][]string{{"TIER", "STATE", "GEN", "PID", "SANDBOX", "RUNTIME", "SHA256", "BINARY"}}
 	for _, tier := range tiers {
 		row := []string{
-			tier.Name, tier.State, number(tier.Generation), number(tier.PID), tier.Sandbox,
+			tier.Name, tier.State, unlessZero(tier.Generation), unlessZero(tier.PID), tier.Sandbox,
 			strings.TrimSpace(tier.RuntimeVersion + " " + tier.Runtime), fmt.Sprintf("%.12s", tier.SHA256), tier.Path,
 		}
 		for i := range row {

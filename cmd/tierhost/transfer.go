@@ -7,47 +7,52 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
-	"strings"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
 	"github.com/tierhost/tierhost/plugin"
 )
 
-const progressInterval = 100 * time.Millisecond
-
-func (c *cli) exportCommand(place *recordPlace) *cobra.Command {
+func (c *cli) exportCommand(owner *ownerFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:     "export [COLLECTION]",
 		Short:   "Print records as one JSON line each: all of them, unless told which",
 		Example: "  tierhost records export > backup.jsonl",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return c.withAdmin(command.Context(), func(host *runningHost) error {
-				response, err := host.open(command.Context(), http.MethodGet, host.AdminURL+"/api/records/export"+place.query(strings.Join(args, "")), host.adminHeader(), nil)
-				if err != nil {
-					return err
-				}
-				defer response.Body.Close()
-				lines := bufio.NewReader(response.Body)
-				if _, err := lines.Peek(1); errors.Is(err, io.EOF) && len(args) > 0 {
-					return plugin.Errorf(plugin.CodeNotFound, "the collection %q has no such record; to export to a file, use `tierhost records export > FILE`", args[0])
-				} else if errors.Is(err, io.EOF) {
-					note("There is no such record; see `tierhost records list`.\n")
-				}
-				return printLines(lines)
+			ctx := command.Context()
+			return c.withClient(ctx, func(admin *client.Client) error {
+				return exportRecords(ctx, admin, owner.collection(optionalArg(args)))
 			})
 		},
 	}
 }
 
-// printLines escapes what a terminal would obey. The JSON stays the same value.
+func exportRecords(ctx context.Context, admin *client.Client, filter api.CollectionRef) error {
+	export, err := admin.ExportRecords(ctx, filter)
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	lines := bufio.NewReader(export)
+	_, err = lines.Peek(1)
+	isEmpty := errors.Is(err, io.EOF)
+	switch {
+	case isEmpty && filter.Collection != "":
+		return plugin.Errorf(plugin.CodeNotFound,
+			"the collection %q has no such record; to export to a file, use `tierhost records export > FILE`",
+			filter.Collection)
+	case isEmpty:
+		note("There is no such record; see `tierhost records list`.\n")
+	}
+	return printLines(lines)
+}
+
+// printLines escapes terminal control characters, which does not change the value of the JSON.
 func printLines(lines *bufio.Reader) error {
 	out := bufio.NewWriter(os.Stdout)
 	for {
@@ -81,67 +86,38 @@ func (c *cli) importCommand() *cobra.Command {
 			if info, err := file.Stat(); err == nil && info.IsDir() {
 				return usageError("%s is a folder; name the file of an export", args[0])
 			}
-			return c.withAdmin(command.Context(), func(host *runningHost) error { return c.importRecords(command.Context(), host, file) })
+			ctx := command.Context()
+			return c.withClient(ctx, func(admin *client.Client) error { return c.importRecords(ctx, admin, file) })
 		},
 	}
 }
 
-func (c *cli) importRecords(ctx context.Context, host *runningHost, file *os.File) error {
-	source := &countingReader{source: decoded(file)}
+func (c *cli) importRecords(ctx context.Context, admin *client.Client, file *os.File) error {
+	source := &lineCounter{source: decodeBOM(file)}
 	hide := showProgress(func() string {
 		if source.ended.Load() {
 			return fmt.Sprintf("Storing %d lines", source.lines.Load())
 		}
 		return fmt.Sprintf("Read %d lines", source.lines.Load())
 	})
-	var answer struct {
-		Imported int `json:"imported"`
+	imported, err := admin.ImportRecords(ctx, source)
+	hide()
+	if err != nil {
+		err = fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	_, err := host.send(ctx, http.MethodPost, host.AdminURL+"/api/records/import", host.adminHeader(), source, &answer)
-	switch hide(); {
-	case err != nil:
-		return fmt.Errorf("%s: %w", file.Name(), err)
-	case c.json:
-		return printJSON(answer)
-	}
-	say("Imported %d records.\n", answer.Imported)
-	return nil
+	return show(c, imported, err, func(count api.Imported) { say("Imported %d records.\n", count.Imported) })
 }
 
-type countingReader struct {
+// A lineCounter counts the lines that are read through it, for a progress line in another goroutine.
+type lineCounter struct {
 	source io.Reader
 	lines  atomic.Int64
 	ended  atomic.Bool
 }
 
-func (r *countingReader) Read(p []byte) (int, error) {
+func (r *lineCounter) Read(p []byte) (int, error) {
 	n, err := r.source.Read(p)
 	r.lines.Add(int64(bytes.Count(p[:n], []byte("\n"))))
 	r.ended.Store(err != nil)
 	return n, err
-}
-
-// showProgress keeps one line up to date, if there is a terminal to see it on.
-func showProgress(describe func() string) (hide func()) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return func() {}
-	}
-	const clearLine = "\r\x1b[K"
-	done, start := make(chan struct{}), time.Now()
-	var showing sync.WaitGroup
-	showing.Go(func() {
-		defer fmt.Fprint(os.Stderr, clearLine)
-		for {
-			fmt.Fprintf(os.Stderr, "%s%s (%.0f s)", clearLine, describe(), time.Since(start).Seconds())
-			select {
-			case <-done:
-				return
-			case <-time.After(progressInterval):
-			}
-		}
-	})
-	return func() {
-		close(done)
-		showing.Wait()
-	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// version is what Go stamped from the module's tag or commit.
+// version returns the version that Go recorded from the module's tag or commit.
 func version() string {
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
 		return build.Main.Version
@@ -26,7 +26,12 @@ func (c *cli) versionCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if c.json {
-				return printJSON(map[string]any{"version": version(), "protocol": plugin.ProtocolVersion, "go": runtime.Version(), "platform": platform})
+				return printJSON(map[string]any{
+					"version":  version(),
+					"protocol": plugin.ProtocolVersion,
+					"go":       runtime.Version(),
+					"platform": platform,
+				})
 			}
 			say("tierhost %s (tier protocol %d, %s, %s)\n", version(), plugin.ProtocolVersion, runtime.Version(), platform)
 			return nil

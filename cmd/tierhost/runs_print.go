@@ -1,0 +1,113 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+)
+
+func describeStatus(run api.RunSummary) string {
+	switch {
+	case run.Problem != "":
+		return fmt.Sprintf("%s (%s)", run.Status, run.Problem)
+	case run.Stopping != "":
+		return fmt.Sprintf("%s (to be %s)", run.Status, run.Stopping)
+	case run.WakeAt != nil:
+		return fmt.Sprintf("%s until %s", run.Status, formatTime(run.WakeAt))
+	}
+	return string(run.Status)
+}
+
+func printRuns(page api.RunPage) {
+	rows := [][]string{{"RUN", "CREATED", "OP", "MEMBER", "TRIGGER", "STATUS"}}
+	for _, run := range page.Runs {
+		rows = append(rows, []string{run.ID, formatTime(run.CreatedAt), run.Op, run.Member, run.Trigger, describeStatus(run)})
+	}
+	printTable(rows)
+	noteNextPage(page.NextCursor)
+}
+
+func printRun(run api.Run) {
+	printTable([][]string{
+		{"run", run.ID},
+		{"op", run.Op},
+		{"member", run.Member},
+		{"status", describeStatus(run.RunSummary)},
+		{"created", formatTime(run.CreatedAt)},
+		{"cause", string(run.Cause)},
+		{"input", fmt.Sprintf("%.2000s", run.Input)},
+		{"result", fmt.Sprintf("%.2000s", run.Result)},
+	})
+	if run.Error != nil {
+		say("\nError (%s):\n%s", run.Error.Code, indent("  ", run.Error.Message))
+	}
+	printSection("Steps", run.Steps, stepRow)
+	printSection("Writes to the outside", run.Writes, writeRow)
+	printSection("Host calls", run.Calls, hostCallRow)
+	if run.Logs != "" {
+		say("\nLogs:\n%s", indent("  ", run.Logs))
+	}
+	if len(run.Truncated) > 0 {
+		say("\nThe record was cut in: %s\n", strings.Join(run.Truncated, ", "))
+	}
+	printReviews(run)
+}
+
+// printSection prints an indented table with a row for each item, or nothing if there are none.
+func printSection[T any](title string, items []T, rowOf func(T) []string) {
+	if len(items) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, item := range items {
+		row := rowOf(item)
+		row[0] = "  " + row[0]
+		rows = append(rows, row)
+	}
+	say("\n%s:\n", title)
+	printTable(rows)
+}
+
+func stepRow(step api.Step) []string {
+	attempts := ""
+	if step.Attempts > 1 {
+		attempts = fmt.Sprintf("%d attempts", step.Attempts)
+	}
+	var failure struct{ Message string }
+	_ = json.Unmarshal(step.Error, &failure) // A step without an error has no message.
+	message := fmt.Sprintf("%.200s", oneLine(failure.Message))
+	return []string{step.Kind, oneLine(step.Name), string(step.Status), attempts, message}
+}
+
+func writeRow(write api.Write) []string {
+	request := fmt.Sprintf("%s %.200s", write.Request.Method, write.Request.URL)
+	return []string{write.Template, write.State, write.Approval, request}
+}
+
+func hostCallRow(call api.HostCall) []string {
+	outcome := "ok"
+	if call.Error != nil {
+		outcome = string(call.Error.Code)
+	}
+	return []string{call.Name, outcome, fmt.Sprintf("%.1f ms", call.DurationMS), fmt.Sprintf("%.100s", call.Args)}
+}
+
+// printReviews shows the writes that need review, which the host lists first. Only the first can be resolved now.
+func printReviews(run api.Run) {
+	for i, write := range run.Writes {
+		if write.Review == nil {
+			return
+		}
+		say("\nNeeds review: %s.\n\n%s", write.Review.Reason, indent("  ", formatRequest(&write.Request)))
+		if write.Review.Instead != nil {
+			say("\nThe new request:\n\n%s", indent("  ", formatRequest(write.Review.Instead)))
+		}
+		if i == 0 {
+			say("\n%s\n", write.Review.Remedy)
+			say("  tierhost runs resolve %s applied [--response JSON]\n", run.ID)
+			say("  tierhost runs resolve %s not_applied\n", run.ID)
+		}
+	}
+}
