@@ -109,15 +109,19 @@ func TestStaticFiles(t *testing.T) {
 	f.write(files{
 		"public/index.html": "home", "public/a b/index.html": "inner", "public/bare/app.js": "code", "public/.env": "secret",
 		"public/out": "-> ../terminus.json", "other/index.html": "other",
+		"public/absolute": "-> " + f.path("public/bare/app.js"), "public/folder": "-> a b", "public/db": "-> data/tierhost.db",
+		"public/away": "-> ../other",
 	})
 	site := f.serve(f.open().host.Door(hostsdk.DoorOptions{}))
 	f.expectAnswer(f.send("GET", site+"/", ""), 200, "home")
 	f.expectAnswer(f.send("GET", site+"/a%20b/", ""), 200, "inner")
 	f.expectWords(f.send("GET", site+"/a%20b?q=1", "").header.Get("Location"), "./a%20b/?q=1")
 	f.expectWords(f.send("GET", site+"/bare/app.js", "").header.Get("Content-Type"), "javascript")
-	for _, path := range []string{"/bare/", "/.env", "/out", "/../terminus.json", "/%2e%2e/terminus.json", "/data/tierhost.db", "/a%00"} {
+	for _, path := range []string{"/bare/", "/.env", "/out", "/../terminus.json", "/%2e%2e/terminus.json", "/data/tierhost.db", "/a%00", "/db", "/away/"} {
 		f.expectAnswer(f.send("GET", site+path, ""), 404)
 	}
+	f.expectAnswer(f.send("GET", site+"/absolute", ""), 200, "code")
+	f.expectAnswer(f.send("GET", site+"/folder/", ""), 200, "inner")
 	f.expectAnswer(f.send("POST", site+"/", ""), 405)
 	f.expectAnswer(f.send("GET", site+"/", "", "Host: evil.test"), 403)
 	f.write(files{"plugin.toml": "host.static_dir = 'other'"})
@@ -142,6 +146,7 @@ func TestProxy(t *testing.T) {
 	site := f.serve(f.host.Door(hostsdk.DoorOptions{Proxy: target}))
 
 	f.expectAnswer(f.send("PUT", site+"/a%2Fb?c=d", "", `Cookie: a={"x":1}; tierhost_console_8471=secret; b=2`), 200, `/a%2Fb?c=d [a={"x":1}; b=2]`)
+	f.expectAnswer(f.send("GET", site+"/a//b/../c", ""), 200, "/a//b/../c")
 	f.expectAnswer(f.send("POST", site+opPath+"echo", "{}"), 200, "result")
 
 	f.expectAnswer(f.send("GET", site+"/@fs/app/%2etierhost/host.json", ""), 404)
@@ -192,6 +197,15 @@ func TestAdmin(t *testing.T) {
 	f.expectAnswer(f.send("GET", admin+"/api/tiers/reload", "", bearer), 405)
 	for _, header := range []string{"Host: evil.test", "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: same-site"} {
 		f.expectAnswer(f.send("POST", admin+"/api/tiers/reload", "", bearer, header), 403)
+		f.expectAnswer(f.send("GET", admin+"/api/tiers", "", bearer, header), 403)
+	}
+	f.expectAnswer(f.send("GET", admin+"/", "", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: navigate"), 200)
+	f.expectAnswer(f.send("POST", admin+"/api/tiers/reload", "", bearer, "Sec-Fetch-Site: same-origin", "Origin: http://evil.test"), 403)
+	f.expectAnswer(f.send("HEAD", admin+"/api/events", "", bearer), 200)
+	for path, allowed := range map[string]string{"/api/record": "DELETE, GET, PUT", "/api/runs/a/cancel": "POST", "/api/health": "GET", "/": "GET"} {
+		got := f.send("PATCH", admin+path, "", bearer)
+		f.expectAnswer(got, 405)
+		f.expectWords(fmt.Sprint(got.header), "Allow:["+allowed+"]")
 	}
 
 	launch := f.send("GET", admin+"/?token="+f.host.Token(), "")
@@ -205,6 +219,24 @@ func TestAdmin(t *testing.T) {
 	f.expectError(f.call("made up", "1"), plugin.CodeNotFound)
 	f.expectWords(f.metrics(), `tierhost_calls_total{op="echo",outcome="ok"} 1`, `tierhost_calls_total{op="",outcome="not_found"} 1`,
 		`tierhost_call_duration_seconds_count{op="echo"} 1`, `tierhost_tier_generation{tier="fake"} 2`, `tierhost_tier_ready{tier="node"} 0`)
+}
+
+func TestListen(t *testing.T) {
+	t.Parallel()
+	f := newProbe(t, "fake", "host.listen = '127.0.0.1:0'\nhost.admin_listen = '127.0.0.1:0'").open()
+	listeners, err := f.host.Listen(hostsdk.ListenOptions{DoorToken: "unused on loopback"})
+	f.check(err)
+	f.expectAnswer(f.send("POST", listeners.URL+opPath+"echo", "{}"), 200)
+	f.expectAnswer(f.send("GET", listeners.AdminURL+"/api/tiers", ""), 401)
+	listeners.Close()
+
+	// The door's port is free after Close, and again after a Listen that fails at the admin address.
+	door := strings.TrimPrefix(listeners.URL, "http://")
+	_, err = f.host.Listen(hostsdk.ListenOptions{Address: door, AdminAddress: "0.0.0.0:0"})
+	f.expectWords(fmt.Sprint(err), "can be reached from other machines")
+	listeners, err = f.host.Listen(hostsdk.ListenOptions{Address: door})
+	f.check(err)
+	listeners.Close()
 }
 
 func TestFetchThroughAnOp(t *testing.T) {
