@@ -77,8 +77,8 @@ func TestCommandsAreTheSameWithAndWithoutAHost(t *testing.T) {
 	alone.write("plugin.toml", "limits.body_bytes = 1000")
 	hosted := newSite(t, alone.app).start()
 	run := func(s *site, format, args, stdin string) string {
-		if strings.Contains(args, "RUN") {
-			args = strings.Replace(args, "RUN", varying.FindString(s.exits(0, "runs", "list")), 1)
+		if before, after, found := strings.Cut(args, "RUN"); found {
+			args = before + varying.FindString(s.exits(0, "runs", "list")) + after
 		}
 		return varying.ReplaceAllString(s.outcome(stdin, append(strings.Fields(args), format)...), "*")
 	}
