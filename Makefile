@@ -55,9 +55,9 @@ compare: build
 	go run ./bench/compare $(FLAGS)
 
 bench: compare
-	$(BENCH) ./bench -bench 'Steps|Pickup|Tenfold' -benchtime 9x
+	$(BENCH) ./bench -bench 'BenchmarkSteps|Tenfold' -benchtime 9x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
-	$(BENCH) ./bench -bench Shared -benchtime 1x
+	$(BENCH) ./bench -bench 'Shared|Idle' -benchtime 1x
 	$(BENCH) ./records -bench Page
 
 clean:

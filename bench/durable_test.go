@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"runtime"
@@ -12,10 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/riverqueue/river"
-
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
-	"github.com/tierhost/tierhost/records/database"
 )
 
 func must[T any](value T, err error) T {
@@ -57,7 +53,7 @@ func BenchmarkSteps(b *testing.B) {
 		b.Run(language, func(b *testing.B) {
 			h := openDurable(b, language)
 			var first, short, long []float64
-			// The pauses are uneven, or they would fall in with the queue's polling.
+			// The pauses are uneven, so that they cannot fall in step with a timer of the host's.
 			run := func(steps int) (toFirst, fromFirst float64) {
 				time.Sleep(pause + time.Duration(len(first)*7%50)*time.Millisecond)
 				start := time.Now()
@@ -77,37 +73,6 @@ func BenchmarkSteps(b *testing.B) {
 			b.ReportMetric(median(long), "1000-steps-ms")
 		})
 	}
-}
-
-type bareJob struct{}
-
-func (bareJob) Kind() string { return "bare" }
-
-// BenchmarkRiverPickup is what first-step-ms is compared with: River alone, set up as the host sets it up.
-func BenchmarkRiverPickup(b *testing.B) {
-	db := must(database.OpenSQLite(b.Context(), b.TempDir()))
-	defer db.Close()
-	picked, workers := make(chan time.Time), river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(func(context.Context, *river.Job[bareJob]) error {
-		picked <- time.Now()
-		return nil
-	}))
-	driver, _ := db.Queue()
-	client := must(river.NewClient(driver, &river.Config{
-		Workers: workers, FetchCooldown: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
-		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 16}},
-	}))
-	must(0, client.Start(b.Context()))
-	var pickups []float64
-	for b.Loop() {
-		time.Sleep(pause + time.Duration(len(pickups)*7%50)*time.Millisecond)
-		start := time.Now()
-		must(client.Insert(b.Context(), bareJob{}, nil))
-		pickups = append(pickups, millis((<-picked).Sub(start)))
-	}
-	must(0, client.Stop(b.Context()))
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(pickups), "pickup-ms")
 }
 
 // tree gives the number of processes in a tier's group, and the resident memory of those and of this one.

@@ -46,7 +46,7 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 	if problems := slices.Concat(state.SettingsProblems, state.ManifestProblems); len(problems) > 0 {
 		return copied, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
 	}
-	source, sourceErr := options.site(state)
+	source, sourceErr := options.storage(state)
 	target, err := source.target(what)
 	if err := cmp.Or(sourceErr, err); err != nil {
 		return copied, err
@@ -77,8 +77,8 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 	return copied, errcode.Add(err)
 }
 
-func (s site) target(what CopyOptions) (target site, err error) {
-	target = site{url: what.To, app: s.app, key: cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)}
+func (s storage) target(what CopyOptions) (target storage, err error) {
+	target = storage{url: what.To, app: s.app, key: cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)}
 	if dir, isSQLite := strings.CutPrefix(what.To, "sqlite:"); isSQLite && dir != "" {
 		target.url = ""
 		target.dataDir, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
@@ -92,15 +92,15 @@ func (s site) target(what CopyOptions) (target site, err error) {
 }
 
 // readableSecrets falls back on the key file, as the key that is given may be meant for the target.
-func (s site) readableSecrets(db *database.DB) *secrets.Store {
+func (s storage) readableSecrets(db *database.DB) *secrets.Store {
 	if _, err := s.secrets(db).Values(); err != nil && s.url == "" {
 		s.key = ""
 	}
 	return s.secrets(db)
 }
 
-func (s site) withoutHosts(ctx context.Context, use func(*database.DB) error) error {
-	db, err := s.open(ctx, false)
+func (s storage) withoutHosts(ctx context.Context, use func(*database.DB) error) error {
+	db, err := s.open(ctx)
 	if err != nil {
 		return err
 	}

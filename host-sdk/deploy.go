@@ -51,11 +51,11 @@ func Deploy(ctx context.Context, options Options, onResult func(TestResult)) (d 
 }
 
 func store(ctx context.Context, options Options, state *app.State, draft *release.Draft) (int, error) {
-	site, err := options.site(state)
+	storage, err := options.storage(state)
 	if err != nil {
 		return 0, err
 	}
-	db, err := site.open(ctx, false)
+	db, err := storage.open(ctx)
 	if err != nil {
 		return 0, err
 	}

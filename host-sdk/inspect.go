@@ -43,10 +43,10 @@ func Check(ctx context.Context, options Options, what CheckOptions) (found Repor
 
 func report(ctx context.Context, options Options, t *optest.Tester) (Report, error) {
 	problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
-	site, err := options.site(t.Workspace.Last())
+	storage, err := options.storage(t.Workspace.Last())
 	var unset []Problem
 	if err == nil && len(t.Workspace.Last().SettingsProblems) == 0 {
-		unset, err = site.unsetSecrets(ctx, t.Workspace.Last().Manifest)
+		unset, err = storage.unsetSecrets(ctx, t.Workspace.Last().Manifest)
 	}
 	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}, cmp.Or(err, ctx.Err())
 }

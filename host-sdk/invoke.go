@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 )
 
 // A Request asks for one call.
@@ -57,17 +57,9 @@ func (h *Host) Start(ctx context.Context, request Request) (Run, error) {
 	return publicRun(run), err
 }
 
-func (h *Host) observe(run runner.Run) {
-	h.metrics.Observe(run)
-	h.jobs.RunFinished()
-	if h.options.OnRun != nil {
-		h.options.OnRun(publicRun(run))
-	}
-}
-
-func publicRun(run runner.Run) Run {
+func publicRun(r run.Result) Run {
 	return Run{
-		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Status: string(run.Status),
-		Result: run.Result, Err: run.Err, Logs: run.Logs, Duration: run.Duration,
+		ID: r.ID, Op: r.Op, Member: r.Member, Trigger: r.Trigger, Status: string(r.Status),
+		Result: r.Result, Err: r.Err, Logs: r.Logs, Duration: r.Duration,
 	}
 }

@@ -33,10 +33,10 @@ type Listeners struct {
 // Listen serves the door and the admin API in the background, as the tierhost command does. An address that cannot
 // be used is a bad_request error.
 //
-// To shut down, close the host first and then the listeners, so that late callers are told why they are refused.
+// [Host.Close] closes them, after the running calls have ended.
 func (h *Host) Listen(options ListenOptions) (*Listeners, error) {
 	doorAddress, adminAddress := h.Addresses()
-	sockets, err := server.Listen(server.Addresses{
+	sockets, err := h.server.Listen(server.Addresses{
 		Door:        cmp.Or(options.Address, doorAddress),
 		Admin:       cmp.Or(options.AdminAddress, adminAddress),
 		AllowRemote: options.AllowRemote,

@@ -15,6 +15,8 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -37,9 +39,9 @@ type Options struct {
 	// before the user's plugin directory and the folder of this program.
 	PluginDirs []string
 
-	// Logger hears of reloads, swaps and faults. The default is silence.
+	// Logger receives reloads, swaps and faults. The default is silence.
 	Logger hclog.Logger
-	// OnRun hears of each call before its caller does, and of each activation of a
+	// OnRun is told of each call before its caller does, and of each activation of a
 	// background run once that is stored. It may be called from several goroutines.
 	OnRun func(Run)
 	// Calls are host calls of your own. An op reaches one as ctx.call(name, args),
@@ -52,6 +54,7 @@ type Options struct {
 	// TIERHOST_SECRET_KEY, else for SQLite a file in DataDir that is made on first use.
 	SecretKey string
 	// Now is the clock of sleeps, backoffs and schedules, for a test to advance. The default is time.Now.
+	// The host reads such a clock many times a second, to notice when it jumps.
 	Now func() time.Time
 	// Guest opens the data directory without claiming it, for a short-lived program.
 	// It runs only what it is asked to: no schedules, no recovery and no other
@@ -87,10 +90,32 @@ func (o Options) checkDebugger() error {
 // context ends with the op, or at limits.host_call_timeout_ms.
 type CallFunc func(ctx context.Context, call Call) (any, error)
 
-// A Call is one use of a [CallFunc]. All but Args is vouched for by the host.
+// A Call is one use of a [CallFunc]. Only Args comes from the op.
 type Call struct {
 	RunID, Op, Member string
 	Args              json.RawMessage
+
+	send func(piece any) error
+}
+
+// Send passes a piece of the answer, a value for encoding/json, to an op that called with ctx.stream.
+// It blocks while the op is not reading, and restarts the call's timeout. For ctx.call the piece is dropped.
+// An error means that the piece was refused, or that the call is over.
+func (c Call) Send(piece any) error {
+	if c.send == nil {
+		return nil
+	}
+	return c.send(piece)
+}
+
+func (o Options) embedderCalls() map[string]embedder.Func {
+	funcs := map[string]embedder.Func{}
+	for name, call := range o.Calls {
+		funcs[name] = func(ctx context.Context, caller *broker.Caller, args []byte, send func(any) error) (any, error) {
+			return call(ctx, Call{RunID: caller.RunID, Op: caller.Op, Member: caller.Member, Args: args, send: send})
+		}
+	}
+	return funcs
 }
 
 // Locate returns the options with AppDir and DataDir filled in, and every path absolute. It opens nothing.
@@ -106,7 +131,7 @@ func (o Options) Locate() (Options, error) {
 	return located, err
 }
 
-// locate does without an app, taking the working directory for its folder.
+// locate is Locate for a command that needs no app. It falls back on the working directory.
 func (o Options) locate() (Options, error) {
 	var errs error
 	absolute := func(path string) string {
@@ -130,7 +155,8 @@ func (o Options) locate() (Options, error) {
 	for i, dir := range o.PluginDirs {
 		dirs[i] = absolute(dir)
 	}
-	if o.PluginDirs = dirs; o.Logger == nil {
+	o.PluginDirs = dirs
+	if o.Logger == nil {
 		o.Logger = hclog.NewNullLogger()
 	}
 	return o, errs

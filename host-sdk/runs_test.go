@@ -49,6 +49,7 @@ func TestEveryCallIsRecorded(t *testing.T) {
 		`"answer":null,"error":{"code":"not_found"`, `"duration_ms":`, `"truncated":[]`)
 	b.expectAnswer(b.api("POST", "/runs/"+run.ID+"/cancel", ""), 409)
 
+	b.write(files{"plugin.toml": "limits.run_record_bytes = 262144"})
 	large := b.call("plain", `{"calls": [["records.put","global","notes","a",`+text(300_000)+`]]}`)
 	if stored := b.show(large.ID); fmt.Sprint(stored.Truncated) != "[input result calls]" || stored.Status != "completed" || len(stored.Calls) > 1000 {
 		t.Errorf("%.500v", fmt.Sprint(stored))

@@ -90,5 +90,5 @@ func withTester(options Options, parity bool, use func(*optest.Tester) error) er
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(&optest.Tester{Workspace: workspace, Tiers: tiers, Added: addedCalls(options.Calls)}), tiers.Close())
+	return errors.Join(use(&optest.Tester{Workspace: workspace, Tiers: tiers, EmbedderCalls: options.embedderCalls()}), tiers.Close())
 }

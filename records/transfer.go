@@ -29,7 +29,7 @@ func (s *Store) Export(each func(Collection, Record) error) error {
 	var c Collection
 	var record Record
 	var id []byte
-	return s.db.Direct().Patient().Each("SELECT owner, collection, id, version, data FROM records WHERE app = $1 ORDER BY owner, collection, id",
+	return s.db.Direct().WithoutTimeout().Each("SELECT owner, collection, id, version, data FROM records WHERE app = $1 ORDER BY owner, collection, id",
 		nil, []any{&c.Owner, &c.Name, &id, &record.Version, &record.Data}, func() error {
 			record.ID = string(id)
 			return each(c, record)

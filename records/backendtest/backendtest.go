@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -102,4 +103,12 @@ func write(t *testing.T, db *database.DB, fn func(database.Tx)) {
 		fn(tx)
 		return nil
 	}))
+}
+
+// awaitLockWaits returns once that many statements wait for a lock. On SQLite, where writers take turns, it returns at once.
+func awaitLockWaits(t *testing.T, db *database.DB, want int) {
+	const query = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND $1 <> ''"
+	for waiting := 0; db.Shared() && waiting < want && !t.Failed(); time.Sleep(time.Millisecond) {
+		must(db.Direct().Get(query, nil, &waiting))(t)
+	}
 }

@@ -1,8 +1,10 @@
 package backendtest
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -30,7 +32,7 @@ func TestPostgres(t *testing.T) {
 	var opening sync.WaitGroup
 	for _, app := range []string{"a", "A", "b", "é"} {
 		opening.Go(func() {
-			db, err := database.OpenPostgres(ctx, url, app, false)
+			db, err := database.OpenPostgres(ctx, url, app)
 			if err == nil {
 				_, err = records.NewStore(closing(t, db)).Put(ctx, notes, "id", []byte("1"), new(int64), roomy)
 			}
@@ -53,7 +55,7 @@ func TestPostgres(t *testing.T) {
 
 	refused := func(url, words string) {
 		t.Helper()
-		if _, err := database.OpenPostgres(ctx, url, "a", false); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "s3cret") {
+		if _, err := database.OpenPostgres(ctx, url, "a"); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("got %v; want %s", err, words)
 		}
 	}
@@ -64,13 +66,66 @@ func TestPostgres(t *testing.T) {
 	refused(url+"r", "sslmode is invalid")
 
 	// An import holds up no run.
-	db := closing(t, must(database.OpenPostgres(ctx, url, "a", false))(t))
+	db := closing(t, must(database.OpenPostgres(ctx, url, "a"))(t))
 	check(t, records.NewStore(db).Import(ctx, func(records.Restore) error { return db.Write(ctx, func(database.Tx) error { return nil }) }))
 
 	must(conn.Exec(ctx, "INSERT INTO tierhost_migrations (version_id, is_applied) VALUES (9999, TRUE)"))(t)
 	refused(url, "version 9999")
 	server.Stop()
 	refused(url, "connection refused")
+}
+
+func TestOnlyALostServerIsAnOutage(t *testing.T) {
+	server := StartPostgres(t)
+	db, health := server.Open(t)(), make(chan error, 10)
+	listener := must(db.Listen(t.Context(), func(err error) { health <- err }))(t)
+	defer listener.Close()
+	query := func(query string, dest any, args ...any) error {
+		_, err := db.Direct().Get(query, args, dest)
+		return err
+	}
+	for name, err := range map[string]error{
+		"a mistake":             query("SELECT nothing FROM runs WHERE app = $1", new(int)),
+		"a wrong type":          query("SELECT $1::text", new(int)),
+		"a wrong argument":      query("SELECT $1::text WHERE $2::int = 1", new(string), "one"),
+		"a cancelled statement": query("SELECT $1::text || pg_cancel_backend(pg_backend_pid()) || pg_sleep(9)", new(string)),
+	} {
+		if err == nil || errors.Is(err, database.ErrUnavailable) {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
+
+	// Every connection of the pool is busy, and the server is still found healthy.
+	var readers, reading sync.WaitGroup
+	done := make(chan struct{})
+	for range 8 {
+		reading.Add(1)
+		readers.Go(func() {
+			expect(t, db.Read(func(database.Tx) error {
+				reading.Done()
+				<-done
+				return nil
+			}), nil)
+		})
+	}
+	reading.Wait()
+	listener.SetServing(db.App(), true) // This waits for a heartbeat.
+	expect(t, []error{db.Outage(), db.Ping(t.Context())}, []error{nil, nil})
+	close(done)
+	readers.Wait()
+
+	server.Stop()
+	for _, err := range []error{query("SELECT $1::text", new(string)), <-health, db.Outage(), db.Ping(t.Context())} {
+		if !errors.Is(err, database.ErrUnavailable) {
+			t.Errorf("without a server: %v", err)
+		}
+	}
+	server.Start(t)
+	expect(t, <-health, nil)
+	for db.Outage() != nil {
+		runtime.Gosched()
+	}
+	expect(t, must(db.HasHosts(t.Context()))(t), true)
 }
 
 // The model of package records is checked against its containment. This checks that against the original.

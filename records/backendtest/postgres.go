@@ -107,6 +107,6 @@ func (p *Postgres) NewDatabase(t testing.TB) string {
 func (p *Postgres) Open(t testing.TB) func() *database.DB {
 	url := p.NewDatabase(t)
 	return func() *database.DB {
-		return closing(t, must(database.OpenPostgres(t.Context(), url, "test", false))(t))
+		return closing(t, must(database.OpenPostgres(t.Context(), url, "test"))(t))
 	}
 }

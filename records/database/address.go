@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -18,13 +19,16 @@ func IsPostgres(address string) bool {
 }
 
 // parseURL never repeats the URL, which may hold a password.
-func parseURL(address string) (config *pgxpool.Config, name string, err error) {
+func parseURL(address string) (config *pgx.ConnConfig, name string, err error) {
 	// An @ after the host means that a part of the password has been taken for the host.
 	parsed, err := url.Parse(address)
 	if err == nil && IsPostgres(address) && !strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
-		if config, err = pgxpool.ParseConfig(address); err == nil {
-			c := config.ConnConfig
-			return config, fmt.Sprintf("postgres://%s/%s", net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), cmp.Or(c.Database, c.User)), nil
+		// The pool's parser also accepts, and removes, parameters such as pool_max_conns.
+		pooled, err := pgxpool.ParseConfig(address)
+		if err == nil {
+			c := pooled.ConnConfig
+			server := net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port)))
+			return c, fmt.Sprintf("postgres://%s/%s", server, cmp.Or(c.Database, c.User)), nil
 		}
 		if _, cause, found := strings.Cut(err.Error(), "`: "); found {
 			return nil, "", errors.New(cause)
@@ -33,7 +37,7 @@ func parseURL(address string) (config *pgxpool.Config, name string, err error) {
 	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, with any of /?#@% in the password percent-encoded")
 }
 
-// NameOf checks a PostgreSQL URL, and gives it as [DB.String] would.
+// NameOf checks a PostgreSQL URL, and names its database as [DB.String] would.
 func NameOf(address string) (string, error) {
 	_, name, err := parseURL(address)
 	return name, err

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
@@ -41,7 +40,7 @@ func eachRow(tx Tx, table string, columns []string, use func(values []any) error
 	for i := range values {
 		dest[i] = &values[i]
 	}
-	err = tx.Patient().Each("SELECT "+strings.Join(columns, ", ")+" FROM "+table+" WHERE app = $1", nil, dest, func() error {
+	err = tx.WithoutTimeout().Each("SELECT "+strings.Join(columns, ", ")+" FROM "+table+" WHERE app = $1", nil, dest, func() error {
 		hash := sha256.New()
 		for i, value := range values {
 			switch v := value.(type) {
@@ -89,7 +88,7 @@ func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
 	size := 0
 	flush := func() (err error) {
 		if len(tuples) > 0 {
-			err = to.Patient().Exec("INSERT INTO "+table+" (app, "+strings.Join(columns, ", ")+") VALUES "+strings.Join(tuples, ", "), args...)
+			err = to.WithoutTimeout().Exec("INSERT INTO "+table+" (app, "+strings.Join(columns, ", ")+") VALUES "+strings.Join(tuples, ", "), args...)
 		}
 		tuples, args, size = nil, nil, 0
 		return err
@@ -109,12 +108,18 @@ func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
 			args = append(args, value)
 			tuple += fmt.Sprintf(", $%d", len(args)+1)
 		}
-		if tuples = append(tuples, tuple+")"); len(tuples) == batchRows || size >= batchBytes {
-			return cmp.Or(flush(), onRow())
+		tuples = append(tuples, tuple+")")
+		if len(tuples) == batchRows || size >= batchBytes {
+			if err := flush(); err != nil {
+				return err
+			}
 		}
 		return onRow()
 	})
-	if err := cmp.Or(err, flush()); err != nil {
+	if err == nil {
+		err = flush()
+	}
+	if err != nil {
 		return 0, err
 	}
 	written, err := eachRow(to, table, columns, func([]any) error { return nil })

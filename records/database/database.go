@@ -1,4 +1,4 @@
-// Package database opens the database that holds an app's data, SQLite or PostgreSQL, and runs
+// Package database opens the database that holds apps' data, SQLite or PostgreSQL, and runs
 // transactions on it. Statements are the same for both. They use $1 placeholders, and $1 is always the app.
 package database
 
@@ -6,32 +6,31 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/riverqueue/river/riverdriver"
 )
 
-// ErrUnavailable is wrapped by every error that says the database cannot be reached. A write may have been stored all the same.
+// ErrUnavailable is wrapped by every error that means that the database could not be reached.
+// A write that fails with it may still have been stored.
 var ErrUnavailable = errors.New("the database is unavailable")
 
-// importPatience is how long a write waits for an import.
-const importPatience = 5 * time.Second
-
-// A backend is what differs between the two.
+// A backend implements what differs between SQLite and PostgreSQL.
 type backend interface {
-	// statement gives a query as tx, which may be nil, runs it.
+	// statement prepares a query for tx, or for no transaction if tx is nil.
 	statement(tx *sql.Tx, query string) (statement, error)
-	// begin starts a transaction. One that writes is alone in its area from then on.
-	begin(area *Area) (*transaction, error)
-	// lane gives the one of count lanes in which an area's writers queue.
-	lane(area Area, count int) int
+	// begin starts a transaction that holds the locks of an app's area. With a nil area it only reads.
+	begin(app string, area *Area) (*transaction, error)
+	// classify wraps ErrUnavailable around an error that means an outage.
+	classify(error) error
 	now() time.Time
-	explain(error) error
 	ping(context.Context) error
-	queue() (driver riverdriver.Driver[*sql.Tx], name string)
-	sever()
+	knownOutage() error
+	// publish tells other processes of committed changes, and listen receives theirs.
+	publish([]Change) error
+	listen(ctx context.Context, changed func(Change), health func(error)) (Listener, error)
+	queue(app string) (driver riverdriver.Driver[*sql.Tx], name string)
+	disconnect()
 	close() error
 }
 
@@ -45,121 +44,85 @@ type transaction struct {
 	commit, release func() error
 }
 
-// An Area is a part of an app's data. Its writers take turns, across all hosts, so each may read and then write.
-type Area string
-
-const (
-	general Area = ""
-	// AllPools excludes the writers of every pool.
-	AllPools Area = "pools"
-	// Everything excludes the writers of all other areas.
-	Everything Area = "*"
-)
-
-// Pool is the area of one owner's records and files.
-func Pool(owner string) Area { return Area("pool " + owner) }
+// A connection is what the apps in one database share.
+type connection struct {
+	backend
+	name   string
+	shared bool
+	// statementTimeout is 0 for SQLite, where statements are short and a timer would double their cost.
+	statementTimeout time.Duration
+	announcer        announcer
+}
 
 // A DB is one app's view of a database.
 type DB struct {
-	backend
-	app, name string
-	// patience bounds a statement. With 0 there is no bound: a local one is short, and watching it costs as much again.
-	patience time.Duration
-	// lanes let writers queue here, in order, where SQLite would have them sleep and retry, and PostgreSQL hold a connection.
-	lanes [4]chan struct{}
-	// taken counts the writers of AllPools, which take long.
-	taken atomic.Int32
+	*connection
+	app     string
+	writers *writerQueues
 }
 
-func newDB(b backend, app, name string, patience time.Duration) *DB {
-	db := &DB{backend: b, app: app, name: name, patience: patience}
-	for i := range db.lanes {
-		db.lanes[i] = make(chan struct{}, 1)
-	}
-	return db
+func (c *connection) forApp(app string) *DB {
+	return &DB{connection: c, app: app, writers: newWriterQueues(c.shared)}
 }
+
+// ForApp returns another app's view of a PostgreSQL database, on the same connections.
+// A SQLite database holds a single app, so it returns itself.
+func (db *DB) ForApp(app string) *DB {
+	if !db.shared {
+		return db
+	}
+	return db.forApp(app)
+}
+
+// App is the name under which the app's data is stored.
+func (db *DB) App() string { return db.app }
 
 // String names the database, without a password.
 func (db *DB) String() string { return db.name }
 
 // Shared reports whether other hosts may serve from the database too.
-func (db *DB) Shared() bool {
-	_, shared := db.backend.(*postgres)
-	return shared
-}
+func (db *DB) Shared() bool { return db.shared }
 
 // Now is the database's time, which all its hosts agree on.
 func (db *DB) Now() time.Time { return db.now() }
 
-// Ping looks whether the database answers. While it does not, statements fail at once, so whoever pings must go on doing so.
+// Ping checks that the database answers. It does not wait for the connections that statements use.
 func (db *DB) Ping(ctx context.Context) error { return db.ping(ctx) }
 
-// Queue gives the database as River's driver, and the name of the app's queue.
-func (db *DB) Queue() (riverdriver.Driver[*sql.Tx], string) { return db.queue() }
+// Outage returns why the database does not answer, or nil. It is known only after [DB.Listen].
+func (db *DB) Outage() error { return db.knownOutage() }
 
-// Sever breaks every connection to a server for good, so that nothing is left waiting for one that does not answer.
-func (db *DB) Sever() { db.sever() }
+// Queue returns the database as River's driver, and the name of the app's job queue.
+func (db *DB) Queue() (riverdriver.Driver[*sql.Tx], string) { return db.queue(db.app) }
 
-// Close waits for running statements, and closes the database.
-func (db *DB) Close() error { return db.close() }
+// Disconnect permanently breaks every connection, which ends all waits for a server that does not answer.
+func (db *DB) Disconnect() { db.disconnect() }
 
-// Direct returns a Tx in which each statement stands alone.
-func (db *DB) Direct() Tx { return Tx{db: db, patience: db.patience} }
+// Close waits for running statements, and closes the database for all its apps.
+func (db *DB) Close() error {
+	db.announcer.flush()
+	return db.close()
+}
+
+// Direct returns a Tx for reads that need no common snapshot.
+func (db *DB) Direct() Tx { return Tx{db: db, timeout: db.statementTimeout} }
 
 // Read runs fn on one snapshot of the data.
 func (db *DB) Read(fn func(Tx) error) error { return db.transact(nil, fn) }
 
-// Write is [DB.WriteIn] for all that is in no pool.
-func (db *DB) Write(ctx context.Context, fn func(Tx) error) error {
-	return db.WriteIn(ctx, general, fn)
-}
-
-type guardKey struct{}
-
-// WithGuard has every write under the returned context begin with guard, which may refuse it.
-func WithGuard(ctx context.Context, guard func(Tx) error) context.Context {
-	return context.WithValue(ctx, guardKey{}, guard)
-}
-
-// WriteIn runs fn in a transaction, which is stored when WriteIn returns nil.
-func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
-	lane := db.lanes[db.lane(area, len(db.lanes))]
-	var impatient <-chan time.Time
-	if db.taken.Load() > 0 {
-		impatient = time.After(importPatience)
-	}
-	if area == AllPools {
-		db.taken.Add(1)
-		defer db.taken.Add(-1)
-	}
-	select {
-	case lane <- struct{}{}:
-		defer func() { <-lane }()
-	case <-impatient:
-		return fmt.Errorf("%w: an import holds it; retry once that is over", ErrUnavailable)
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return db.transact(&area, func(tx Tx) error {
-		if guard, guarded := ctx.Value(guardKey{}).(func(Tx) error); guarded {
-			if err := guard(tx); err != nil {
-				return err
-			}
-		}
-		return fn(tx)
-	})
-}
-
 func (db *DB) transact(area *Area, fn func(Tx) error) error {
-	tx, err := db.begin(area)
+	tx, err := db.begin(db.app, area)
 	if err != nil {
-		return db.explain(err)
+		return db.classify(err)
 	}
 	defer func() { _ = tx.release() }() // After a commit there is nothing to roll back.
-	if err := fn(Tx{db, tx.Tx, db.patience}); err != nil {
+	var topics []Topic
+	if err := fn(Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, topics: &topics}); err != nil {
 		return err
 	}
-	return db.explain(tx.commit())
+	if err := tx.commit(); err != nil {
+		return db.classify(err)
+	}
+	db.announce(topics)
+	return nil
 }

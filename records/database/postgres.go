@@ -3,22 +3,17 @@ package database
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
+	"crypto/rand"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/riverdriver"
@@ -26,113 +21,95 @@ import (
 )
 
 const (
-	// maxConnections is for statements. One more listens for jobs.
+	// maxConnections is for statements. A host has one more, to listen for changes.
 	maxConnections   = 8
 	connectTimeout   = 5 * time.Second
 	statementTimeout = 15 * time.Second
-	// idleTransactionTimeout is how long a host that has been paused can keep the others from writing.
+	// idleTransactionTimeout is how long a host that has been paused can hold its locks.
 	idleTransactionTimeout = 5 * time.Second
 
 	clockQuery = "(extract(epoch FROM clock_timestamp()) * 1000000)::bigint"
 )
 
 type postgres struct {
-	pool     *sql.DB
-	listener *pgxpool.Pool
-	app      string
-	cut      context.CancelFunc
-	clock    atomic.Pointer[reading]
-	down     atomic.Pointer[error] // What the last ping failed with.
+	config *pgx.ConnConfig
+	pool   *sql.DB
+	// sender tells this process's notifications from others'.
+	sender string
+	// disconnectAll closes every socket.
+	disconnectAll context.CancelFunc
+	clock         atomic.Pointer[clockReading]
+	outage        atomic.Pointer[error] // Set while the listener cannot reach the server.
 }
 
-// A reading is the server's time, and ours when it came.
-type reading struct{ server, local time.Time }
+// A clockReading is the server's time, and the local time at which it arrived.
+type clockReading struct{ server, local time.Time }
 
-// OpenPostgres opens an app's part of a database, creating or migrating the schema as needed. One that serves shows in [DB.HasHosts].
-func OpenPostgres(ctx context.Context, address, app string, serves bool) (*DB, error) {
+// OpenPostgres opens an app's view of a database, and creates or migrates the schema as needed.
+func OpenPostgres(ctx context.Context, address, app string) (*DB, error) {
 	config, name, err := parseURL(address)
 	if err != nil {
 		return nil, err
 	}
-	p, c := &postgres{app: app}, config.ConnConfig
-	c.ConnectTimeout = cmp.Or(c.ConnectTimeout, connectTimeout)
-	c.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(idleTransactionTimeout.Milliseconds(), 10)
-	if c.RuntimeParams["application_name"] = "tierhost"; serves {
-		c.RuntimeParams["application_name"] = p.hostName()
-	}
-	severed, sever := context.WithCancel(context.Background())
-	dial := c.DialFunc
-	p.cut, config.MaxConns = sever, 1
-	c.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["application_name"] = "tierhost"
+	config.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(idleTransactionTimeout.Milliseconds(), 10)
+
+	disconnected, disconnectAll := context.WithCancel(context.Background())
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return severable{conn, context.AfterFunc(severed, func() { _ = conn.Close() })}, nil
+		return trackedConn{conn, context.AfterFunc(disconnected, func() { _ = conn.Close() })}, nil
 	}
-	if p.listener, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return nil, err
-	}
-	p.pool = stdlib.OpenDB(*c)
+
+	p := &postgres{config: config, pool: stdlib.OpenDB(*config), sender: rand.Text(), disconnectAll: disconnectAll}
 	p.pool.SetMaxOpenConns(maxConnections)
 	p.pool.SetMaxIdleConns(maxConnections)
-	if err := p.migrate(ctx, c); err != nil {
+	if err := p.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %s", name, oneLine(err)), p.close())
 	}
-	return newDB(p, app, name, statementTimeout), nil
+	c := &connection{backend: p, name: name, shared: true, statementTimeout: statementTimeout}
+	return c.forApp(app), nil
 }
 
-// A severable connection is closed when its database is severed.
-type severable struct {
+// A trackedConn is closed by [DB.Disconnect].
+type trackedConn struct {
 	net.Conn
-	forget func() bool
+	untrack func() bool
 }
 
-func (c severable) Close() error {
-	if !c.forget() {
-		return nil // It has been severed, or closed before.
+func (c trackedConn) Close() error {
+	if !c.untrack() {
+		return nil // It is closed already.
 	}
 	return c.Conn.Close()
 }
 
-func (p *postgres) sever() { p.cut() }
+func (p *postgres) disconnect() { p.disconnectAll() }
 
-func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }
-
-func (p *postgres) migrate(ctx context.Context, config *pgx.ConnConfig) error {
+func (p *postgres) migrate(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, migrateTimeout)
 	defer cancel()
-	holder, err := pgx.ConnectConfig(ctx, config)
+	conn, err := pgx.ConnectConfig(ctx, p.config)
 	if err != nil {
 		return err
 	}
-	defer holder.Close(ctx) // That gives up the lock.
-	if encoding := holder.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
+	defer conn.Close(ctx) // This releases the lock.
+	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
 		return fmt.Errorf("its encoding is %s; create it with ENCODING 'UTF8'", encoding)
 	}
-	// A process that is paused here must not keep all others from starting.
-	if _, err := holder.Exec(ctx, "SELECT set_config('idle_session_timeout', '1min', false), pg_advisory_lock($1)", lockKey("migrations")); err != nil {
+	// The timeout keeps a process that is paused here from blocking the start of all others.
+	const lock = "SELECT set_config('idle_session_timeout', '1min', false), pg_advisory_lock($1)"
+	if _, err := conn.Exec(ctx, lock, lockKey("migrations")); err != nil {
 		return fmt.Errorf("waiting for another host to migrate it: %w", err)
 	}
 	if err := migrate(ctx, p.pool, goose.DialectPostgres, "postgres", riverdatabasesql.New(p.pool)); err != nil {
 		return err
 	}
-	return p.ping(ctx)
-}
-
-func lockKey(parts ...any) int64 {
-	sum := sha256.Sum256(fmt.Appendf(nil, "tierhost %q", parts))
-	return int64(binary.BigEndian.Uint64(sum[:]))
-}
-
-func (p *postgres) hostName() string { return fmt.Sprintf("tierhost host %x", uint64(lockKey(p.app))) }
-
-// HasHosts reports whether any host serves the app from a shared database.
-func (db *DB) HasHosts(ctx context.Context) (serving bool, err error) {
-	if p, shared := db.backend.(*postgres); shared {
-		err = p.pool.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1)", p.hostName()).Scan(&serving)
-	}
-	return serving, db.explain(err)
+	return p.readClock(ctx, conn)
 }
 
 // unprepared leaves preparing to pgx, which does it once on each connection.
@@ -145,15 +122,15 @@ type unprepared struct {
 }
 
 func (s unprepared) ExecContext(ctx context.Context, args ...any) (sql.Result, error) {
-	return s.on.ExecContext(ctx, s.query, asText(args)...)
+	return s.on.ExecContext(ctx, s.query, validText(args)...)
 }
 
 func (s unprepared) QueryContext(ctx context.Context, args ...any) (*sql.Rows, error) {
-	return s.on.QueryContext(ctx, s.query, asText(args)...)
+	return s.on.QueryContext(ctx, s.query, validText(args)...)
 }
 
-// asText lets a lookup by a name that no text column can hold find nothing, where PostgreSQL would fail it.
-func asText(args []any) []any {
+// validText replaces what a text column cannot hold, so that a lookup by such a name finds nothing instead of failing.
+func validText(args []any) []any {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
 			args[i] = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
@@ -166,73 +143,99 @@ func (p *postgres) statement(tx *sql.Tx, query string) (statement, error) {
 	if tx != nil {
 		return unprepared{tx, query}, nil
 	}
-	return unprepared{p.pool, query}, p.known()
+	return unprepared{p.pool, query}, p.knownOutage()
 }
 
-// known gives the last ping's failure, if it had one.
-func (p *postgres) known() error {
-	if err := p.down.Load(); err != nil {
+func (p *postgres) knownOutage() error {
+	if err := p.outage.Load(); err != nil {
 		return *err
 	}
 	return nil
 }
 
-func (p *postgres) begin(area *Area) (*transaction, error) {
-	if err := p.known(); err != nil {
+func (p *postgres) begin(app string, area *Area) (*transaction, error) {
+	if err := p.knownOutage(); err != nil {
 		return nil, err
 	}
-	// The context is the transaction's for good, so it is cut only while it begins or ends.
+	// The context lasts as long as the transaction, so the timeout runs only while that begins or ends.
 	ctx, cancel := context.WithCancel(context.Background())
-	watchdog := time.AfterFunc(statementTimeout, cancel)
-	defer watchdog.Stop()
+	timeout := time.AfterFunc(statementTimeout, cancel)
+	defer timeout.Stop()
 	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted}
 	if area == nil {
 		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
 	}
 	tx, err := p.pool.BeginTx(ctx, options)
 	if err == nil && area != nil {
-		err = p.lock(ctx, tx, *area)
+		err = p.lockArea(ctx, tx, app, *area)
 	}
 	if err != nil {
-		cancel() // It rolls back.
+		cancel() // This rolls back.
 		return nil, err
 	}
-	return &transaction{tx, func() error {
-		watchdog.Reset(statementTimeout)
+	commit := func() error {
+		timeout.Reset(statementTimeout)
 		return tx.Commit()
-	}, func() error {
-		watchdog.Reset(statementTimeout)
+	}
+	release := func() error {
+		timeout.Reset(statementTimeout)
 		defer cancel()
-		defer watchdog.Stop()
+		defer timeout.Stop()
 		return tx.Rollback()
-	}}, nil
+	}
+	return &transaction{Tx: tx, commit: commit, release: release}, nil
 }
 
-func (p *postgres) lock(ctx context.Context, tx *sql.Tx, area Area) error {
-	// Locks are taken from the widest down, so none can wait for another in a circle.
-	const shared, exclusive = "pg_advisory_xact_lock_shared(%d)::text", "pg_advisory_xact_lock(%d)::text"
-	// Whoever takes more than one area works on a file or another database meanwhile, and may leave this one waiting.
-	const long = "set_config('idle_in_transaction_session_timeout', '10min', true)"
-	locks, keys := []string{shared, shared, exclusive}, []any{lockKey(p.app, Everything), lockKey(p.app, AllPools), lockKey(p.app, area)}
+// lockArea takes an area's locks from the widest to the narrowest, which rules out deadlocks among them.
+// It reads the clock in the same round trip.
+func (p *postgres) lockArea(ctx context.Context, tx *sql.Tx, app string, area Area) error {
+	var calls []string
+	var keys []any
+	lock := func(function string, area Area) {
+		keys = append(keys, lockKey(app, area))
+		calls = append(calls, fmt.Sprintf("%s($%d)::text", function, len(keys)))
+	}
+	const shared, exclusive = "pg_advisory_xact_lock_shared", "pg_advisory_xact_lock"
+	// An import or a copy is idle while it works on a file or on another database.
+	const allowIdling = "set_config('idle_in_transaction_session_timeout', '10min', true)"
 	switch area {
 	case Everything:
-		locks, keys = []string{exclusive, long}, keys[:1]
+		lock(exclusive, Everything)
+		calls = append(calls, allowIdling)
 	case AllPools:
-		locks, keys = []string{shared, exclusive, long}, keys[:2]
+		lock(shared, Everything)
+		lock(exclusive, AllPools)
+		calls = append(calls, allowIdling)
 	case general:
-		locks, keys = []string{shared, exclusive}, []any{keys[0], keys[2]}
+		lock(shared, Everything)
+		// Hosts of the first release take this lock exclusively, and no narrower ones.
+		// Sharing it lets them run beside this host during an upgrade.
+		lock(shared, general)
+	default:
+		lock(shared, Everything)
+		lock(shared, AllPools)
+		lock(exclusive, area)
 	}
-	query := fmt.Sprintf("SELECT "+strings.ReplaceAll(strings.Join(locks, " || "), "%d", "$%d")+", "+clockQuery, []any{1, 2, 3}[:len(keys)]...)
 	var micros int64
-	err := tx.QueryRowContext(ctx, query, keys...).Scan(new(string), &micros)
-	p.setClock(micros, err)
-	return err
+	query := "SELECT " + strings.Join(calls, " || ") + ", " + clockQuery
+	if err := tx.QueryRowContext(ctx, query, keys...).Scan(new(string), &micros); err != nil {
+		return err
+	}
+	p.setClock(micros)
+	return nil
 }
 
-func (p *postgres) setClock(micros int64, err error) {
-	if err == nil {
-		p.clock.Store(&reading{time.UnixMicro(micros), time.Now()})
+func (p *postgres) readClock(ctx context.Context, conn *pgx.Conn) error {
+	var micros int64
+	if err := conn.QueryRow(ctx, "SELECT "+clockQuery).Scan(&micros); err != nil {
+		return err
 	}
+	p.setClock(micros)
+	return nil
+}
+
+func (p *postgres) setClock(micros int64) {
+	p.clock.Store(&clockReading{server: time.UnixMicro(micros), local: time.Now()})
 }
 
 func (p *postgres) now() time.Time {
@@ -240,49 +243,16 @@ func (p *postgres) now() time.Time {
 	return last.server.Add(time.Since(last.local))
 }
 
-func (p *postgres) lane(area Area, count int) int {
-	if area == general {
-		return 0
-	}
-	return 1 + int(crc32.ChecksumIEEE([]byte(area)))%(count-1)
-}
-
 func (p *postgres) ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	var micros int64
-	err := p.pool.QueryRowContext(ctx, "SELECT "+clockQuery).Scan(&micros)
-	if p.setClock(micros, err); err == nil {
-		p.down.Store(nil)
-	} else if !errors.Is(ctx.Err(), context.Canceled) {
-		err = unavailable(err)
-		p.down.Store(&err)
+	conn, err := pgx.ConnectConfig(ctx, p.config)
+	if err != nil {
+		return unavailable(err)
 	}
-	return err
+	return conn.Close(ctx)
 }
 
-func unavailable(cause error) error { return fmt.Errorf("%w: %s", ErrUnavailable, oneLine(cause)) }
-
-// outageCodes are the beginnings of the SQLSTATEs of a lost connection, a lack of resources, a shutdown, an idle transaction and a standby.
-var outageCodes = []string{"08", "53", "57", "25P03", "25006"}
-
-func (p *postgres) explain(err error) error {
-	if err == nil || errors.Is(err, ErrUnavailable) {
-		return err
-	}
-	// Whatever the server has not said itself is a failure to reach it.
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	if said, ok := errors.AsType[*pgconn.PgError](err); ok && !connecting && !slices.ContainsFunc(outageCodes, func(code string) bool { return strings.HasPrefix(said.Code, code) }) {
-		return err
-	}
-	return unavailable(err)
+func (p *postgres) queue(app string) (riverdriver.Driver[*sql.Tx], string) {
+	return riverdatabasesql.New(p.pool), fmt.Sprintf("app_%x", uint64(lockKey(app)))
 }
 
-func (p *postgres) queue() (riverdriver.Driver[*sql.Tx], string) {
-	return riverdatabasesql.NewWithPgxListener(p.pool, p.listener), fmt.Sprintf("app_%x", uint64(lockKey(p.app)))
-}
-
-func (p *postgres) close() error {
-	p.listener.Close()
-	return p.pool.Close()
-}
+func (p *postgres) close() error { return p.pool.Close() }

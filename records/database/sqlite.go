@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// sqliteApp stands for the one app in a data directory, so that renaming it hides nothing.
+	// sqliteApp stands for the one app in a data directory, so that its data survives a change of its name.
 	sqliteApp  = "local"
 	sqliteFile = "tierhost.db"
 
@@ -32,11 +33,13 @@ const (
 )
 
 type sqlite struct {
-	pool       *sql.DB
-	statements sync.Map // Query text to *sql.Stmt.
+	pool        *sql.DB
+	statements  sync.Map // Query text to *sql.Stmt.
+	changesPath string
+	listening   atomic.Bool
 }
 
-// SQLiteName gives a data directory's database as [DB.String] would.
+// SQLiteName returns the name of a data directory's database, as [DB.String] would.
 func SQLiteName(dataDir string) string { return "sqlite:" + dataDir }
 
 // HasSQLite reports whether a data directory holds a database.
@@ -51,7 +54,8 @@ func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	// SQLite would make the file, and so its journal, readable by all. Opening one that exists would drop this process's locks on it.
+	// Create the file first, since SQLite would make it and its journal readable by everyone.
+	// O_EXCL matters: closing a descriptor of an existing file would drop this process's locks on it.
 	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		_ = file.Close() // Nothing was written.
 	}
@@ -65,7 +69,9 @@ func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	if err := migrateSQLite(ctx, pool, filepath.Join(dataDir, "migrate.lock")); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), pool.Close())
 	}
-	return newDB(&sqlite{pool: pool}, sqliteApp, SQLiteName(dataDir), 0), nil
+	backend := &sqlite{pool: pool, changesPath: filepath.Join(dataDir, changesFile)}
+	c := &connection{backend: backend, name: SQLiteName(dataDir)}
+	return c.forApp(sqliteApp), nil
 }
 
 func migrateSQLite(ctx context.Context, pool *sql.DB, lockPath string) error {
@@ -98,7 +104,7 @@ func (s *sqlite) statement(tx *sql.Tx, query string) (statement, error) {
 }
 
 // begin needs no lock of its own, as SQLite has one writer at a time.
-func (s *sqlite) begin(area *Area) (*transaction, error) {
+func (s *sqlite) begin(_ string, area *Area) (*transaction, error) {
 	tx, err := s.pool.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: area == nil})
 	if err != nil {
 		return nil, err
@@ -106,13 +112,13 @@ func (s *sqlite) begin(area *Area) (*transaction, error) {
 	return &transaction{tx, tx.Commit, tx.Rollback}, nil
 }
 
-func (*sqlite) lane(Area, int) int         { return 0 }
 func (*sqlite) now() time.Time             { return time.Now() }
-func (*sqlite) explain(err error) error    { return err }
+func (*sqlite) classify(err error) error   { return err }
 func (*sqlite) ping(context.Context) error { return nil }
-func (*sqlite) sever()                     {}
+func (*sqlite) knownOutage() error         { return nil }
+func (*sqlite) disconnect()                {}
 func (s *sqlite) close() error             { return s.pool.Close() }
 
-func (s *sqlite) queue() (riverdriver.Driver[*sql.Tx], string) {
+func (s *sqlite) queue(string) (riverdriver.Driver[*sql.Tx], string) {
 	return riversqlite.New(s.pool), "default"
 }

@@ -9,33 +9,37 @@ import (
 
 // A Tx runs statements. They are not interrupted when a caller's context ends.
 type Tx struct {
-	db       *DB
-	tx       *sql.Tx
-	patience time.Duration
+	db      *DB
+	tx      *sql.Tx
+	timeout time.Duration // Of each statement; 0 for none.
+	topics  *[]Topic      // To announce after the commit.
 }
 
-// Now is the database's time, in Unix milliseconds. A transaction that writes has just asked for it.
+// Now is the database's time, in Unix milliseconds.
 func (t Tx) Now() int64 { return t.db.now().UnixMilli() }
 
-// SQL gives the transaction as River takes it.
+// SQL returns the underlying transaction, for River.
 func (t Tx) SQL() *sql.Tx { return t.tx }
 
-// Explain marks an error of what was done through [Tx.SQL], if it says that the database is unavailable.
-func (t Tx) Explain(err error) error { return t.db.explain(err) }
+// Classify wraps [ErrUnavailable] around an error from [Tx.SQL], if that error means an outage.
+func (t Tx) Classify(err error) error { return t.db.classify(err) }
 
-// Patient lifts the bound on a statement's time, for rows that go to a slow reader.
-func (t Tx) Patient() Tx { return Tx{db: t.db, tx: t.tx} }
+// WithoutTimeout lifts the limit on a statement's time, for rows that go to a slow reader.
+func (t Tx) WithoutTimeout() Tx {
+	t.timeout = 0
+	return t
+}
 
 func (t Tx) run(query string, args []any, use func(context.Context, statement, []any) error) error {
 	ctx := context.Background()
-	if t.patience > 0 {
+	if t.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, t.patience)
+		ctx, cancel = context.WithTimeout(ctx, t.timeout)
 		defer cancel()
 	}
 	s, err := t.db.statement(t.tx, query)
 	if err != nil {
-		return t.db.explain(err)
+		return t.db.classify(err)
 	}
 	return use(ctx, s, append([]any{t.db.app}, args...))
 }
@@ -44,7 +48,7 @@ func (t Tx) run(query string, args []any, use func(context.Context, statement, [
 func (t Tx) Exec(query string, args ...any) error {
 	return t.run(query, args, func(ctx context.Context, s statement, args []any) error {
 		_, err := s.ExecContext(ctx, args...)
-		return t.db.explain(err)
+		return t.db.classify(err)
 	})
 }
 
@@ -54,7 +58,7 @@ func (t Tx) Each(query string, args, dest []any, row func() error) error {
 	return t.query(query, args, func(rows *sql.Rows) error {
 		for rows.Next() {
 			if err := rows.Scan(dest...); err != nil {
-				return t.db.explain(err)
+				return t.db.classify(err)
 			}
 			if err := row(); err != nil {
 				return err
@@ -68,13 +72,13 @@ func (t Tx) query(query string, args []any, read func(*sql.Rows) error) error {
 	return t.run(query, args, func(ctx context.Context, s statement, args []any) error {
 		rows, err := s.QueryContext(ctx, args...)
 		if err != nil {
-			return t.db.explain(err)
+			return t.db.classify(err)
 		}
 		if err := read(rows); err != nil {
 			_ = rows.Close() // The first error is the one that matters.
 			return err
 		}
-		return t.db.explain(cmp.Or(rows.Err(), rows.Close()))
+		return t.db.classify(cmp.Or(rows.Err(), rows.Close()))
 	})
 }
 

@@ -42,6 +42,10 @@ func App(ctx context.Context, from, to Side, progress func(table string)) (resul
 			return records.Refuse(records.Conflict, "%s holds this app already; copy to a database that does not", target)
 		}
 		return from.DB.WriteIn(ctx, database.Everything, func(src database.Tx) (err error) {
+			// A command that is executing a run writes its journal under the run's row lock alone.
+			if err := src.Exec("SELECT id FROM runs WHERE app = $1 AND finished_at = 0" + src.RowLock(database.ForUpdate)); err != nil {
+				return err
+			}
 			if result.Rows, err = copyTables(ctx, src, dst, progress); err != nil {
 				return err
 			}
@@ -88,7 +92,7 @@ func markMoved(src database.Tx, target string) (count int64, err error) {
 	return count, err
 }
 
-// settle ends a move to target: for good if the data has arrived there, and else by giving the source its runs back.
+// settle completes a move if the data has arrived at the target, and otherwise gives the source its runs back.
 func settle(src, dst database.Tx, target string) error {
 	var ids []string
 	var id, begunTo string
@@ -112,7 +116,7 @@ func settle(src, dst database.Tx, target string) error {
 	for _, id := range ids {
 		var err error
 		if arrived {
-			err = runs.ReleaseWrites(src, id)
+			err = runs.WithdrawRequests(src, id)
 		} else {
 			err = src.Exec("UPDATE runs SET finished_at = 0, (status, error) = (SELECT status, error FROM moving_runs WHERE app = $1 AND run_id = $2) WHERE app = $1 AND id = $2", id)
 		}

@@ -8,6 +8,12 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
+// Topic is announced when another release becomes active.
+const Topic database.Topic = "releases"
+
+// lock lets one transaction at a time number or activate a release.
+const lock = "releases"
+
 // A Release never changes. The migration that makes its table explains each field.
 type Release struct {
 	Number                              int
@@ -57,6 +63,9 @@ func Active(tx database.Tx) (Release, error) {
 
 // Add numbers a release whose files are stored, and makes it active.
 func Add(tx database.Tx, r Release) (Release, error) {
+	if err := tx.Lock(lock); err != nil {
+		return r, err
+	}
 	last, err := one(tx, nil, "TRUE")
 	if err != nil {
 		return r, err
@@ -70,6 +79,9 @@ func Add(tx database.Tx, r Release) (Release, error) {
 
 // Rollback makes another release active: the one with a number, or for 0 the one before the active one.
 func Rollback(tx database.Tx, number int) (Release, error) {
+	if err := tx.Lock(lock); err != nil {
+		return Release{}, err
+	}
 	target, err := Active(tx)
 	switch {
 	case err != nil:
@@ -89,5 +101,6 @@ func activate(tx database.Tx, r Release) (Release, error) {
 		return r, err
 	}
 	r.Active = true
+	tx.Announce(Topic)
 	return r, tx.Exec("UPDATE releases SET active = TRUE WHERE app = $1 AND number = $2", r.Number)
 }

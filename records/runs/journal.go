@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -14,16 +13,13 @@ const (
 	Effect = "effect"
 )
 
-// maxPendingSignals bounds the signals that one run has yet to wait for.
-const maxPendingSignals = 1000
-
-// A Place tells an entry from all others of its run, on every replay.
+// A Place identifies an entry within its run, and is the same on every replay.
 type Place struct {
 	Kind, Name         string
 	Parent, Occurrence int
 }
 
-// An Entry is one line of a durable run's journal. The migration that makes its table explains each field.
+// An Entry is one line of a durable run's journal. The migration that creates its table explains each field.
 type Entry struct {
 	Seq int
 	Place
@@ -35,7 +31,10 @@ type Entry struct {
 	Value                         string
 }
 
-const entryColumns = "seq, kind, name, parent, occurrence, status, has_undo, attempts, failures, wake_at, started_at, finished_at, finish_seq, value"
+const entryColumns = "seq, kind, name, parent, occurrence, status, has_undo, attempts, failures, " +
+	"wake_at, started_at, finished_at, finish_seq, value"
+
+var entryFieldCount = len(new(Entry).fields())
 
 func (e *Entry) fields() []any {
 	return []any{
@@ -45,7 +44,7 @@ func (e *Entry) fields() []any {
 }
 
 var putEntry = func() string {
-	values := placeholders(3, len(new(Entry).fields()))
+	values := placeholders(3, entryFieldCount)
 	return "INSERT INTO journal (app, run_id, " + entryColumns + ") VALUES ($1, $2, " + values + ") " +
 		"ON CONFLICT (app, run_id, seq) DO UPDATE SET (" + entryColumns + ") = (" + values + ")"
 }()
@@ -58,48 +57,28 @@ func PutEntry(tx database.Tx, runID string, e *Entry) error {
 // Journal returns a run's entries in order.
 func Journal(tx database.Tx, runID string) (entries []*Entry, err error) {
 	var row Entry
-	err = tx.Each("SELECT "+entryColumns+" FROM journal WHERE app = $1 AND run_id = $2 ORDER BY seq", []any{runID}, row.fields(), func() error {
+	const query = "SELECT " + entryColumns + " FROM journal WHERE app = $1 AND run_id = $2 ORDER BY seq"
+	err = tx.Each(query, []any{runID}, row.fields(), func() error {
 		entries = append(entries, new(row))
 		return nil
 	})
 	return entries, err
 }
 
-// HasUndos reports whether any step of a run has completed with an undo.
-func HasUndos(tx database.Tx, runID string) (bool, error) {
-	return tx.Get("SELECT seq FROM journal WHERE app = $1 AND run_id = $2 AND has_undo = $3 AND status = $4 LIMIT 1", []any{runID, true, Completed}, new(int))
+// Contents says what a durable run has stored besides its own row.
+type Contents struct {
+	Undos         bool // A step has completed with an undo.
+	AwaitedSignal bool // A signal is pending that one of its waits would take.
+	Writes        bool
 }
 
-// AddSignal keeps a signal until a wait takes it.
-func AddSignal(tx database.Tx, runID, name string, payload []byte, now int64) error {
-	var pending, last int
-	if _, err := tx.Get("SELECT count(*), coalesce(max(seq), 0) FROM signals WHERE app = $1 AND run_id = $2", []any{runID}, &pending, &last); err != nil {
-		return err
-	}
-	if pending >= maxPendingSignals {
-		return records.Refuse(records.Conflict, "run %s has %d signals that it has not waited for; send no more until it has", runID, pending)
-	}
-	return tx.Exec("INSERT INTO signals (app, run_id, seq, name, sent_at, payload) VALUES ($1, $2, $3, $4, $5, $6)", runID, last+1, name, now, string(payload))
-}
-
-// TakeSignal removes the oldest signal of a name that was sent by a time, and returns its payload or "".
-func TakeSignal(tx database.Tx, runID, name string, sentBy int64) (payload string, err error) {
-	_, err = tx.Get(`
-		DELETE FROM signals WHERE app = $1 AND run_id = $2
-		AND seq = (SELECT min(seq) FROM signals WHERE app = $1 AND run_id = $2 AND name = $3 AND sent_at <= $4)
-		RETURNING payload`, []any{runID, name, sentBy}, &payload)
-	return payload, err
-}
-
-// PendingSignal names one that no wait has taken, or gives "".
-func PendingSignal(tx database.Tx, runID string) (name string, err error) {
-	_, err = tx.Get("SELECT name FROM signals WHERE app = $1 AND run_id = $2 LIMIT 1", []any{runID}, &name)
-	return name, err
-}
-
-// HasAwaitedSignal reports whether a signal is pending that one of the run's waits would take.
-func HasAwaitedSignal(tx database.Tx, runID string) (bool, error) {
-	return tx.Get(`
-		SELECT s.seq FROM signals AS s WHERE s.app = $1 AND s.run_id = $2
-		AND s.name IN (SELECT name FROM journal WHERE app = $1 AND run_id = $2 AND kind = $3 AND status = $4) LIMIT 1`, []any{runID, Wait, Waiting}, new(int))
+// Inspect returns a run's contents, in one query.
+func Inspect(tx database.Tx, runID string) (c Contents, err error) {
+	_, err = tx.Get(`SELECT
+		EXISTS (SELECT 1 FROM journal WHERE app = $1 AND run_id = $2 AND has_undo AND status = 'completed'),
+		EXISTS (SELECT 1 FROM signals WHERE app = $1 AND run_id = $2 AND name IN (
+			SELECT name FROM journal WHERE app = $1 AND run_id = $2 AND kind = 'wait' AND status = 'waiting')),
+		EXISTS (SELECT 1 FROM writes WHERE app = $1 AND run_id = $2)`,
+		[]any{runID}, &c.Undos, &c.AwaitedSignal, &c.Writes)
+	return c, err
 }

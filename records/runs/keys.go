@@ -10,10 +10,15 @@ type Key struct {
 	ExpiresAt   int64
 }
 
-// FindKey returns the key of that scope and name, or nil if there is none or it has expired.
-func FindKey(tx database.Tx, scope, name string, now int64) (*Key, error) {
+// LockKey keeps other transactions from a key, and returns it. It returns nil if the key is new or has expired.
+func LockKey(tx database.Tx, scope, name string, now int64) (*Key, error) {
+	if err := tx.Lock("key", scope, name); err != nil {
+		return nil, err
+	}
 	key := &Key{Scope: scope, Name: name}
-	found, err := tx.Get("SELECT fingerprint, run_id, expires_at FROM run_keys WHERE app = $1 AND scope = $2 AND name = $3 AND expires_at > $4",
+	found, err := tx.Get(`
+		SELECT fingerprint, run_id, expires_at FROM run_keys
+		WHERE app = $1 AND scope = $2 AND name = $3 AND expires_at > $4`,
 		[]any{scope, []byte(name), now}, &key.Fingerprint, &key.RunID, &key.ExpiresAt)
 	if !found {
 		return nil, err
@@ -21,7 +26,7 @@ func FindKey(tx database.Tx, scope, name string, now int64) (*Key, error) {
 	return key, err
 }
 
-// PutKey stores a key, in place of an expired one.
+// PutKey stores a key that the transaction has locked, replacing an expired one.
 func PutKey(tx database.Tx, key Key) error {
 	return tx.Exec(`
 		INSERT INTO run_keys (app, scope, name, fingerprint, run_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6)

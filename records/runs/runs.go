@@ -1,6 +1,9 @@
-// Package runs stores runs, their journals and the programs that they run. It
-// decides nothing but which changes of status are possible. Its functions work
-// within the caller's transaction. Times are Unix milliseconds, and 0 is none.
+// Package runs stores runs, with their journals, signals and effects. It holds no rules about what
+// happens to a run. Its functions work within the caller's transaction. Times are Unix milliseconds,
+// and 0 means none.
+//
+// On PostgreSQL, transactions on runs are concurrent. The functions whose names begin with Lock take
+// the locks that make a read followed by a write safe.
 package runs
 
 import (
@@ -14,6 +17,9 @@ import (
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
 )
+
+// Topic is announced when a run, one of its approvals or a schedule changes.
+const Topic database.Topic = "runs"
 
 // The triggers of a run.
 const (
@@ -40,24 +46,32 @@ type Run struct {
 	Stalls                       int
 	ChangedAt                    int64
 	Nudged, StopEarly            bool
+
+	storedFence int64 // Fence as it was last read or written.
 }
 
 const (
 	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key"
-	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, job_id, fence, stalls, nudged, stop_early, changed_at"
-	columns         = fixedColumns + ", " + changingColumns
+	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, " +
+		"job_id, fence, stalls, nudged, stop_early, changed_at"
+	columns = fixedColumns + ", " + changingColumns
 )
 
-// fields serve both to scan into and as arguments.
+// fields returns pointers that serve both to scan into and as arguments.
 func (r *Run) fields() []any {
-	return append([]any{&r.ID, &r.Op, &r.Member, &r.Trigger, &r.Cause, &r.Depth, &r.Durable, &r.ProgramVersion, &r.CreatedAt, &r.SlotKey}, r.changingFields()...)
+	return append([]any{
+		&r.ID, &r.Op, &r.Member, &r.Trigger, &r.Cause, &r.Depth, &r.Durable, &r.ProgramVersion, &r.CreatedAt, &r.SlotKey,
+	}, r.changingFields()...)
 }
 
 func (r *Run) changingFields() []any {
-	return []any{&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked, &r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly, &r.ChangedAt}
+	return []any{
+		&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked,
+		&r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly, &r.ChangedAt,
+	}
 }
 
-// placeholders lists count of them, from $first.
+// placeholders returns count placeholders, starting at $first.
 func placeholders(first, count int) string {
 	list := make([]string, count)
 	for i := range list {
@@ -68,107 +82,86 @@ func placeholders(first, count int) string {
 
 var (
 	insertRun = "INSERT INTO runs (app, " + columns + ") VALUES (" + placeholders(1, 1+len(new(Run).fields())) + ")"
-	updateRun = "UPDATE runs SET (" + changingColumns + ") = (" + placeholders(3, len(new(Run).changingFields())) + ") WHERE app = $1 AND id = $2"
+	updateRun = "UPDATE runs SET (" + changingColumns + ") = (" + placeholders(4, len(new(Run).changingFields())) + ") " +
+		"WHERE app = $1 AND id = $2 AND fence = $3 RETURNING fence"
+	idPattern = regexp.MustCompile(`^run_[0-9a-f]{32}$`)
 )
 
-// NewID makes ids that sort by time.
+// NewID returns a new id. Ids sort by the time of their creation.
 func NewID() string {
 	id := uuid.Must(uuid.NewV7())
 	return "run_" + hex.EncodeToString(id[:])
 }
 
 // IsID reports whether text has the form of an id.
-func IsID(text string) bool { return idForm.MatchString(text) }
-
-var idForm = regexp.MustCompile(`^run_[0-9a-f]{32}$`)
+func IsID(text string) bool { return idPattern.MatchString(text) }
 
 // Insert stores a new run.
 func Insert(tx database.Tx, r *Run) error {
-	if err := r.Check(); err != nil {
-		return fmt.Errorf("refusing to store run %s: %w", r.ID, err)
+	if err := r.prepareWrite(tx); err != nil {
+		return err
 	}
-	r.ChangedAt = tx.Now()
+	r.storedFence = r.Fence
 	return tx.Exec(insertRun, r.fields()...)
 }
 
-// Save stores the changes to a run that this transaction has read.
+// Save stores the changes to a run that this transaction has locked.
+// It returns [ErrLeaseLost] if another activation has claimed the run since it was read.
 func Save(tx database.Tx, r *Run) error {
+	if err := r.prepareWrite(tx); err != nil {
+		return err
+	}
+	saved, err := tx.Get(updateRun, append([]any{r.ID, r.storedFence}, r.changingFields()...), &r.storedFence)
+	if err == nil && !saved {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+func (r *Run) prepareWrite(tx database.Tx) error {
 	if err := r.Check(); err != nil {
 		return fmt.Errorf("refusing to store run %s: %w", r.ID, err)
 	}
 	r.ChangedAt = tx.Now()
-	return tx.Exec(updateRun, append([]any{r.ID}, r.changingFields()...)...)
+	tx.Announce(Topic)
+	return nil
 }
 
 // Get returns a run, whether or not it passes [Run.Check].
-func Get(tx database.Tx, id string) (*Run, error) {
-	found, err := where(tx, "id = $2", id)
-	if err == nil && len(found) == 0 {
-		return nil, NoSuchRun(id)
-	}
-	if err != nil {
+func Get(tx database.Tx, id string) (*Run, error) { return one(tx, id, "") }
+
+// Lock returns a run, and keeps every other writer from it. That includes its activation.
+func Lock(tx database.Tx, id string) (*Run, error) { return one(tx, id, database.ForUpdate) }
+
+// LockForSignal is [Lock], except that the run's activation can go on writing its journal.
+// Two runs can therefore signal each other at the same time without a deadlock.
+func LockForSignal(tx database.Tx, id string) (*Run, error) {
+	return one(tx, id, database.ForNoKeyUpdate)
+}
+
+func one(tx database.Tx, id string, lock database.RowLock) (*Run, error) {
+	found, err := where(tx, "id = $2"+tx.RowLock(lock), id)
+	switch {
+	case err != nil:
 		return nil, err
+	case len(found) == 0:
+		return nil, NoSuchRun(id)
 	}
 	return found[0], nil
 }
 
-// NoSuchRun is the refusal of an id.
+// NoSuchRun returns the error for an unknown id.
 func NoSuchRun(id string) error {
-	return records.Refuse(records.NotFound, "there is no run %.70q; give its whole id, unless it has been pruned (host.keep_runs)", id)
+	return records.Refuse(records.NotFound,
+		"there is no run %.70q; give its whole id, unless it has been pruned (host.keep_runs)", id)
 }
 
 func where(tx database.Tx, clause string, args ...any) (found []*Run, err error) {
 	var row Run
 	err = tx.Each("SELECT "+columns+" FROM runs WHERE app = $1 AND "+clause, args, row.fields(), func() error {
+		row.storedFence = row.Fence
 		found = append(found, new(row))
 		return nil
 	})
 	return found, err
-}
-
-// A Filter selects runs. Its empty fields select all.
-type Filter struct {
-	Op     string
-	Status Status
-	Before string // An id.
-	Limit  int
-}
-
-// List returns runs, newest first.
-func List(tx database.Tx, filter Filter) ([]*Run, error) {
-	clause, args := "TRUE", []any{filter.Limit}
-	for _, test := range [][2]string{{"op =", filter.Op}, {"status =", string(filter.Status)}, {"id <", filter.Before}} {
-		if test[1] != "" {
-			args = append(args, test[1])
-			clause += fmt.Sprintf(" AND %s $%d", test[0], len(args)+1)
-		}
-	}
-	return where(tx, clause+" ORDER BY id DESC LIMIT $2", args...)
-}
-
-// Changed returns some of the runs that were written after a time, by the database's clock, latest first.
-func Changed(tx database.Tx, since int64, limit int) ([]*Run, error) {
-	return where(tx, "changed_at > $2 ORDER BY changed_at DESC LIMIT $3", since, limit)
-}
-
-// Due returns some of the runs in a status whose time has come, longest due first.
-func Due(tx database.Tx, status Status, now int64, limit int) ([]*Run, error) {
-	return where(tx, "status = $2 AND due_at > 0 AND due_at <= $3 ORDER BY due_at LIMIT $4", status, now, limit)
-}
-
-// Unfinished returns some of the runs that have not finished, in order from the one after an id.
-func Unfinished(tx database.Tx, after string, limit int) ([]*Run, error) {
-	return where(tx, "id > $2 AND finished_at = 0 ORDER BY id LIMIT $3", after, limit)
-}
-
-// InSlot returns the oldest unfinished runs that share a concurrency limit: those that hold it, or those that it blocks.
-func InSlot(tx database.Tx, op, key string, blocked bool, limit int) ([]*Run, error) {
-	return where(tx, "op = $2 AND slot_key = $3 AND blocked = $4 AND finished_at = 0 AND slot_key <> '' ORDER BY id LIMIT $5", op, key, blocked, limit)
-}
-
-// Stranded returns some of the queued runs that are due, and whose job River no
-// longer has to hand out: a host took it, and died before it claimed the run.
-func Stranded(tx database.Tx, now int64, limit int) ([]*Run, error) {
-	return where(tx, `status = $2 AND due_at > 0 AND due_at <= $3
-		AND NOT EXISTS (SELECT 1 FROM river_job WHERE river_job.id = runs.job_id AND river_job.state = 'available') LIMIT $4`, Queued, now, limit)
 }

@@ -3,13 +3,10 @@ package runs
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-
-	"github.com/tierhost/tierhost/records"
 )
 
-// Status is where a run is in its life.
+// Status is the stage that a run, or an entry of its journal, has reached.
 type Status string
 
 // The statuses of a run.
@@ -25,42 +22,19 @@ const (
 	Interrupted Status = "interrupted"
 )
 
-// transitions is the whole state machine. A status with none is final.
-var transitions = map[Status][]Status{
-	Queued:      {Running, Cancelled, NeedsReview},
-	Running:     {Queued, Waiting, Completed, Failed, TimedOut, Cancelled, Interrupted, NeedsReview},
-	Waiting:     {Queued, Cancelled, NeedsReview},
-	NeedsReview: {Queued, Cancelled, Failed, TimedOut},
-	Completed:   nil, Failed: nil, TimedOut: nil, Cancelled: nil, Interrupted: nil,
-}
+var (
+	unfinished = []Status{Queued, Running, Waiting, NeedsReview}
+	finished   = []Status{Completed, Failed, TimedOut, Cancelled, Interrupted}
+)
 
-// Known reports whether s is a status at all.
-func (s Status) Known() bool {
-	_, known := transitions[s]
-	return known
-}
+// Statuses lists all statuses, in alphabetical order.
+func Statuses() []Status { return slices.Sorted(slices.Values(slices.Concat(unfinished, finished))) }
 
-// Statuses lists them all.
-func Statuses() []Status { return slices.Sorted(maps.Keys(transitions)) }
+// Known reports whether s is one of the statuses.
+func (s Status) Known() bool { return slices.Contains(unfinished, s) || s.Finished() }
 
 // Finished reports whether s is final.
-func (s Status) Finished() bool { return s.Known() && transitions[s] == nil }
-
-// Move changes the run's status, if the state machine allows that. Any status
-// that is not known can be left for NeedsReview.
-func (r *Run) Move(to Status, now int64) error {
-	if !slices.Contains(transitions[r.Status], to) && (r.Status.Known() || to != NeedsReview) {
-		return records.Refuse(records.Conflict, "run %s is %s, and cannot become %s", r.ID, r.Status, to)
-	}
-	r.Status, r.DueAt, r.Blocked = to, 0, false
-	if to == Running && r.StartedAt == 0 {
-		r.StartedAt = now
-	}
-	if to.Finished() {
-		r.FinishedAt = now
-	}
-	return nil
-}
+func (s Status) Finished() bool { return slices.Contains(finished, s) }
 
 // Check reports the first invariant that the run breaks. A run that needs review may break any.
 func (r *Run) Check() error {

@@ -27,7 +27,8 @@ const (
 	Withdrawn = "withdrawn"
 )
 
-// A Write is an egress request that changes something, or needs approval. The migration that makes its table explains each field.
+// A Write is the record of an effect outside the database, or of a request that needs approval.
+// The migration that creates its table explains each field.
 type Write struct {
 	RunID                       string
 	Step, Ordinal               int
@@ -42,7 +43,8 @@ type Write struct {
 	Answer                      string
 }
 
-const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, request, state, sends, updated_at, review, instead, approval_id, approval, expires_at, answer"
+const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, request, state, sends, updated_at, " +
+	"review, instead, approval_id, approval, expires_at, answer"
 
 func (w *Write) fields() []any {
 	return []any{
@@ -58,20 +60,27 @@ var putWrite = func() string {
 }()
 
 // PutWrite adds or replaces a write.
-func PutWrite(tx database.Tx, w *Write) error { return tx.Exec(putWrite, w.fields()...) }
+func PutWrite(tx database.Tx, w *Write) error {
+	if w.ApprovalID != "" {
+		tx.Announce(Topic)
+	}
+	return tx.Exec(putWrite, w.fields()...)
+}
 
-// SetAsideWrite stores a copy of a write, in a place that no attempt comes to.
-func SetAsideWrite(tx database.Tx, w Write) error {
-	if _, err := tx.Get("SELECT min(ordinal) FROM writes WHERE app = $1 AND run_id = $2 AND step = $3", []any{w.RunID, w.Step}, &w.Ordinal); err != nil {
+// ArchiveWrite stores a copy of a write under a negative ordinal, which no attempt uses.
+func ArchiveWrite(tx database.Tx, w Write) error {
+	const query = "SELECT min(ordinal) FROM writes WHERE app = $1 AND run_id = $2 AND step = $3"
+	if _, err := tx.Get(query, []any{w.RunID, w.Step}, &w.Ordinal); err != nil {
 		return err
 	}
 	w.Ordinal, w.ApprovalID = min(w.Ordinal, 0)-1, ""
 	return PutWrite(tx, &w)
 }
 
-// DeleteWrite forgets a write.
+// DeleteWrite removes a write.
 func DeleteWrite(tx database.Tx, w *Write) error {
-	return tx.Exec("DELETE FROM writes WHERE app = $1 AND run_id = $2 AND step = $3 AND ordinal = $4", w.RunID, w.Step, w.Ordinal)
+	return tx.Exec("DELETE FROM writes WHERE app = $1 AND run_id = $2 AND step = $3 AND ordinal = $4",
+		w.RunID, w.Step, w.Ordinal)
 }
 
 func writesWhere(tx database.Tx, clause string, args ...any) (found []*Write, err error) {
@@ -92,14 +101,16 @@ func WriteAt(tx database.Tx, runID string, step, ordinal int) (*Write, error) {
 	return found[0], err
 }
 
-// Writes returns some of a run's writes: first those that need a person or are in doubt, and otherwise in order.
+// Writes returns up to limit writes of a run in order, except that those that need attention come first.
 func Writes(tx database.Tx, runID string, limit int) ([]*Write, error) {
-	return writesWhere(tx, "run_id = $2 ORDER BY review = '', approval <> $3, state <> $4, step, ordinal LIMIT $5", runID, Pending, InDoubt, limit)
+	return writesWhere(tx, "run_id = $2 ORDER BY review = '', approval <> $3, state <> $4, step, ordinal LIMIT $5",
+		runID, Pending, InDoubt, limit)
 }
 
 // WriteTotals counts a run's writes, and the size of what they hold.
 func WriteTotals(tx database.Tx, runID string) (count, size int, err error) {
-	_, err = tx.Get("SELECT count(*), coalesce(sum(length(request) + length(answer)), 0) FROM writes WHERE app = $1 AND run_id = $2", []any{runID}, &count, &size)
+	_, err = tx.Get("SELECT count(*), coalesce(sum(length(request) + length(answer)), 0) FROM writes WHERE app = $1 AND run_id = $2",
+		[]any{runID}, &count, &size)
 	return count, size, err
 }
 
@@ -116,11 +127,12 @@ func AwaitingApproval(tx database.Tx, runID string) ([]*Write, error) {
 // WithoutUndo returns a run's writes that have or may have taken effect, in steps and undos that did not complete.
 func WithoutUndo(tx database.Tx, runID string) ([]*Write, error) {
 	return writesWhere(tx, `run_id = $2 AND changes = $3 AND state <> $4
-		AND step IN (SELECT seq FROM journal WHERE app = $1 AND run_id = $2 AND status <> $5) ORDER BY step, ordinal`, runID, true, NotApplied, Completed)
+		AND step IN (SELECT seq FROM journal WHERE app = $1 AND run_id = $2 AND status <> $5) ORDER BY step, ordinal`,
+		runID, true, NotApplied, Completed)
 }
 
-// ReleaseWrites withdraws a run's pending approvals, and ends its reviews.
-func ReleaseWrites(tx database.Tx, runID string) error {
+// WithdrawRequests withdraws a run's pending approvals, and ends its reviews.
+func WithdrawRequests(tx database.Tx, runID string) error {
 	return tx.Exec(`
 		UPDATE writes SET review = '', instead = '', approval = CASE WHEN approval = $3 THEN $4 ELSE approval END
 		WHERE app = $1 AND run_id = $2 AND (review <> '' OR approval = $3)`, runID, Pending, Withdrawn)
@@ -157,5 +169,7 @@ func FindApproval(tx database.Tx, id string) (*Write, error) {
 
 // PruneStrayWrites removes the writes, from before a time, of sync runs whose host died before it recorded them.
 func PruneStrayWrites(tx database.Tx, before int64) error {
-	return tx.Exec("DELETE FROM writes WHERE app = $1 AND updated_at < $2 AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.app = $1 AND runs.id = writes.run_id)", before)
+	return tx.Exec(`
+		DELETE FROM writes WHERE app = $1 AND updated_at < $2
+		AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.app = $1 AND runs.id = writes.run_id)`, before)
 }

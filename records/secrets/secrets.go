@@ -10,11 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
+	"sync/atomic"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -24,6 +27,9 @@ const (
 	keyBytes      = 32
 	maxValueBytes = 64 << 10
 )
+
+// Topic is announced when a secret is set or removed.
+const Topic database.Topic = "secrets"
 
 // Name matches the name of a secret.
 var Name = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
@@ -35,12 +41,19 @@ var ErrNoKey = records.Refuse(records.Invalid, "secrets in PostgreSQL need TIERH
 type Store struct {
 	db           *database.DB
 	key, keyFile string
+	decrypted    atomic.Pointer[snapshot]
 }
 
-// NewStore returns the store in db. key is 64 hex digits; if it is empty, the key is in keyFile, which is made on first use. There may be no such file.
-func NewStore(db *database.DB, key, keyFile string) *Store { return &Store{db, key, keyFile} }
+// A snapshot is all the secrets, before and after decryption.
+type snapshot struct{ sealed, values map[string]string }
 
-// cipher makes the key file if it may.
+// NewStore returns the store in db. key is 64 hex digits. If it is empty, the key is read from keyFile,
+// which is created on first use. keyFile may be empty too.
+func NewStore(db *database.DB, key, keyFile string) *Store {
+	return &Store{db: db, key: key, keyFile: keyFile}
+}
+
+// cipher creates a missing key file if mayCreate is true.
 func (s *Store) cipher(mayCreate bool) (cipher.AEAD, error) {
 	text := s.key
 	if text == "" && s.keyFile == "" {
@@ -74,32 +87,24 @@ func (s *Store) keySource() string {
 	return s.keyFile
 }
 
-// createKey runs within a write transaction, so no two processes race in it.
+// createKey runs within a write transaction on SQLite, so only one process at a time can get here.
 func createKey(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
 	_, _ = rand.Read(key) // It never fails.
-	return writeKey(path, fmt.Appendf(nil, "%x\n", key))
+	text := fmt.Appendf(nil, "%x\n", key)
+	return text, writeKey(path, text)
+}
+
+func writeKey(path string, text []byte) error {
+	return renameio.WriteFile(path, text, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // KeepKey puts the key that was given into the key file, if the store has one, so that it need not be given again.
 func (s *Store) KeepKey() (err error) {
 	if s.key != "" && s.keyFile != "" {
-		_, err = writeKey(s.keyFile, []byte(s.key+"\n"))
+		err = writeKey(s.keyFile, []byte(s.key+"\n"))
 	}
 	return err
-}
-
-// writeKey makes the file appear whole or not at all.
-func writeKey(path string, text []byte) ([]byte, error) {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".")
-	if err != nil {
-		return nil, err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, errors.Join(err, os.Remove(file.Name()))
-	}
-	return text, os.Rename(file.Name(), path)
 }
 
 func (s *Store) open(aead cipher.AEAD, name string, sealed []byte) (string, error) {
@@ -122,6 +127,10 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 		return records.Refuse(records.TooLarge, "a secret is at most %d bytes", maxValueBytes)
 	}
 	return s.db.Write(ctx, func(tx database.Tx) error {
+		// Two first secrets under different keys would leave one of them unreadable.
+		if err := tx.Lock("secrets"); err != nil {
+			return err
+		}
 		var other string
 		var sealed []byte
 		found, err := tx.Get("SELECT name, sealed FROM secrets WHERE app = $1 LIMIT 1", nil, &other, &sealed)
@@ -140,6 +149,7 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 }
 
 func put(tx database.Tx, aead cipher.AEAD, name, value string) error {
+	tx.Announce(Topic)
 	return tx.Exec("INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
 		name, aead.Seal(nil, nil, []byte(value), []byte(name)))
 }
@@ -165,20 +175,35 @@ func (s *Store) Get(name string) (string, error) {
 	return s.open(aead, name, sealed)
 }
 
-// Values returns every secret by name, for the host's own use.
+// Values returns every secret by name, for the host's own use. The caller must not change the map.
+// It always reads the database, since another process may have set a secret, but decrypts only after a change.
 func (s *Store) Values() (map[string]string, error) { return s.values(s.db.Direct()) }
 
 func (s *Store) values(tx database.Tx) (map[string]string, error) {
-	values, name := map[string]string{}, ""
+	current := &snapshot{sealed: map[string]string{}, values: map[string]string{}}
+	var name string
 	var sealed []byte
-	openCipher := sync.OnceValues(func() (cipher.AEAD, error) { return s.cipher(false) })
-	return values, tx.Each("SELECT name, sealed FROM secrets WHERE app = $1", nil, []any{&name, &sealed}, func() error {
-		aead, err := openCipher()
-		if err == nil {
-			values[name], err = s.open(aead, name, sealed)
-		}
-		return err
+	err := tx.Each("SELECT name, sealed FROM secrets WHERE app = $1", nil, []any{&name, &sealed}, func() error {
+		current.sealed[name] = string(sealed)
+		return nil
 	})
+	if err != nil || len(current.sealed) == 0 {
+		return current.values, err
+	}
+	if last := s.decrypted.Load(); last != nil && maps.Equal(last.sealed, current.sealed) {
+		return last.values, nil
+	}
+	aead, err := s.cipher(false)
+	if err != nil {
+		return nil, err
+	}
+	for name, sealed := range current.sealed {
+		if current.values[name], err = s.open(aead, name, []byte(sealed)); err != nil {
+			return nil, err
+		}
+	}
+	s.decrypted.Store(current)
+	return current.values, nil
 }
 
 // Reseal takes the secrets in tx from under the key of one store, and puts them under that of another.
@@ -199,6 +224,7 @@ func Reseal(tx database.Tx, from, to *Store) error {
 // Delete removes a secret. It needs no key.
 func (s *Store) Delete(ctx context.Context, name string) error {
 	return s.db.Write(ctx, func(tx database.Tx) error {
+		tx.Announce(Topic)
 		found, err := tx.Get("DELETE FROM secrets WHERE app = $1 AND name = $2 RETURNING name", []any{name}, new(string))
 		if err == nil && !found {
 			err = notSet(name)

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"

@@ -13,8 +13,8 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
-	"github.com/tierhost/tierhost/host-sdk/internal/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 )

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
@@ -39,7 +40,7 @@ type Canned struct {
 	Breaks   bool            `json:"breaks,omitempty"`
 }
 
-// A Call is one call of an op, and what must come of it.
+// A Call is one call of an op, and its expected outcome.
 type Call struct {
 	Op         string          `json:"op"`
 	Member     string          `json:"member,omitempty"`
@@ -49,7 +50,7 @@ type Call struct {
 	Input      json.RawMessage `json:"input,omitempty"`
 	Signals    []Signal        `json:"signals,omitempty"`
 	Approvals  []string        `json:"approvals,omitempty"`
-	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, these answer in the broker's place.
+	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, these answer its host calls.
 
 	OthersMayFail bool            `json:"others_may_fail,omitempty"`
 	Status        runs.Status     `json:"status,omitempty"`
@@ -71,7 +72,20 @@ type HostCall struct {
 	Args   json.RawMessage `json:"args"`
 	Answer json.RawMessage `json:"answer,omitempty"`
 	Error  *plugin.Error   `json:"error,omitempty"`
+	// Pieces are streamed before the answer.
+	Pieces []json.RawMessage `json:"pieces,omitempty"`
+	// Denied says that Error is a person's refusal, after which the step is not retried.
+	Denied bool `json:"denied,omitempty"`
+	// Concurrent says that the call overlapped others, so a replay may make them in another order.
+	Concurrent bool `json:"concurrent,omitempty"`
 }
+
+// isDenial also recognizes the denials in cases and records from before they were marked.
+func (c HostCall) isDenial() bool {
+	return c.Denied || c.Error.Code == plugin.CodeForbidden && unmarkedDenial.MatchString(c.Error.Message)
+}
+
+var unmarkedDenial = regexp.MustCompile(`^the request of template ".*" was not approved \(\w+\)$`)
 
 // find lists the cases by their paths in the app, and stamps each file and folder that it sees.
 func find(appDir string, stamps *watch.Set) (names []string, err error) {

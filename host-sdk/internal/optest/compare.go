@@ -2,6 +2,7 @@ package optest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -9,8 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -21,7 +21,7 @@ const (
 	maxDiffBytes = 8 << 10
 )
 
-// decode gives nil for what is absent, and each number in its shortest form.
+// decode returns nil for an empty text, and puts each number in its shortest form.
 func decode(text []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -77,7 +77,7 @@ func pretty(value any) []byte {
 	return text.Bytes()
 }
 
-// difference gives a diff of two JSON texts, or "" if they match.
+// difference returns a diff of two JSON texts, or "" if they match.
 func difference(want, got []byte) string {
 	actual := decode(got)
 	text := string(diff.Diff("expected", pretty(filled(decode(want), actual)), "actual", pretty(actual)))
@@ -85,27 +85,35 @@ func difference(want, got []byte) string {
 	return clip.Text(strings.TrimSuffix(text, "\n"), maxDiffBytes)
 }
 
-// check says how a run's outcome departs from what the call expects, or gives "".
-func (c Call) check(run runner.Run) string {
-	got := "it is " + string(run.Status)
-	if run.Err != nil {
-		got = fmt.Sprintf("%s, with %s: %s", got, run.Err.Code, run.Err.Message)
-	} else if run.Result != nil {
-		got = fmt.Sprintf("%s, with the result %.1000s", got, run.Result)
+// check says how an outcome differs from what the call expects, or returns "".
+func (c Call) check(got outcome) string {
+	actual := "it is " + string(got.Status)
+	if got.Err != nil {
+		actual = fmt.Sprintf("%s, with %s: %s", actual, got.Err.Code, got.Err.Message)
+	} else if got.Result.Result != nil {
+		actual = fmt.Sprintf("%s, with the result %.1000s", actual, got.Result.Result)
 	}
-	switch e := c.Error; {
-	case c.Status != "" && c.Status != run.Status:
-		return fmt.Sprintf("expected it to be %s, but %s", c.Status, got)
-	case e != nil && (run.Err == nil || e.Code != "" && e.Code != run.Err.Code || !strings.Contains(run.Err.Message, e.Message)):
-		return fmt.Sprintf("expected the error %s, but %s", strings.TrimSpace(fmt.Sprintf("%s %q", e.Code, e.Message)), got)
-	case e == nil && c.Status == "" && run.Status != runs.Completed:
-		return "expected it to complete, but " + got
-	case c.HostCalls == nil && run.Err != nil && strings.Contains(run.Err.Message, jobs.UndoFailure+`"`) && (e == nil || !strings.Contains(e.Message, "undo")):
-		return `expected every undo to work (an error message that holds "undo" allows otherwise), but ` + got
+	// A recording stands for a real run, in which an undo may have failed too.
+	undoMayFail := c.HostCalls != nil || c.Error != nil && strings.Contains(c.Error.Message, "undo")
+	switch {
+	case c.Status != "" && c.Status != got.Status:
+		return fmt.Sprintf("expected it to be %s, but %s", c.Status, actual)
+	case c.Error != nil && !errorMatches(c.Error, got.Err):
+		expected := strings.TrimSpace(fmt.Sprintf("%s %q", c.Error.Code, c.Error.Message))
+		return fmt.Sprintf("expected the error %s, but %s", expected, actual)
+	case c.Error == nil && c.Status == "" && got.Status != runs.Completed:
+		return "expected it to complete, but " + actual
+	case got.undoFailed && !undoMayFail:
+		return `expected every undo to work (an error message that holds "undo" allows otherwise), but ` + actual
 	case c.Result != nil:
-		if text := difference(c.Result, run.Result); text != "" {
+		if text := difference(c.Result, got.Result.Result); text != "" {
 			return "the result differs:\n" + text
 		}
 	}
 	return ""
+}
+
+// errorMatches reports whether an error has the code and contains the message that a case gives. Both are optional.
+func errorMatches(want, got *plugin.Error) bool {
+	return got != nil && cmp.Or(want.Code, got.Code) == got.Code && strings.Contains(got.Message, want.Message)
 }

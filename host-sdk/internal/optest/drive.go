@@ -10,59 +10,76 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// call makes a call, takes every run that it starts as far as that can go, and checks what came of it.
-func (w *world) call(ctx context.Context, c Call) (run runner.Run, err error) {
-	_, undeclared := runner.FindOp(w.Workspace.Last(), c.Op, runner.DefaultMember)
+// An outcome is what a call of a case came to.
+type outcome struct {
+	run.Result
+	undoFailed bool
+}
+
+// An outcomeError says that a run made the expected host calls, but had another outcome.
+type outcomeError string
+
+func (e outcomeError) Error() string { return string(e) }
+
+// call makes a call, takes every run that it starts as far as it can go, and checks the outcome.
+func (s *session) call(ctx context.Context, c Call) (got outcome, err error) {
+	_, undeclared := run.FindOp(s.Workspace.Last(), c.Op, run.DefaultMember)
 	if err := cmp.Or(undeclared, c.validate()); err != nil {
-		return run, err
+		return got, err
 	}
 	var recorded *recording
 	if c.HostCalls != nil {
 		recorded = newRecording(*c.HostCalls)
 	}
-	w.recording.Store(recorded)
-	w.signals, w.approvals, w.steps, w.failed = slices.Clone(c.Signals), c.Approvals, 0, nil
-	run = w.begin(ctx, c)
-	if err = w.drive(ctx, run.ID); err == nil && run.Trigger == runs.Background && run.ID != "" {
-		run, err = w.outcome(run.ID)
+	s.recording.Store(recorded)
+	s.signals, s.approvals, s.activations, s.failed = slices.Clone(c.Signals), c.Approvals, 0, nil
+
+	got = outcome{Result: s.begin(ctx, c)}
+	err = s.drive(ctx, got.ID)
+	if err == nil && got.Trigger == runs.Background && got.ID != "" {
+		got, err = s.storedOutcome(got.ID)
 	}
+	mismatch := c.check(got)
 	if recorded != nil {
-		// A failure explains the calls that are missing, and so comes before them.
-		err = cmp.Or(recorded.departure(run.Err == nil || c.check(run) == ""), err)
+		// An unexpected failure explains why host calls are missing, so it is reported in their place.
+		err = cmp.Or(recorded.difference(got.Err == nil || mismatch == ""), err)
 	}
-	switch err = cmp.Or(w.network.unanswered(), err); {
-	case err != nil:
-		return run, err
-	case c.check(run) != "":
-		return run, outcomeError(c.check(run))
-	case len(w.signals) > 0:
-		return run, fmt.Errorf("it could not be sent the signal %q, as it is not durable or never came to that wait", w.signals[0].Name)
-	case len(w.approvals) > 0:
-		return run, errors.New(`it asked for fewer approvals than "approvals" lists`)
+	if err := cmp.Or(s.network.unanswered(), err); err != nil {
+		return got, err
 	}
-	for _, other := range w.failed {
-		if other.ID != run.ID && !c.OthersMayFail {
-			return run, fmt.Errorf("a run of %s that it started is %s (\"others_may_fail\": true allows that): %w", other.Op, other.Status, other.Err)
-		}
+	if mismatch != "" {
+		return got, outcomeError(mismatch)
 	}
-	unheard, err := runs.PendingSignal(w.db.Direct(), run.ID)
-	if unheard != "" {
-		err = fmt.Errorf("it never waited for the signal %q", unheard)
-	}
-	return run, err
+	return got, s.checkLeftovers(c, got.ID)
 }
 
-// An outcomeError says that a run made the right calls, and came to something else than expected.
-type outcomeError string
-
-func (e outcomeError) Error() string { return string(e) }
+// checkLeftovers reports unused signals and approvals, and failures of the other runs that a call started.
+func (s *session) checkLeftovers(c Call, id string) error {
+	switch {
+	case len(s.signals) > 0:
+		return fmt.Errorf("it could not be sent the signal %q, as it is not durable or never came to that wait", s.signals[0].Name)
+	case len(s.approvals) > 0:
+		return errors.New(`it asked for fewer approvals than "approvals" lists`)
+	}
+	for _, other := range s.failed {
+		if other.ID != id && !c.OthersMayFail {
+			return fmt.Errorf(`a run of %s that it started is %s ("others_may_fail": true allows that): %w`,
+				other.Op, other.Status, other.Err)
+		}
+	}
+	unused, err := runs.PendingSignal(s.db.Direct(), id)
+	if unused != "" {
+		return fmt.Errorf("it never waited for the signal %q", unused)
+	}
+	return err
+}
 
 func (c Call) validate() error {
 	switch {
@@ -77,86 +94,94 @@ func (c Call) validate() error {
 }
 
 // begin makes a sync call, or stores a background run.
-func (w *world) begin(ctx context.Context, c Call) runner.Run {
-	state, member := w.Workspace.Last(), cmp.Or(c.Member, runner.DefaultMember)
-	if op := state.Manifest.Ops[c.Op]; !c.Background && (op == nil || !op.BackgroundOnly && !op.Durable) {
-		return w.Runner.Invoke(ctx, state, runner.Request{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input})
+func (s *session) begin(ctx context.Context, c Call) run.Result {
+	state, member := s.Workspace.Last(), cmp.Or(c.Member, run.DefaultMember)
+	if op := state.Manifest.Ops[c.Op]; !c.Background && !op.BackgroundOnly && !op.Durable {
+		return s.Engine.Call(ctx, state, run.CallRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input})
 	}
 	cause, _ := canon.Normalize(c.Cause, maxDepth) // nil if there is none.
-	id, err := w.Jobs.Start(ctx, jobs.Request{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input, Cause: string(cause)})
-	return runner.Run{ID: id, Trigger: runs.Background, Status: runs.Failed, Err: plugin.AsError(err)}
+	id, err := s.Engine.Start(ctx, run.StartRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input, Cause: string(cause)})
+	return run.Result{ID: id, Trigger: runs.Background, Status: runs.Failed, Err: plugin.AsError(err)}
 }
 
-func (w *world) outcome(id string) (runner.Run, error) {
-	view, err := w.Jobs.Recorder.Show(id)
-	return runner.Run{ID: id, Status: runs.Status(view.Status), Result: view.Result, Err: view.Error}, err
+func (s *session) storedOutcome(id string) (outcome, error) {
+	stored, err := s.Service.Run(id)
+	return outcome{
+		Result: run.Result{ID: id, Status: runs.Status(stored.Status), Result: stored.Result, Err: stored.Error},
+		undoFailed: slices.ContainsFunc(stored.Steps, func(step api.Step) bool {
+			return step.Kind == runs.Undo && step.Status == api.StatusFailed
+		}),
+	}, err
 }
 
-// drive does the first thing that can be done, again and again. Time passes only when there is nothing else.
-func (w *world) drive(ctx context.Context, id string) error {
-	for moved := true; moved; {
-		unfinished, err := runs.Unfinished(w.db.Direct(), "", maxActivations)
-		moved = false
-		for _, move := range []func(context.Context, string, []*runs.Run) (bool, error){w.signal, w.activate, w.approve, w.passTime} {
-			if err == nil && !moved {
-				moved, err = move(ctx, id, unfinished)
+// drive repeats the first action that is possible, until none is. Time passes only when nothing else can happen.
+func (s *session) drive(ctx context.Context, id string) error {
+	type action func(ctx context.Context, id string, unfinished []*runs.Run) (done bool, err error)
+	for progressed := true; progressed; {
+		unfinished, err := runs.Unfinished(s.db.Direct(), "", maxActivations)
+		progressed = false
+		for _, act := range []action{s.signal, s.activate, s.approve, s.passTime} {
+			if err == nil && !progressed {
+				progressed, err = act(ctx, id, unfinished)
 			}
 		}
-		if err = cmp.Or(err, context.Cause(ctx), w.network.unanswered()); err != nil {
+		if err := cmp.Or(err, context.Cause(ctx), s.network.unanswered()); err != nil {
 			return err
 		}
-		if r := w.recording.Load(); r != nil && r.departure(false) != nil {
+		if r := s.recording.Load(); r != nil && r.difference(false) != nil {
 			break
 		}
 	}
 	return nil
 }
 
-func (w *world) signal(ctx context.Context, id string, unfinished []*runs.Run) (bool, error) {
-	if len(w.signals) == 0 || !slices.ContainsFunc(unfinished, func(run *runs.Run) bool { return run.ID == id && run.Durable }) {
+func (s *session) signal(ctx context.Context, id string, unfinished []*runs.Run) (bool, error) {
+	if len(s.signals) == 0 || !slices.ContainsFunc(unfinished, func(r *runs.Run) bool { return r.ID == id && r.Durable }) {
 		return false, nil
 	}
-	journal, err := runs.Journal(w.db.Direct(), id)
-	due := slices.IndexFunc(w.signals, func(s Signal) bool {
-		return s.Wait == 0 || slices.ContainsFunc(journal, func(entry *runs.Entry) bool {
-			return entry.Place == runs.Place{Kind: runs.Wait, Name: s.Name, Occurrence: s.Wait} && entry.Status == runs.Waiting
+	journal, err := runs.Journal(s.db.Direct(), id)
+	due := slices.IndexFunc(s.signals, func(signal Signal) bool {
+		return signal.Wait == 0 || slices.ContainsFunc(journal, func(entry *runs.Entry) bool {
+			return entry.Place == runs.Place{Kind: runs.Wait, Name: signal.Name, Occurrence: signal.Wait} &&
+				entry.Status == runs.Waiting
 		})
 	})
 	if err != nil || due < 0 {
 		return false, err
 	}
-	s := w.signals[due]
-	w.signals = slices.Delete(w.signals, due, due+1)
-	return true, w.Jobs.SendSignal(ctx, id, s.Name, s.Payload)
+	signal := s.signals[due]
+	s.signals = slices.Delete(s.signals, due, due+1)
+	return true, s.Engine.Signal(ctx, id, signal.Name, signal.Payload)
 }
 
-func (w *world) activate(ctx context.Context, _ string, unfinished []*runs.Run) (bool, error) {
-	next := slices.IndexFunc(unfinished, func(run *runs.Run) bool { return run.Status == runs.Queued && !run.Blocked })
+func (s *session) activate(ctx context.Context, _ string, unfinished []*runs.Run) (bool, error) {
+	next := slices.IndexFunc(unfinished, func(r *runs.Run) bool { return r.Status == runs.Queued && !r.Blocked })
 	if next < 0 {
 		return false, nil
 	}
-	if w.steps++; w.steps > maxActivations {
+	s.activations++
+	if s.activations > maxActivations {
 		return false, fmt.Errorf("its runs were still going on after %d activations; give the op an end for tests", maxActivations)
 	}
-	w.Jobs.Activate(ctx, unfinished[next].ID)
+	s.Engine.Activate(ctx, unfinished[next].ID)
 	return true, nil
 }
 
-func (w *world) approve(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
-	pending, err := w.Jobs.Recorder.ApprovalIDs(w.Jobs.Now())
-	if err != nil || len(pending) == 0 || len(w.approvals) == 0 {
+func (s *session) approve(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
+	pending, err := s.Engine.History.ApprovalIDs(s.now())
+	if err != nil || len(pending) == 0 || len(s.approvals) == 0 {
 		return false, err
 	}
-	decision := w.approvals[0]
-	w.approvals = w.approvals[1:]
-	return true, w.Jobs.Answer(ctx, pending[0], decision)
+	decision := s.approvals[0]
+	s.approvals = s.approvals[1:]
+	return true, s.Engine.AnswerApproval(ctx, pending[0], decision)
 }
 
-func (w *world) passTime(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
-	sleepers, err := runs.Due(w.db.Direct(), runs.Waiting, math.MaxInt64, 1)
+func (s *session) passTime(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
+	sleepers, err := runs.Due(s.db.Direct(), runs.Waiting, math.MaxInt64, 1)
 	if err != nil || len(sleepers) == 0 {
 		return false, err
 	}
-	w.ahead.Add(int64(max(0, time.UnixMilli(sleepers[0].DueAt).Sub(w.Jobs.Now()))))
-	return true, w.Jobs.Wake(ctx)
+	s.clockOffset.Add(int64(max(0, time.UnixMilli(sleepers[0].DueAt).Sub(s.now()))))
+	return true, s.Engine.WakeDueRuns(ctx)
 }

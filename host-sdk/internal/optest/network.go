@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 )
 
 // A network gives a case's canned answers, and connects to nothing.
@@ -25,7 +25,7 @@ type network struct {
 
 type cannedAnswer struct {
 	Canned
-	answer egress.Answer
+	answer web.Answer
 	used   bool
 }
 
@@ -35,7 +35,7 @@ func newNetwork(c *Case) (*network, error) {
 		if isFetch := i < len(c.Fetch); isFetch != (canned.URL != "") || isFetch == (canned.Template != "") {
 			return nil, errors.New(`each answer under "fetch" needs a url, and each under "egress" a template`)
 		}
-		answer, err := egress.ReadAnswer([]byte(cmp.Or(string(canned.Response), "{}")))
+		answer, err := web.ReadAnswer([]byte(cmp.Or(string(canned.Response), "{}")))
 		if err != nil {
 			return nil, fmt.Errorf("the response for %s is refused: %w", canned.URL+canned.Template, err)
 		}
@@ -92,7 +92,7 @@ type roundTrip func(*http.Request) (*http.Response, error)
 
 func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// transport is a broker.Network.
+// transport is a web.Network.
 func (n *network) transport(template string, params []byte) http.RoundTripper {
 	return roundTrip(func(r *http.Request) (*http.Response, error) {
 		canned, err := n.take(template, params, r.URL.String())

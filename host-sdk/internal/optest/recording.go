@@ -5,18 +5,21 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-// A recording answers a run's host calls from a list. Steps may run side by side, so each has its own turn.
+// A recording answers a run's host calls from a list. Steps may run side by side, so each has its own order.
 type recording struct {
 	mu     sync.Mutex
 	calls  []HostCall
-	byStep map[string][]int // What is left of each step's calls.
-	fault  error
+	byStep map[string][]int // The indexes of each step's calls that have not been made yet.
+	fault  error            // The first call that did not match.
 }
 
 func newRecording(calls []HostCall) *recording {
@@ -34,11 +37,12 @@ func inStep(step string) string {
 	return fmt.Sprintf(" in the step %q", step)
 }
 
-// withoutStep drops the step's number, which a replay may count otherwise, and the nulls that mean nothing.
+// withoutStep drops the step's number, which may differ in a replay, and options that are null.
 func withoutStep(args []byte) json.RawMessage {
 	members, _ := decode(args).(map[string]any)
 	if options, ok := members["options"].(map[string]any); ok {
-		if maps.DeleteFunc(options, func(_ string, value any) bool { return value == nil }); len(options) == 0 {
+		maps.DeleteFunc(options, func(_ string, value any) bool { return value == nil })
+		if len(options) == 0 {
 			delete(members, "options")
 		}
 	}
@@ -46,32 +50,69 @@ func withoutStep(args []byte) json.RawMessage {
 	return pretty(members)
 }
 
-func (r *recording) answer(step, name string, args []byte) ([]byte, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	left := r.byStep[step]
-	if r.fault == nil && len(left) == 0 {
-		r.fault = fmt.Errorf("it makes a host call%s that was not recorded: %s %.1000s", inStep(step), name, args)
+// answer is a broker.Recording.
+func (r *recording) answer(step string, call *broker.Call) ([]byte, error) {
+	recorded, found := r.take(step, call)
+	if !found {
+		return nil, plugin.Errorf(plugin.CodeConflict, "the run has left its recording")
 	}
-	if r.fault == nil {
-		call := r.calls[left[0]]
-		r.byStep[step] = left[1:]
-		switch text := difference(withoutStep(call.Args), withoutStep(args)); {
-		case call.Name != name:
-			r.fault = fmt.Errorf("host call %d%s was %s, and is now %s %.1000s", left[0]+1, inStep(step), call.Name, name, args)
-		case text != "":
-			r.fault = fmt.Errorf("host call %d%s, %s, has other arguments:\n%s", left[0]+1, inStep(step), name, text)
-		case call.Error != nil:
-			return nil, call.Error
-		default:
-			return canon.Normalize([]byte(cmp.Or(string(call.Answer), "null")), maxDepth)
+	for _, piece := range recorded.Pieces {
+		piece, err := canon.Normalize(piece, maxDepth)
+		if err == nil {
+			err = call.Send(piece)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return nil, plugin.Errorf(plugin.CodeConflict, "the run has left its recording")
+	switch {
+	case recorded.Error != nil && recorded.isDenial():
+		return nil, effect.AsDenial(recorded.Error)
+	case recorded.Error != nil:
+		return nil, recorded.Error
+	}
+	return canon.Normalize([]byte(cmp.Or(string(recorded.Answer), "null")), maxDepth)
 }
 
-// departure gives the first difference from the list. If the run is over, a call that it never made is one.
-func (r *recording) departure(over bool) error {
+// take removes and returns the recorded call that matches. That must be the step's next one,
+// unless it overlapped other calls or all those before it did.
+func (r *recording) take(step string, call *broker.Call) (recorded HostCall, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.fault != nil {
+		return recorded, false
+	}
+	left, mayOvertake := r.byStep[step], true
+	for position, index := range left {
+		recorded = r.calls[index]
+		if (mayOvertake || recorded.Concurrent) && r.mismatch(index, call) == nil {
+			r.byStep[step] = slices.Delete(left, position, position+1)
+			return recorded, true
+		}
+		mayOvertake = mayOvertake && recorded.Concurrent
+	}
+	r.fault = fmt.Errorf("it makes a host call%s that was not recorded: %s %.1000s", inStep(step), call.Name, call.Args)
+	if len(left) > 0 {
+		r.fault = r.mismatch(left[0], call)
+	}
+	return HostCall{}, false
+}
+
+func (r *recording) mismatch(index int, call *broker.Call) error {
+	recorded := r.calls[index]
+	which := fmt.Sprintf("host call %d%s", index+1, inStep(recorded.Step))
+	if recorded.Name != call.Name {
+		return fmt.Errorf("%s was %s, and is now %s %.1000s", which, recorded.Name, call.Name, call.Args)
+	}
+	if text := difference(withoutStep(recorded.Args), withoutStep(call.Args)); text != "" {
+		return fmt.Errorf("%s, %s, has other arguments:\n%s", which, call.Name, text)
+	}
+	return nil
+}
+
+// difference returns the first way in which the run differs from the list.
+// Once the run is over, a call that it never made counts too.
+func (r *recording) difference(over bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, call := range r.calls {

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/journal"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// A Replay is what came of running today's code against a run's record.
+// A Replay is the result of running today's code against a run's record.
 type Replay struct {
 	Difference, Logs string
 	Recorded, Today  []byte
@@ -32,22 +32,24 @@ func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
 	if err != nil {
 		return Replay{}, plugin.Errorf(plugin.CodeConflict, "run %s cannot be replayed: %v", view.ID, err)
 	}
-	c := &Case{Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on chance.`, Calls: []Call{call}}
+	c := &Case{Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on random numbers.`, Calls: []Call{call}}
 	replay := Replay{Recorded: pretty(c)}
-	run, logs, err := t.play(ctx, c)
-	if _, onlyOutcome := errors.AsType[outcomeError](err); (err == nil || onlyOutcome) && run.Status.Finished() {
-		c.Calls[0].expect(run.Result, run.Err)
+	got, logs, err := t.runCase(ctx, c)
+	if _, onlyOutcome := errors.AsType[outcomeError](err); (err == nil || onlyOutcome) && got.Status.Finished() {
+		c.Calls[0].expect(got.Result.Result, got.Err)
 		replay.Today = pretty(c)
 	}
-	if replay.Logs = logs; err != nil {
+	replay.Logs = logs
+	if err != nil {
 		replay.Difference = cmp.Or(errors.Unwrap(err), err).Error()
 	}
 	return replay, ctx.Err()
 }
 
-// expect takes an error's first line alone, as its trace changes with any edit.
+// expect sets the expected outcome. It keeps only an error's first line, since its trace changes with any edit.
 func (c *Call) expect(result []byte, failure *plugin.Error) {
-	if c.Result, c.Error = json.RawMessage(cmp.Or(string(result), "null")), nil; failure != nil {
+	c.Result, c.Error = json.RawMessage(cmp.Or(string(result), "null")), nil
+	if failure != nil {
 		line, _, _ := strings.Cut(failure.Message, "\n")
 		c.Result, c.Error = nil, &plugin.Error{Code: failure.Code, Message: line}
 	}
@@ -57,16 +59,19 @@ func callOf(view api.Run) (Call, error) {
 	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, runs.Status(view.Status)) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
-	if cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" }); len(cut) > 0 {
-		return Call{}, fmt.Errorf("its record was cut in: %s. A record keeps host calls of up to 32 KiB, 512 KiB of them, and a sync input or result of 256 KiB; write the case by hand", strings.Join(cut, ", "))
+	cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" })
+	if len(cut) > 0 {
+		return Call{}, fmt.Errorf("its record was cut in: %s; raise limits.run_record_bytes in plugin.toml "+
+			"and make the call again, or write the case by hand", strings.Join(cut, ", "))
 	}
 	call := Call{Op: view.Op, Member: view.Member, RunID: view.ID, Input: view.Input, Background: view.Trigger == runs.Background}
-	if call.expect(view.Result, view.Error); call.Background {
+	call.expect(view.Result, view.Error)
+	if call.Background {
 		call.Cause = view.Cause
 	}
 	steps := map[int]string{}
 	for _, step := range view.Steps {
-		steps[step.Seq] = jobs.StepLabel(step.Kind, step.Name)
+		steps[step.Seq] = journal.Label(step.Kind, step.Name)
 		ended := slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
 			return a.Step == step.Seq && a.Number == step.Attempts && !a.FinishedAt.IsZero()
 		})
@@ -85,7 +90,10 @@ func callOf(view api.Run) (Call, error) {
 		counts := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
 			return a.Step == within.Step && !made.StartedAt.Before(a.StartedAt) && made.StartedAt.Before(a.FinishedAt)
 		})
-		expected := HostCall{Name: made.Name, Step: steps[within.Step], Args: withoutStep(made.Args), Error: made.Error}
+		expected := HostCall{
+			Name: made.Name, Step: steps[within.Step], Args: withoutStep(made.Args), Error: made.Error,
+			Pieces: made.Pieces, Denied: made.Denied, Concurrent: made.Concurrent,
+		}
 		if made.Error == nil {
 			expected.Answer = made.Answer
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
@@ -17,9 +17,9 @@ import (
 
 // A Tester runs the cases of one app, on one tier process.
 type Tester struct {
-	Workspace *app.Workspace
-	Tiers     *tier.Registry
-	Added     map[string]broker.AddedCall
+	Workspace     *app.Workspace
+	Tiers         *tier.Registry
+	EmbedderCalls map[string]embedder.Func
 
 	tested *app.State
 	cases  *watch.Set
@@ -47,7 +47,8 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 	}
 	loads := Result{Name: "every op loads"}
 	problems, _ := check.App(ctx, t.Workspace, t.Tiers)
-	if loads.Duration = time.Since(start); len(problems) > 0 {
+	loads.Duration = time.Since(start)
+	if len(problems) > 0 {
 		loads.Failure, names = plugin.ProblemsError(plugin.CodeBadRequest, problems...).Message, nil
 	}
 	report(loads)
@@ -55,12 +56,13 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 		start, result := time.Now(), Result{Name: name}
 		c, err := read(t.Workspace.Dir, name)
 		if err == nil {
-			_, result.Logs, err = t.play(ctx, c)
+			_, result.Logs, err = t.runCase(ctx, c)
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		if result.Duration = time.Since(start); err != nil {
+		result.Duration = time.Since(start)
+		if err != nil {
 			result.Failure = err.Error()
 		}
 		report(result)

@@ -12,27 +12,30 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/programs"
 	"github.com/tierhost/tierhost/records/releases"
-	"github.com/tierhost/tierhost/records/runs"
 )
 
 const (
-	// retryInterval spaces the attempts at a release that this machine cannot run, as its packages may yet be installed.
+	// retryInterval is the time between attempts at a release that cannot run here. Its packages may be installed later.
 	retryInterval = 3 * time.Second
 	// lastFile, in the data directory, holds the number of the last release that this host could run.
 	lastFile = "release"
 )
 
-// A Follower moves a workspace to each release that becomes active, once it has proved that it runs here.
+// A Follower moves a workspace to each release that becomes active, after checking that it runs here.
 type Follower struct {
 	Name      string
 	DB        *database.DB
@@ -41,11 +44,10 @@ type Follower struct {
 	Log       hclog.Logger
 
 	serving app.Release
-	refused int // The number of the last release that could not be run.
-	retryAt time.Time
 }
 
-// Start goes to the active release or, failing that, to the last that this host ran. A guest takes the active one as it is.
+// Start serves the active release or, if that cannot run here, the last one that this host ran.
+// A guest takes the active one without checking it.
 func (f *Follower) Start(ctx context.Context, guest bool) error {
 	active, err := releases.Active(f.DB.Direct())
 	switch {
@@ -66,33 +68,57 @@ func (f *Follower) Start(ctx context.Context, guest bool) error {
 	}
 	text, _ := os.ReadFile(filepath.Join(f.Workspace.DataDir, lastFile)) // A new host has none.
 	number, _ := strconv.Atoi(string(text))
-	if last, err := releases.Get(f.DB.Direct(), number); err != nil || number == active.Number || f.adopt(ctx, last) != nil {
+	last, err := releases.Get(f.DB.Direct(), number)
+	if err != nil || number == active.Number || f.adopt(ctx, last) != nil {
 		return plugin.Errorf(plugin.CodeBadRequest, "release %d cannot run here: %v", active.Number, failure)
 	}
 	f.stayBehind(active.Number, failure)
 	return nil
 }
 
-// Look moves to the active release, if that is another. It is called from one goroutine.
-func (f *Follower) Look(ctx context.Context) {
+// Follow moves to each release that becomes active, until ctx ends. changed is notified when that may have happened.
+func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
+	faults := faultlog.Log{Logger: f.Log, Message: "cannot read the active release"}
+	for {
+		next := changed.Next()
+		err := f.update(ctx)
+		if f.DB.Outage() == nil { // The server reports an outage.
+			faults.Report(err)
+		}
+		var retry <-chan time.Time
+		if f.serving.Behind != "" {
+			retry = time.After(retryInterval)
+		}
+		select {
+		case <-next:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *Follower) update(ctx context.Context) error {
 	active, err := releases.Active(f.DB.Direct())
 	switch {
-	case err != nil: // Whoever pings the database reports that.
+	case err != nil:
+		return err
 	case active.Number == f.serving.Number:
 		if f.serving.Behind != "" {
 			f.serving.Behind = ""
 			f.Workspace.Serve(f.serving)
 		}
-	case active.Number != f.refused || time.Now().After(f.retryAt):
+	default:
 		if err := f.adopt(ctx, active); err != nil && ctx.Err() == nil {
 			f.stayBehind(active.Number, err)
 		}
 	}
+	return nil
 }
 
 func (f *Follower) stayBehind(active int, cause error) {
-	f.refused, f.retryAt = active, time.Now().Add(retryInterval)
-	if reason := fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v", active, f.serving.Number, cause); reason != f.serving.Behind {
+	reason := fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v", active, f.serving.Number, cause)
+	if reason != f.serving.Behind {
 		f.serving.Behind = reason
 		f.Workspace.Serve(f.serving)
 		f.Log.Error(reason)
@@ -101,12 +127,12 @@ func (f *Follower) stayBehind(active int, cause error) {
 
 func (f *Follower) restore(r releases.Release) (app.Release, error) {
 	restored := app.Release{Number: r.Number, Static: &app.Static{Digest: r.StaticVersion}}
-	files, err := runs.GetProgram(f.DB.Direct().Patient(), r.ProgramVersion)
+	files, err := programs.Get(f.DB.Direct().WithoutTimeout(), r.ProgramVersion)
 	if err == nil {
 		restored.Version, err = app.RestoreVersion(files)
 	}
 	if err == nil {
-		restored.Static.Files, err = runs.GetProgram(f.DB.Direct().Patient(), r.StaticVersion)
+		restored.Static.Files, err = programs.Get(f.DB.Direct().WithoutTimeout(), r.StaticVersion)
 	}
 	return restored, err
 }
@@ -126,7 +152,8 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if loadErr == nil {
 		defer lease.Release()
 	}
-	if needed := viewOf(r).Packages; len(needed) > 0 && (loadErr == nil || plugin.AsError(loadErr).Code == plugin.CodeUpstreamFailed) {
+	needed := viewOf(r).Packages
+	if len(needed) > 0 && (loadErr == nil || plugin.AsError(loadErr).Code == plugin.CodeUpstreamFailed) {
 		loaded, _ := inventory(ctx, f.Tiers, next.Version, settings) // It fails as loadErr does.
 		loadErr = cmp.Or(comparePackages(needed, loaded.Packages), loadErr)
 	}
@@ -139,7 +166,7 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	f.serving = next
 	f.Workspace.Serve(next)
 	f.Log.Info(fmt.Sprintf("serving release %d", r.Number))
-	if err := os.WriteFile(filepath.Join(f.Workspace.DataDir, lastFile), []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
+	if err := renameio.WriteFile(filepath.Join(f.Workspace.DataDir, lastFile), []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
 		f.Log.Warn("cannot note the release", "error", err)
 	}
 	return nil
@@ -148,7 +175,8 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 func comparePackages(needed, have []plugin.Package) error {
 	var faults []string
 	for _, p := range needed {
-		switch other := slices.IndexFunc(have, func(h plugin.Package) bool { return h.Name == p.Name && !slices.Contains(needed, h) }); {
+		other := slices.IndexFunc(have, func(h plugin.Package) bool { return h.Name == p.Name && !slices.Contains(needed, h) })
+		switch {
 		case slices.Contains(have, p):
 		case other >= 0:
 			faults = append(faults, fmt.Sprintf("it needs %s %s, and this machine has %s", p.Name, p.Version, have[other].Version))

@@ -13,8 +13,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/programs"
 	"github.com/tierhost/tierhost/records/releases"
-	"github.com/tierhost/tierhost/records/runs"
 )
 
 const maxListed = 1000
@@ -72,10 +72,10 @@ func (d *Draft) Store(ctx context.Context, db *database.DB) (view api.Release, e
 	packages, _ := json.Marshal(d.packages) // Strings always encode.
 	r := releases.Release{Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(), StaticVersion: d.static.Digest, Packages: string(packages)}
 	err = db.Write(ctx, func(tx database.Tx) (err error) {
-		if err := runs.PutProgram(tx, r.ProgramVersion, d.version.Files); err != nil {
+		if err := programs.Put(tx, r.ProgramVersion, d.version.Files); err != nil {
 			return err
 		}
-		if err := runs.PutProgram(tx, r.StaticVersion, func() map[string][]byte { return d.static.Files }); err != nil {
+		if err := programs.Put(tx, r.StaticVersion, func() map[string][]byte { return d.static.Files }); err != nil {
 			return err
 		}
 		r, err = releases.Add(tx, r)

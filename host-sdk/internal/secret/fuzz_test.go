@@ -14,7 +14,7 @@ func FuzzMasking(f *testing.F) {
 		if len(strings.TrimSpace(secret)) < MinBytes || !utf8.ValidString(secret) || strings.ContainsAny(secret, "[]") || strings.Contains(Marker("KEY"), secret) {
 			t.Skip()
 		}
-		m, text := New(map[string]string{"KEY": secret}), before+secret+after
+		m, text := NewMasker(map[string]string{"KEY": secret}), before+secret+after
 		if masked := m.Text(text); strings.Contains(masked, secret) {
 			t.Errorf("it is in %q", masked)
 		}

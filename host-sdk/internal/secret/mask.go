@@ -1,4 +1,4 @@
-// Package secret takes the values of secrets out of text, also where they are encoded.
+// Package secret gives the host an app's secrets, and removes their values from text, also where they are encoded.
 package secret
 
 import (
@@ -37,8 +37,8 @@ type span struct {
 // Marker is what stands in place of a secret.
 func Marker(name string) string { return "[masked:" + name + "]" }
 
-// New returns a masker of the values that have MinBytes, and of those named in always.
-func New(values map[string]string, always ...string) (m Masker) {
+// NewMasker returns a masker of the values that have MinBytes, and of those named in always.
+func NewMasker(values map[string]string, always ...string) (m Masker) {
 	for name, value := range values {
 		if len(value) < MinBytes && !slices.Contains(always, name) {
 			continue

@@ -47,7 +47,7 @@ func TestEveryEncodingIsMaskedWhole(t *testing.T) {
 			secret += string(alphabet[random.IntN(len(alphabet))])
 		}
 		secret += "z"
-		m := New(map[string]string{"KEY": secret})
+		m := NewMasker(map[string]string{"KEY": secret})
 		for name, encode := range encoders {
 			if got := m.Text("(" + encode(secret) + ")"); got != "([masked:KEY])" {
 				t.Fatalf("%q as %s gave %q", secret, name, got)
@@ -63,10 +63,10 @@ func TestEveryEncodingIsMaskedWhole(t *testing.T) {
 
 func TestMaskingKeepsWhatIsNoSecret(t *testing.T) {
 	values := map[string]string{"PIN": "1234", "NUMBER": "123456789", "N": "nabcdefgh"}
-	m := New(values)
+	m := NewMasker(values)
 	for _, c := range [][2]string{
 		{m.Text(`1234 %zz \u12 % \`), `1234 %zz \u12 % \`},
-		{New(values, "PIN").Text("a1234"), "a[masked:PIN]"},
+		{NewMasker(values, "PIN").Text("a1234"), "a[masked:PIN]"},
 		{string(m.Prefix([]byte("ab123456789cd"), 5)), "ab[masked:NUMBER]"},
 		{string(m.Prefix([]byte("ab123456789cd"), 2)), "ab"},
 		{string(m.JSON([]byte(`{"a":123456789,"b":"\nabcdefgh","c":["x\"123456789"]}`))), `{"a":"[masked:NUMBER]","b":"\nabcdefgh","c":["x\"[masked:NUMBER]"]}`},

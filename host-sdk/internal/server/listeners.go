@@ -1,4 +1,3 @@
-// Package server holds what belongs to a host's process rather than to one app.
 package server
 
 import (
@@ -34,8 +33,8 @@ type Listeners struct {
 	failed      chan error
 }
 
-// Listen binds both addresses, or neither. Connections wait until [Listeners.Serve] is called.
-func Listen(addresses Addresses) (*Listeners, error) {
+// bind binds both addresses, or neither. Connections wait until [Listeners.Serve] is called.
+func bind(addresses Addresses) (*Listeners, error) {
 	door, err := listen(addresses.Door, "listen", addresses.AllowRemote)
 	if err != nil {
 		return nil, err

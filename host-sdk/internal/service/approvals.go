@@ -15,5 +15,5 @@ func (s *Service) Approvals() (api.ApprovalList, error) {
 
 // AnswerApproval approves or denies a request.
 func (s *Service) AnswerApproval(ctx context.Context, id string, request api.AnswerRequest) error {
-	return errcode.Add(s.config.Jobs.Answer(ctx, id, request.Decision))
+	return errcode.Add(s.config.Engine.AnswerApproval(ctx, id, request.Decision))
 }

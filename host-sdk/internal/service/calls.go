@@ -6,11 +6,11 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 )
 
 // DefaultMember is the caller of a request that names no member.
-const DefaultMember = runner.DefaultMember
+const DefaultMember = run.DefaultMember
 
 // Call makes a synchronous call. It returns an error only if the request was refused before it became a run; the
 // op's own failure is part of the result.
@@ -30,15 +30,15 @@ func (s *Service) Call(ctx context.Context, request api.CallRequest) (api.CallRe
 }
 
 // Invoke is like [Service.Call], but describes a refused request as an outcome too.
-func (s *Service) Invoke(ctx context.Context, request api.CallRequest) runner.Run {
+func (s *Service) Invoke(ctx context.Context, request api.CallRequest) run.Result {
 	request.Member = cmp.Or(request.Member, DefaultMember)
 	return s.InvokeOn(ctx, s.CurrentState(), request)
 }
 
 // InvokeOn is like [Service.Invoke], for a caller that has already read the app's state and identified the member.
 // It refuses an empty member, so that a failure to identify someone never grants the default member's data.
-func (s *Service) InvokeOn(ctx context.Context, state *app.State, request api.CallRequest) runner.Run {
-	return s.config.Runner.Invoke(ctx, state, runner.Request{
+func (s *Service) InvokeOn(ctx context.Context, state *app.State, request api.CallRequest) run.Result {
+	return s.config.Engine.Call(ctx, state, run.CallRequest{
 		Op:       request.Op,
 		Member:   request.Member,
 		Input:    request.Input,

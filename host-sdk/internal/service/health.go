@@ -16,7 +16,7 @@ func (s *Service) Ready() error {
 		return tier.ErrClosed
 	default:
 	}
-	if s.config.Jobs.InOutage() {
+	if s.config.DB.Outage() != nil {
 		return errcode.Add(database.ErrUnavailable)
 	}
 	status := s.config.Tiers.Status(s.State().Manifest.Language)
@@ -29,5 +29,5 @@ func (s *Service) Ready() error {
 
 // Metrics returns a source of the host's Prometheus metrics.
 func (s *Service) Metrics() prometheus.Gatherer {
-	return s.config.Metrics.Gatherer(s.config.Runner, s.config.Tiers)
+	return s.config.Metrics.Gatherer(s.config.Engine, s.config.Tiers)
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
@@ -86,14 +86,14 @@ func (s *Service) PutRecord(
 		return api.Stored{}, err
 	}
 	state := s.CurrentState()
-	if err := broker.CheckDeclared(state.Manifest, recordline.Scope(collection), collection.Name); err != nil {
+	if err := recordcalls.CheckGrant(state.Manifest, recordline.Scope(collection), collection.Name); err != nil {
 		return api.Stored{}, err
 	}
 	data, err := s.canonical("data", request.Data)
 	if err != nil {
 		return api.Stored{}, err
 	}
-	limits := broker.RecordLimits(collection, &state.Settings.Limits)
+	limits := recordcalls.Limits(collection, &state.Settings.Limits)
 	version, err := s.records().Put(ctx, collection, id, data, request.Version, limits)
 	return api.Stored{Version: version}, errcode.Add(err)
 }

@@ -6,8 +6,10 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -21,38 +23,39 @@ func (s *Service) StartRun(ctx context.Context, request api.StartRequest) (api.S
 	if request.Op == "" {
 		return api.Started{}, errcode.BadRequest(`the body names no op; send {"op": ...}`)
 	}
-	id, err := s.config.Jobs.Start(ctx, jobRequest(request))
+	id, err := s.config.Engine.Start(ctx, s.startRequest(request))
 	return api.Started{ID: id}, errcode.Add(err)
 }
 
 // Launch stores a background run and returns it as queued. A guest executes the run itself instead, and returns
 // when the run ends or suspends. An error means that no run was stored.
-func (s *Service) Launch(ctx context.Context, request api.StartRequest) (runner.Run, error) {
-	job := jobRequest(request)
-	job.Own = s.config.Guest
-	id, err := s.config.Jobs.Start(ctx, job)
+func (s *Service) Launch(ctx context.Context, request api.StartRequest) (run.Result, error) {
+	job := s.startRequest(request)
+	job.Reserved = s.config.Guest
+	id, err := s.config.Engine.Start(ctx, job)
 	if err != nil {
-		return runner.Run{}, errcode.Add(err)
+		return run.Result{}, errcode.Add(err)
 	}
-	run := runner.Run{ID: id, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued}
+	result := run.Result{ID: id, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued}
 	// A run that fails is queued again for its undos, so it may need several activations.
-	for s.config.Guest && run.Status == runs.Queued && ctx.Err() == nil {
-		next := s.config.Jobs.Activate(ctx, id)
+	for s.config.Guest && result.Status == runs.Queued && ctx.Err() == nil {
+		next := s.config.Engine.Activate(ctx, id)
 		if next.ID == "" {
 			break
 		}
-		next.Logs = run.Logs + next.Logs
-		run = next
+		next.Logs = result.Logs + next.Logs
+		result = next
 	}
-	return run, nil
+	return result, nil
 }
 
-func jobRequest(request api.StartRequest) jobs.Request {
-	return jobs.Request{
+func (s *Service) startRequest(request api.StartRequest) run.StartRequest {
+	return run.StartRequest{
+		State:  s.CurrentState(),
 		Op:     request.Op,
 		Member: cmp.Or(request.Member, DefaultMember),
 		Input:  request.Input,
-		Key:    request.IdempotencyKey,
+		Key:    run.Key{Scope: "api", Name: request.IdempotencyKey},
 	}
 }
 
@@ -84,7 +87,7 @@ func (s *Service) Run(id string) (api.Run, error) {
 
 // CancelRun tells a background run to stop and run its undos.
 func (s *Service) CancelRun(ctx context.Context, id string) error {
-	return errcode.Add(s.config.Jobs.Cancel(ctx, id))
+	return errcode.Add(s.config.Engine.Cancel(ctx, id))
 }
 
 // SignalRun sends a signal to a durable run.
@@ -93,7 +96,7 @@ func (s *Service) SignalRun(ctx context.Context, id, name string, request api.Si
 	if err != nil {
 		return err
 	}
-	return errcode.Add(s.config.Jobs.SendSignal(ctx, id, name, payload))
+	return errcode.Add(s.config.Engine.Signal(ctx, id, name, payload))
 }
 
 // ResolveRun records what happened to the write that holds a run in review.
@@ -102,5 +105,15 @@ func (s *Service) ResolveRun(ctx context.Context, id string, request api.Resolve
 	if err != nil {
 		return err
 	}
-	return errcode.Add(s.config.Jobs.Resolve(ctx, id, request.Outcome, response))
+	resolution := effect.Resolution{Applied: request.Outcome == runs.Applied, AnswerIsDefault: canon.IsNull(response)}
+	switch {
+	case !resolution.Applied && request.Outcome != runs.NotApplied:
+		return errcode.BadRequest("the outcome must be %q or %q, not %.50q", runs.Applied, runs.NotApplied, request.Outcome)
+	case !resolution.Applied && !resolution.AnswerIsDefault:
+		return errcode.BadRequest("a request that was not applied is sent again, and gets its own response; leave response out")
+	}
+	if resolution.Answer, err = web.ResolvedAnswer(response, s.config.Secrets.Masker()); err != nil {
+		return err
+	}
+	return errcode.Add(s.config.Engine.Resolve(ctx, id, resolution))
 }

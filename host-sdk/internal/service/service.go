@@ -10,14 +10,13 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
-	"github.com/tierhost/tierhost/host-sdk/internal/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/events"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // Config holds the parts of the host that a service uses. The service owns none of them.
@@ -25,10 +24,9 @@ type Config struct {
 	DB        *database.DB
 	Workspace *app.Workspace
 	Tiers     *tier.Registry
-	Jobs      *jobs.Engine
-	Runner    *runner.Runner
+	Engine    *run.Engine
 	History   *history.Recorder
-	Secrets   *secrets.Store
+	Secrets   *secret.Store
 	Metrics   *metrics.Metrics
 	Now       func() time.Time
 

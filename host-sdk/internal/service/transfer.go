@@ -14,7 +14,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
@@ -85,7 +85,7 @@ func (s *Service) importLines(ctx context.Context, source io.Reader) (int, error
 			if err != nil {
 				return err
 			}
-			if err := restore(line.Collection, line.Record, broker.RecordLimits(line.Collection, limits)); err != nil {
+			if err := restore(line.Collection, line.Record, recordcalls.Limits(line.Collection, limits)); err != nil {
 				return err
 			}
 			count++

@@ -7,6 +7,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -27,17 +28,17 @@ func FindWebhook(state *app.State, op string) *app.Webhook {
 
 // DeliverWebhook checks a delivery's signature and starts its run. For a repeated delivery it returns the first run.
 func (s *Service) DeliverWebhook(ctx context.Context, state *app.State, delivery Delivery) (api.Started, error) {
-	hook := FindWebhook(state, delivery.Op)
-	if hook == nil {
+	if FindWebhook(state, delivery.Op) == nil {
 		return api.Started{}, plugin.Errorf(plugin.CodeNotFound, "the op %.70q has no webhook", delivery.Op)
 	}
-	if err := s.config.Jobs.VerifyDelivery(hook, delivery.Header, delivery.Body); err != nil {
+	// An empty body is invalid JSON, but a nil input would mean {}.
+	received := trigger.Delivery{State: state, Op: delivery.Op, Header: delivery.Header, Body: orEmpty(delivery.Body)}
+	if err := trigger.Verify(s.config.Engine, received); err != nil {
 		return api.Started{}, err
 	}
 	if err := RequireJSON(delivery.Header.Get("Content-Type")); err != nil {
 		return api.Started{}, err
 	}
-	body := orEmpty(delivery.Body) // An empty body is invalid JSON, but a nil input would mean {}.
-	id, err := s.config.Jobs.Deliver(ctx, state, delivery.Op, delivery.Header, body)
+	id, err := trigger.Deliver(ctx, s.config.Engine, received)
 	return api.Started{ID: id}, errcode.Add(err)
 }

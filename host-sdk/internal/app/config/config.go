@@ -78,6 +78,7 @@ type Limits struct {
 	WebFetchesPerDay         int64  `toml:"web_fetches_per_installation_per_day" range:"0"`
 	BodyBytes                int64  `toml:"body_bytes" range:"1 268435456"`
 	LogBytes                 int    `toml:"log_bytes" range:"0 268435456"`
+	RunRecordBytes           int    `toml:"run_record_bytes" range:"0 268435456"`
 	ProgramBytes             int64  `toml:"program_bytes" range:"1 536870912"`
 	JSONDepth                int    `toml:"json_depth" range:"1 10000"`
 }
@@ -114,6 +115,7 @@ func defaults() *Settings {
 			WebFetchesPerDay:         1000,
 			BodyBytes:                8 << 20,
 			LogBytes:                 256 << 10,
+			RunRecordBytes:           2 << 20,
 			ProgramBytes:             64 << 20,
 			JSONDepth:                256,
 		},

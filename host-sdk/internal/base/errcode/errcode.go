@@ -9,6 +9,7 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
 )
 
 var codes = map[records.Reason]plugin.Code{
@@ -30,6 +31,9 @@ func Add(err error) error {
 	if errors.Is(err, database.ErrUnavailable) {
 		return outage{err}
 	}
+	if errors.Is(err, runs.ErrLeaseLost) {
+		return plugin.Errorf(plugin.CodeConflict, "%v", err)
+	}
 	if refusal, ok := errors.AsType[*records.Refusal](err); ok {
 		return &plugin.Error{Code: codes[refusal.Reason], Message: err.Error()}
 	}
@@ -43,7 +47,7 @@ func BadRequest(format string, args ...any) error {
 
 // Encode returns an error as the JSON that a run stores, or "" for nil.
 func Encode(err error) string {
-	if err == nil {
+	if err == nil || err == (*plugin.Error)(nil) {
 		return ""
 	}
 	text, _ := json.Marshal(plugin.AsError(err)) // Two strings always encode.

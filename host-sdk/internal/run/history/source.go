@@ -10,14 +10,14 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/runs"
+	"github.com/tierhost/tierhost/records/programs"
 )
 
 const linesAround = 3
 
 var placeInTrace = regexp.MustCompile(`(?m)(?:^ +at (?:.* \()?|^)(server/[^\n:]+):(\d+)`)
 
-// sourceOf gives nil if the error names no such place.
+// sourceOf returns the lines of the run's program around the place of its failure, or nil if the error names none.
 func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secret.Masker) (*api.Source, error) {
 	if failure == nil {
 		return nil, nil
@@ -26,7 +26,7 @@ func sourceOf(tx database.Tx, version string, failure *plugin.Error, masker secr
 	if place == nil {
 		return nil, nil
 	}
-	text, err := runs.GetProgramFile(tx, version, place[1])
+	text, err := programs.GetFile(tx, version, place[1])
 	lines := strings.Split(string(text), "\n")
 	line, _ := strconv.Atoi(place[2])
 	if err != nil || text == nil || line < 1 || line > len(lines) {

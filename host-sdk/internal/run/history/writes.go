@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -16,13 +16,15 @@ const (
 )
 
 var remedies = map[string]string{
-	runs.InDoubt: "Ask the service whether it took effect. Resolve as applied to go on without sending it, or as not_applied to send it again.",
-	runs.Differs: "Resolve as applied to go on with the earlier request's answer and send nothing, or as not_applied to send the new request.",
-	runs.NoUndo:  "Look at the service, and take it back there if need be. Resolving it either way lets the run end.",
+	runs.InDoubt: "Ask the service whether it took effect. " +
+		"Resolve as applied to go on without sending it, or as not_applied to send it again.",
+	runs.Differs: "Resolve as applied to go on with the earlier request's answer and send nothing, " +
+		"or as not_applied to send the new request.",
+	runs.NoUndo: "Look at the service, and take it back there if need be. Resolving it either way lets the run end.",
 }
 
 func requestOf(w *runs.Write) (request egress.Message) {
-	_ = json.Unmarshal([]byte(w.Request), &request) // Without it the template is still named.
+	_ = json.Unmarshal([]byte(w.Request), &request) // If this fails, the template still identifies it.
 	return request
 }
 
@@ -35,19 +37,19 @@ func storedRequest(text string) *api.EgressRequest {
 	return request
 }
 
-// NameWrite tells a write from others, in one line.
-func NameWrite(w *runs.Write) string {
+// DescribeWrite identifies a write in one line.
+func DescribeWrite(w *runs.Write) string {
 	request := requestOf(w)
 	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, w.Template)
 }
 
 // ReviewReason says why a write is in review.
 func ReviewReason(w *runs.Write) string {
-	fate := "succeeded"
+	outcome := "succeeded"
 	if w.State == runs.InDoubt {
-		fate = "may have taken effect"
+		outcome = "may have taken effect"
 	}
-	return NameWrite(w) + " " + fate + map[string]string{
+	return DescribeWrite(w) + " " + outcome + map[string]string{
 		runs.InDoubt: ", and has no idempotency_header under which to send it again",
 		runs.Differs: ", and its step now makes another request in its place",
 		runs.NoUndo:  ", and its step did not finish, so no undo covers it",
@@ -55,26 +57,34 @@ func ReviewReason(w *runs.Write) string {
 }
 
 func writeOf(w *runs.Write) api.Write {
-	shown := api.Write{Step: w.Step, Template: w.Template, Request: api.EgressRequest(requestOf(w)), State: w.State, Sends: w.Sends, UpdatedAt: moment(w.UpdatedAt), Approval: w.Approval}
+	shown := api.Write{
+		Step: w.Step, Template: w.Template, Request: api.EgressRequest(requestOf(w)),
+		State: w.State, Sends: w.Sends, UpdatedAt: timeOf(w.UpdatedAt), Approval: w.Approval,
+	}
 	if w.Review == "" {
 		shown.Request = api.EgressRequest(requestOf(w).Brief())
 	} else {
-		shown.Review = &api.Review{Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: storedRequest(w.Instead)}
+		shown.Review = &api.Review{
+			Kind: w.Review, Reason: ReviewReason(w), Remedy: remedies[w.Review], Instead: storedRequest(w.Instead),
+		}
 	}
 	return shown
 }
 
-// Approvals lists the oldest that can still be answered.
+// Approvals lists the oldest approvals that can still be answered.
 func (r *Recorder) Approvals(now time.Time) ([]api.Approval, error) {
 	pending, err := runs.PendingApprovals(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
 	approvals := []api.Approval{}
 	for _, w := range pending {
-		approvals = append(approvals, api.Approval{ID: w.ApprovalID, Run: w.RunID, Template: w.Template, Request: storedRequest(w.Request), ExpiresAt: moment(w.ExpiresAt)})
+		approvals = append(approvals, api.Approval{
+			ID: w.ApprovalID, Run: w.RunID, Template: w.Template,
+			Request: storedRequest(w.Request), ExpiresAt: timeOf(w.ExpiresAt),
+		})
 	}
 	return approvals, err
 }
 
-// ApprovalIDs names those that Approvals lists.
+// ApprovalIDs returns the ids of those that [Recorder.Approvals] lists.
 func (r *Recorder) ApprovalIDs(now time.Time) ([]string, error) {
 	return runs.PendingApprovalIDs(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -38,7 +38,7 @@ func New() *Metrics {
 }
 
 // Observe counts an outcome. A refused request counts under no op, since its caller chose the name.
-func (m *Metrics) Observe(run runner.Run) {
+func (m *Metrics) Observe(run run.Result) {
 	op, outcome := "", "ok"
 	if run.Trigger == runs.Background {
 		m.activations.WithLabelValues(run.Op, string(run.Status)).Inc()
@@ -56,7 +56,7 @@ func (m *Metrics) Observe(run runner.Run) {
 }
 
 // Gatherer returns a source of the counts, and of the current state of calls and tiers.
-func (m *Metrics) Gatherer(calls *runner.Runner, tiers *tier.Registry) prometheus.Gatherer {
+func (m *Metrics) Gatherer(calls *run.Engine, tiers *tier.Registry) prometheus.Gatherer {
 	all := prometheus.NewRegistry()
 	all.MustRegister(m.calls, m.activations, m.durations, gauges{calls, tiers},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -73,7 +73,7 @@ var (
 
 // gauges reads its values when the metrics are gathered.
 type gauges struct {
-	calls *runner.Runner
+	calls *run.Engine
 	tiers *tier.Registry
 }
 

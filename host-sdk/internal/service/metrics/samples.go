@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/runner"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
 )
 
 const keptSamples = 240
@@ -16,7 +16,7 @@ type samples struct {
 	seen int
 }
 
-func (s *samples) add(run runner.Run) {
+func (s *samples) add(run run.Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ring[s.seen%keptSamples] = api.CallSample{

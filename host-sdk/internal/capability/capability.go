@@ -1,0 +1,42 @@
+// Package capability lists the host calls behind ctx. Each package below it implements a group of them,
+// and checks that group's grants and limits.
+//
+// To add a call: write a package like capsule, add it to [Handlers], and add a line to each tier's harness.
+// The broker applies the shared rules, and parity forbids the call, with no further work.
+package capability
+
+import (
+	"slices"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/capsule"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/collect"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/records"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// Config is what the capabilities of one app work with.
+type Config struct {
+	DB            *database.DB
+	Engine        *run.Engine
+	Secrets       *secret.Store
+	EmbedderCalls map[string]embedder.Func
+	Network       web.Network // nil for the real one.
+}
+
+// Handlers returns every host call.
+func Handlers(c Config) []broker.Handler {
+	return slices.Concat(
+		records.Handlers(c.DB),
+		capsule.Handlers(c.DB),
+		collect.Handlers(),
+		web.Handlers(c.DB, c.Secrets, c.Network),
+		jobs.Handlers(c.DB, c.Engine),
+		embedder.Handlers(c.EmbedderCalls),
+	)
+}

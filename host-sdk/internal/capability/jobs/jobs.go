@@ -1,0 +1,118 @@
+// Package jobs implements ctx.jobs and ctx.emit, by which an op starts and steers background runs.
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+type handlers struct {
+	db     *database.DB
+	engine *run.Engine
+}
+
+// Handlers returns the calls of ctx.jobs and ctx.emit.
+func Handlers(db *database.DB, engine *run.Engine) []broker.Handler {
+	h := handlers{db, engine}
+	return []broker.Handler{
+		{Name: "jobs_start", Serve: h.start},
+		{Name: "jobs_get", Serve: h.get},
+		{Name: "jobs_signal", Serve: h.signal},
+		{Name: "emit", Serve: h.emit},
+	}
+}
+
+func (h handlers) start(ctx context.Context, call *broker.Call) ([]byte, error) {
+	op, opErr := call.Args.String("op")
+	options, optionsErr := call.Args.Options("options", "idempotency_key", "member")
+	key, keyErr := options.String("idempotency_key")
+	member, memberErr := options.String("member")
+	if err := cmp.Or(opErr, optionsErr, keyErr, memberErr); err != nil {
+		return nil, err
+	}
+	member = cmp.Or(member, call.Member)
+	if !mayActFor(call, member) {
+		return nil, plugin.Errorf(plugin.CodeForbidden, "only the member %q can start a run as another", app.SystemMember)
+	}
+	target := call.Target("op")
+	if value := options.Value("idempotency_key"); !canon.IsNull(value) {
+		target += fmt.Sprintf(" %.1300s", value)
+	}
+	return call.Once(ctx, target, func(tx database.Tx) ([]byte, error) {
+		id, err := h.engine.StartIn(tx, run.StartRequest{
+			Op: op, Member: member, Input: call.Args.Value("input"), Cause: `{"kind":"job"}`, Depth: call.Depth,
+			Key: run.Key{Scope: "member:" + call.Member, Name: key},
+		})
+		return fmt.Appendf(nil, `{"id":%q}`, id), err
+	})
+}
+
+func mayActFor(call *broker.Call, member string) bool {
+	return call.Member == member || call.Member == app.SystemMember
+}
+
+// find returns the run that a call names. Another member's run looks like one that does not exist.
+func find(tx database.Tx, call *broker.Call) (*runs.Run, error) {
+	id, err := call.Args.String("id")
+	if err != nil {
+		return nil, err
+	}
+	found, err := runs.Get(tx, id)
+	if err == nil && !mayActFor(call, found.Member) {
+		return nil, runs.NoSuchRun(id)
+	}
+	return found, err
+}
+
+func (h handlers) get(_ context.Context, call *broker.Call) (answer []byte, err error) {
+	err = h.db.Read(func(tx database.Tx) error {
+		found, err := find(tx, call)
+		if err != nil {
+			return err
+		}
+		result, err := runs.GetDetail(tx, found.ID, runs.Result)
+		answer = fmt.Appendf(nil, `{"error":%s,"result":%s,"status":%q}`,
+			cmp.Or(found.Error, "null"), cmp.Or(string(result.Data), "null"), found.Status)
+		return err
+	})
+	return answer, err
+}
+
+func (h handlers) signal(ctx context.Context, call *broker.Call) ([]byte, error) {
+	name, err := call.Args.String("name")
+	if err != nil {
+		return nil, err
+	}
+	return call.Once(ctx, call.Target("id", "name"), func(tx database.Tx) ([]byte, error) {
+		found, err := find(tx, call)
+		if err != nil {
+			return nil, err
+		}
+		return []byte("null"), h.engine.SignalIn(tx, found.ID, name, call.Args.Value("payload"))
+	})
+}
+
+func (h handlers) emit(ctx context.Context, call *broker.Call) ([]byte, error) {
+	name, err := call.Args.String("event")
+	if err != nil {
+		return nil, err
+	}
+	event := trigger.Event{Name: name, Payload: call.Args.Value("payload"), Member: call.Member, Depth: call.Depth}
+	return call.Once(ctx, call.Target("event"), func(tx database.Tx) ([]byte, error) {
+		ids, err := trigger.Emit(tx, h.engine, event)
+		if err != nil {
+			return nil, err
+		}
+		return broker.Encode(map[string]any{"runs": ids})
+	})
+}

@@ -1,0 +1,71 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+// An Answer is a response, whatever its status.
+type Answer struct {
+	Body        string  `json:"body"`
+	BodyBase64  *string `json:"body_b64"` // nil for a text.
+	ContentType string  `json:"content_type"`
+	Status      int     `json:"status"`
+	Truncated   bool    `json:"truncated"`
+}
+
+// ReadAnswer reads an answer that a person wrote. Each member is optional,
+// and a body that is not a string stands for its JSON.
+func ReadAnswer(text []byte) (Answer, error) {
+	var given struct {
+		Answer
+		Body json.RawMessage `json:"body"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&given); err != nil {
+		return Answer{}, fmt.Errorf(`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v)`, err)
+	}
+	answer := given.Answer
+	if given.Body != nil && json.Unmarshal(given.Body, &answer.Body) != nil {
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, given.Body) // It has been decoded.
+		answer.Body, answer.ContentType = compact.String(), cmp.Or(answer.ContentType, "application/json")
+	}
+	answer.Status = cmp.Or(answer.Status, http.StatusOK)
+	if answer.Status < http.StatusOK || answer.Status > 599 {
+		return answer, errors.New("its status is not from 200 to 599")
+	}
+	if answer.BodyBase64 != nil {
+		if _, err := base64.StdEncoding.DecodeString(*answer.BodyBase64); err != nil {
+			return answer, errors.New("its body_b64 is not base64")
+		}
+	}
+	return answer, nil
+}
+
+// ResolvedAnswer returns what a step gets for a request that a person says was applied.
+// response is as for [ReadAnswer], or null for an empty 200.
+func ResolvedAnswer(response []byte, masker secret.Masker) ([]byte, error) {
+	answer := Answer{Status: http.StatusOK}
+	if !canon.IsNull(response) {
+		var err error
+		if answer, err = ReadAnswer(response); err != nil {
+			return nil, errcode.BadRequest("the response is refused: %v", err)
+		}
+	}
+	text, err := json.Marshal(answer)
+	if err != nil {
+		return nil, err
+	}
+	return canon.Normalize(masker.JSON(text), 1)
+}

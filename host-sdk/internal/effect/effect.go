@@ -1,0 +1,141 @@
+// Package effect makes sure that something an op does happens once, however often its step is attempted.
+// It knows nothing of what an effect is. A capability describes one as an [Effect], and [Perform] takes
+// it through these stages:
+//
+//   - reconcile: compare it with what earlier attempts recorded in its place
+//   - approve:   wait for a person, if the effect asks for that
+//   - admit:     refuse it if the run is stopping, and otherwise store that it is about to happen
+//   - perform:   do it
+//   - record:    store what came of it
+//
+// The first three share one transaction. For an effect inside the database, all five do.
+package effect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// An Effect is something that an op asks the host to do. It has either Apply or Send.
+type Effect struct {
+	// Name says what the effect is aimed at. Within a step, effects with Apply are matched to those of
+	// earlier attempts by name and then by order. Effects with Send are matched by order alone.
+	Name string
+
+	// Apply performs an effect inside the database, and returns its answer.
+	Apply func(tx database.Tx) ([]byte, error)
+
+	// Send performs an effect outside the database, once. key is the same for every attempt at it.
+	// The fields below it apply only with Send.
+	Send func(ctx context.Context, key string) Result
+	// Label names the effect in messages, as in `template "pay"`.
+	Label string
+	// Fingerprint is equal for two requests exactly if they are the same request.
+	Fingerprint string
+	// Description is the JSON that is shown to a person. It holds no secret.
+	Description string
+	// ReadOnly says that the effect changes nothing. Such an effect comes here only for its approval.
+	ReadOnly bool
+	// Idempotent says that sending it again under the same key is harmless.
+	Idempotent    bool
+	NeedsApproval bool
+	// NotReady, if not nil, is why it cannot be sent now. An answer that is on record is still returned.
+	NotReady error
+}
+
+// A Result is what came of one Send.
+type Result struct {
+	State  string // runs.Applied, runs.NotApplied or runs.InDoubt.
+	Answer []byte // For the op, unless Err is set.
+	Err    error
+}
+
+// A Record is what is stored about an effect.
+type Record = runs.Write
+
+// A Verdict is the decision on one attempt at an effect.
+type Verdict int
+
+// The verdicts.
+const (
+	Proceed Verdict = iota // Perform it.
+	Reuse                  // An earlier attempt performed it; return that answer.
+	Hold                   // A person must approve or review it first.
+	Deny                   // A person has refused it, or has not answered in time.
+)
+
+// A Decider rules on an effect and updates its record. stopping says that the run may start nothing new.
+type Decider func(tx database.Tx, record *Record, stopping bool) (Verdict, error)
+
+// A Scope stores the effects of a step, or of a run that has no steps.
+type Scope interface {
+	// Admit finds the record in the effect's place, or makes an empty one. In one transaction it calls decide,
+	// and stores the record unless that fails. For the verdict Hold it suspends the step and returns an error.
+	Admit(ctx context.Context, e *Effect, decide Decider) (*Record, Verdict, error)
+	// Record stores the result of Send. It is called exactly once for each Proceed of an effect with Send.
+	Record(ctx context.Context, record *Record) error
+}
+
+// ErrStopping refuses an effect of a run that has been told to stop.
+var ErrStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and starts nothing new")
+
+// Perform takes an effect through the pipeline, and returns the answer for the op.
+func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte, error) {
+	var wasInDoubt bool
+	record, verdict, err := scope.Admit(ctx, e, func(tx database.Tx, record *Record, stopping bool) (Verdict, error) {
+		wasInDoubt = record.State == runs.InDoubt
+		verdict, err := decide(record, e, stopping, now)
+		if err != nil || verdict != Proceed || e.Apply == nil {
+			return verdict, err
+		}
+		answer, err := e.Apply(tx)
+		record.State, record.Answer = runs.Applied, string(answer)
+		return verdict, err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case verdict == Deny:
+		return nil, AsDenial(plugin.Errorf(plugin.CodeForbidden,
+			"the request of %s was not approved (%s)", e.Label, record.Approval))
+	case verdict == Reuse || e.Apply != nil:
+		return []byte(record.Answer), nil
+	}
+
+	result := e.Send(ctx, Key(record))
+	if result.State == runs.Applied {
+		record.State, record.Answer = runs.Applied, string(result.Answer)
+	} else if !wasInDoubt { // A failure of this attempt says nothing about an earlier one.
+		record.State = result.State
+	}
+	// The effect may have happened, so its result is stored even if the op is being killed.
+	if err := scope.Record(context.WithoutCancel(ctx), record); err != nil {
+		return nil, err
+	}
+	return result.Answer, result.Err
+}
+
+// Key returns the idempotency key of a record. It includes the fingerprint, because services refuse
+// a different request under a key that they have seen.
+func Key(r *Record) string {
+	return fmt.Sprintf("%s-%d-%d-%.8s", r.RunID, r.Step, r.Ordinal, r.Fingerprint)
+}
+
+type denial struct{ error }
+
+func (d denial) Unwrap() error { return d.error }
+
+// AsDenial marks an error as a person's refusal. A step that fails after one is not retried.
+func AsDenial(err error) error { return denial{err} }
+
+// IsDenial reports whether [AsDenial] has marked an error.
+func IsDenial(err error) bool {
+	_, ok := errors.AsType[denial](err)
+	return ok
+}

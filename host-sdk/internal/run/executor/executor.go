@@ -1,0 +1,156 @@
+// Package executor runs one process of an op in its tier, with the broker behind it, and says how it ended.
+// Sync calls and background runs both go through it.
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+const (
+	// maxProcessWait bounds the wait for a tier to start, to load the program and to have a process free.
+	maxProcessWait = 30 * time.Second
+	maxErrorBytes  = 16 << 10
+)
+
+// An Executor runs the ops of one app.
+type Executor struct {
+	Tiers    *tier.Registry
+	Broker   *broker.Broker
+	Secrets  *secret.Store
+	Debugger *Debugger // nil unless its calls are debugged.
+}
+
+// An Execution describes one process of a run.
+type Execution struct {
+	Run        runs.Run
+	Version    app.Version
+	Settings   *config.Settings
+	Input      []byte
+	Transcript *history.Transcript
+	// A durable run has a Journal, and any other has Effects.
+	Journal broker.Journal
+	Effects effect.Scope
+	// Guard, if not nil, can refuse any write that a host call makes.
+	Guard func(database.Tx) error
+	// Output, if not nil, also receives what the op prints.
+	Output *clip.Buffer
+}
+
+// An Outcome says how a process ended.
+type Outcome struct {
+	Kind           lifecycle.Kind
+	Result         []byte        // Canonical JSON, if Kind is Returned.
+	Err            *plugin.Error // Set for any other kind, with secrets masked.
+	TierGeneration int           // 0 if no tier got the call.
+}
+
+// An Interruption ends a process early. Cancel the context of [Executor.Execute] with one as the cause.
+type Interruption struct {
+	Kind lifecycle.Kind
+	Err  error
+}
+
+func (i Interruption) Error() string { return i.Err.Error() }
+func (i Interruption) Unwrap() error { return i.Err }
+
+// Execute runs an op once. When it returns, all of the op's host calls have ended.
+func (x *Executor) Execute(ctx context.Context, e Execution) Outcome {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	p := x.newProcess(e, cancel)
+	result, err := x.run(ctx, p)
+	if err == nil {
+		return Outcome{Kind: lifecycle.Returned, Result: result, TierGeneration: p.tierGeneration}
+	}
+	failure := plugin.AsError(err)
+	failure.Message = clip.Text(x.Secrets.Mask(failure.Message), maxErrorBytes)
+	if failure.Code == plugin.CodeUpstreamFailed && p.sawOutage.Load() {
+		failure = plugin.Errorf(plugin.CodeUnavailable, "%s", failure.Message) // The op probably failed because of that.
+	}
+	return Outcome{Kind: classify(ctx, failure, p.tierGeneration > 0), Err: failure, TierGeneration: p.tierGeneration}
+}
+
+// classify is the one place where a failure's code and flags become the kind of an outcome.
+func classify(ctx context.Context, failure *plugin.Error, loaded bool) lifecycle.Kind {
+	interruption, interrupted := errors.AsType[Interruption](context.Cause(ctx))
+	switch {
+	case interrupted && plugin.AsError(interruption).Code == failure.Code:
+		return interruption.Kind // With another code, the op had failed by itself before the interruption took effect.
+	case failure.Code == plugin.CodeUnavailable:
+		return lifecycle.Unavailable
+	case failure.Code == plugin.CodeDeadlineExceeded:
+		return lifecycle.TimedOut
+	case failure.Crashed:
+		return lifecycle.Crashed
+	case !loaded:
+		return lifecycle.NotLoaded
+	}
+	return lifecycle.Failed
+}
+
+func (x *Executor) run(ctx context.Context, p *process) ([]byte, error) {
+	if err := p.Version.Program.Err; err != nil {
+		return nil, err
+	}
+	// The deadline is the tier's bound on the whole call. The process's own timer always fires first.
+	ctx, cancel := context.WithDeadline(ctx, p.readyBy.Add(p.timeLimit.Duration()+time.Second))
+	defer cancel()
+	p.Waiting(true)
+	defer p.stopTimer()
+
+	source := tier.Source{Program: p.Version.Program, Parity: parity.Of(p.Settings).RestrictsProgram()}
+	if x.Debugger != nil {
+		source.Debug = x.Debugger.Address
+	}
+	lease, err := x.Tiers.Acquire(ctx, p.Version.Manifest.Language, source)
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release()
+	if x.Debugger != nil {
+		if err := x.Debugger.announce(lease); err != nil {
+			return nil, err
+		}
+	}
+	p.tierGeneration = lease.Generation()
+	p.Waiting(false)
+
+	result, err := lease.Run(ctx, p.call(), p)
+	if err != nil {
+		return nil, err
+	}
+	schema := p.Version.Manifest.Ops[p.Run.Op].Output
+	return CheckValue("result", result, schema, &p.Settings.Limits, plugin.CodeUpstreamFailed)
+}
+
+func (e *Execution) background() bool { return e.Run.Trigger == runs.Background }
+
+// call returns the request for the tier.
+func (e *Execution) call() plugin.Call {
+	run, limits := &e.Run, &e.Settings.Limits
+	largestValue := max(limits.BodyBytes, limits.RecordDocBytes, limits.CapsuleFileBytes, limits.CollectPayloadBytes)
+	return plugin.Call{
+		Kind: plugin.KindOp, Op: run.Op, Input: e.Input, Background: e.background(), Durable: run.Durable,
+		// Neither a member nor a run's id needs escaping.
+		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":"dev-%s","run_id":"%s","trigger":"%s","user_id":"%[2]s"}`,
+			run.Cause, run.Member, run.ID, run.Trigger),
+		MaxMessageBytes: int(config.WireBytes(largestValue)),
+	}
+}

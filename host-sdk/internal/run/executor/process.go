@@ -1,0 +1,126 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+var errNoProcess = plugin.Errorf(plugin.CodeUnavailable,
+	"no process was ready for the call within %v; see `tierhost tiers list`", maxProcessWait)
+
+// A process is the host's side of one execution: the [plugin.Host] that the tier calls back.
+// It also times the op. That timer does not run while the call waits for a worker.
+type process struct {
+	Execution
+	session        *broker.Session
+	debugger       *Debugger
+	cancel         context.CancelCauseFunc
+	timeLimit      config.Millis
+	timeLimitKey   string // The setting that raises the limit.
+	readyBy        time.Time
+	tierGeneration int
+
+	sawOutage atomic.Bool // Whether a host call has found the database unavailable.
+
+	mu    sync.Mutex
+	timer *time.Timer
+}
+
+var _ plugin.Streamer = (*process)(nil)
+
+func (x *Executor) newProcess(e Execution, cancel context.CancelCauseFunc) *process {
+	caller := broker.Caller{
+		RunID: e.Run.ID, Op: e.Run.Op, Member: e.Run.Member, Manifest: e.Version.Manifest, Settings: e.Settings,
+		Background: e.background(), Depth: e.Run.Depth,
+	}
+	p := &process{
+		Execution: e, session: x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript),
+		debugger: x.Debugger, cancel: cancel, readyBy: time.Now().Add(maxProcessWait),
+	}
+	p.timeLimit, p.timeLimitKey = e.timeLimitOfOp()
+	if x.Debugger != nil {
+		p.timeLimit = debugTimeLimit
+	}
+	return p
+}
+
+func (e *Execution) timeLimitOfOp() (limit config.Millis, key string) {
+	declared := e.Version.Manifest.Ops[e.Run.Op].Timeout
+	limit, key = e.Settings.Limits.SyncOpTimeout, "limits.sync_op_timeout_ms in plugin.toml"
+	if e.background() && parity.Of(e.Settings).AllowsBackgroundTimeout(declared > 0) {
+		limit, key = e.Settings.Limits.BackgroundOpTimeout, "limits.background_op_timeout_ms in plugin.toml"
+	}
+	if declared > 0 && declared < limit {
+		return declared, "its timeout_ms in " + app.ManifestName
+	}
+	return limit, key
+}
+
+// Call implements [plugin.Host].
+func (p *process) Call(ctx context.Context, name string, args []byte) ([]byte, error) {
+	return p.Stream(ctx, name, args, nil)
+}
+
+// Stream implements [plugin.Streamer].
+func (p *process) Stream(ctx context.Context, name string, args []byte, send func([]byte) error) ([]byte, error) {
+	if name == debugInputCall && p.debugger != nil {
+		return p.debugger.readLine(ctx)
+	}
+	if p.Guard != nil {
+		ctx = database.WithGuard(ctx, p.Guard)
+	}
+	answer, err := p.session.Call(ctx, name, args, send)
+	if errors.Is(err, database.ErrUnavailable) {
+		p.sawOutage.Store(true)
+		if p.Journal != nil {
+			// An outage is not the step's fault, and must not use up its attempts.
+			p.cancel(Interruption{lifecycle.Unavailable, err})
+		}
+	}
+	return answer, err
+}
+
+// Log implements [plugin.Host].
+func (p *process) Log(text []byte) {
+	_, _ = p.Transcript.Logs.Write(text)
+	if p.Output != nil {
+		_, _ = p.Output.Write(text)
+	}
+	if p.debugger != nil {
+		_, _ = p.debugger.Output.Write(text)
+	}
+}
+
+// Waiting implements [plugin.Host]. It switches between timing the wait for a worker and timing the op.
+func (p *process) Waiting(waiting bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	if waiting {
+		p.timer = time.AfterFunc(time.Until(p.readyBy), func() { p.cancel(errNoProcess) })
+		return
+	}
+	p.timer = time.AfterFunc(p.timeLimit.Duration(), func() {
+		p.cancel(plugin.Errorf(plugin.CodeDeadlineExceeded,
+			"the op did not return within %d ms; make it quicker, or raise %s", p.timeLimit, p.timeLimitKey))
+	})
+}
+
+func (p *process) stopTimer() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer.Stop()
+}

@@ -1,0 +1,252 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/runs"
+)
+
+// An attempt is the [effect.Scope] of the host calls that are made inside it. It gives each effect
+// the same place on every attempt of the step, where the pipeline then finds what happened before.
+
+// heldStepGrace is how long a held step has to end by itself while other steps run.
+const heldStepGrace = time.Second
+
+var errHeld = plugin.Errorf(plugin.CodeConflict, "the step waits for a person, and will run again after that")
+
+// effectState is what an attempt remembers of its effects.
+type effectState struct {
+	applied     map[string]int   // How many effects inside the database it has had, by name.
+	lastOrdinal int              // Of the effects outside it.
+	retryable   map[string][]int // The ordinals of those that have not succeeded, by fingerprint.
+	sending     int              // How many of those are being sent.
+	held        bool             // It waits for a person, and all its host calls are refused.
+	overdue     bool             // It has been held for heldStepGrace.
+	denied      bool
+}
+
+// StepOf implements broker.Journal.
+func (j *Journal) StepOf(args jsonobject.Object) (broker.Step, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	a, err := j.attemptOf(args)
+	if err != nil {
+		return nil, err
+	}
+	if a.held {
+		return nil, errHeld
+	}
+	return a, nil
+}
+
+// Label implements broker.Step.
+func (a *attempt) Label() string { return Label(a.entry.Kind, a.entry.Name) }
+
+// Label names a step or an undo in a test case.
+func Label(kind, name string) string {
+	if kind == runs.Undo {
+		return "undo " + name
+	}
+	return name
+}
+
+// Deny implements broker.Step.
+func (a *attempt) Deny() {
+	a.journal.mu.Lock()
+	defer a.journal.mu.Unlock()
+	a.denied = true
+}
+
+// Admit implements [effect.Scope].
+func (a *attempt) Admit(ctx context.Context, e *effect.Effect, decide effect.Decider) (*effect.Record, effect.Verdict, error) {
+	j := a.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.running[a.entry.Seq] != a:
+		return nil, 0, errOutsideStep
+	case a.held:
+		return nil, 0, errHeld
+	case e.Apply != nil:
+		return a.admitInside(ctx, e, decide)
+	}
+	return a.admitOutside(ctx, e, decide)
+}
+
+// mustStop applies the run's stop intent to this attempt. Undos are what a stopping run is there to do.
+func (a *attempt) mustStop(runIsStopping bool) bool {
+	return runIsStopping && a.entry.Kind != runs.Undo
+}
+
+// admitInside keeps an effect inside the database as an entry of the journal.
+func (a *attempt) admitInside(
+	ctx context.Context, e *effect.Effect, decide effect.Decider,
+) (record *effect.Record, verdict effect.Verdict, err error) {
+	j := a.journal
+	entry := j.entryAt(runs.Place{Kind: runs.Effect, Name: e.Name, Parent: a.entry.Seq, Occurrence: a.applied[e.Name] + 1})
+	record = &effect.Record{State: runs.NotApplied}
+	rule := func(tx database.Tx, stopping bool) (err error) {
+		verdict, err = decide(tx, record, a.mustStop(stopping))
+		entry.Status, entry.Value = runs.Completed, record.Answer
+		return err
+	}
+	if entry.Status == runs.Completed {
+		record.State, record.Answer = runs.Applied, entry.Value
+		err = rule(j.DB.Direct(), false) // Its answer is reused, which writes nothing.
+	} else {
+		err = j.saveWith(ctx, &entry, rule)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if a.applied == nil {
+		a.applied = map[string]int{}
+	}
+	a.applied[e.Name]++
+	return record, verdict, nil
+}
+
+// admitOutside keeps an effect outside the database in the run's writes.
+func (a *attempt) admitOutside(
+	ctx context.Context, e *effect.Effect, decide effect.Decider,
+) (record *effect.Record, verdict effect.Verdict, err error) {
+	j := a.journal
+	ordinal := a.takeOrdinal(e.Fingerprint)
+	var before effect.Record
+	err = j.transact(ctx, func(tx database.Tx, stopping bool) (err error) {
+		if record, err = runs.WriteAt(tx, j.Run.ID, a.entry.Seq, ordinal); err != nil {
+			return err
+		}
+		before = *record
+		if verdict, err = decide(tx, record, a.mustStop(stopping)); err != nil {
+			return err
+		}
+		if isNew(&before) {
+			if err := a.checkRoomForWrite(); err != nil {
+				return err
+			}
+		}
+		return runs.PutWrite(tx, record)
+	})
+	if err != nil || verdict == effect.Deny {
+		a.allowRetry(e.Fingerprint, ordinal)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if isNew(&before) {
+		j.writes++
+		j.writeBytes += len(record.Request)
+	}
+	switch verdict {
+	case effect.Proceed:
+		a.sending++
+	case effect.Deny:
+		a.denied = true
+	case effect.Hold:
+		if record.ApprovalID != before.ApprovalID {
+			j.OnApproval(record)
+		}
+		err = a.hold(record)
+	}
+	return record, verdict, err
+}
+
+func isNew(record *effect.Record) bool { return record.Template == "" }
+
+func (a *attempt) checkRoomForWrite() error {
+	j := a.journal
+	if a.entry.Kind == runs.Undo {
+		if j.writes > 2*maxEntries || j.writeBytes > 2*maxBytes {
+			return plugin.Errorf(plugin.CodePayloadTooLarge, "the run's undos are past twice the journal's limits")
+		}
+		return nil
+	}
+	if full := j.roomForOneMore(); full != nil {
+		return j.fail(full)
+	}
+	return nil
+}
+
+// takeOrdinal gives an effect its place. A step that repeats a failed request by itself is
+// making another attempt at that effect, not a second one, so it gets the same place.
+func (a *attempt) takeOrdinal(fingerprint string) int {
+	if free := a.retryable[fingerprint]; len(free) > 0 {
+		a.retryable[fingerprint] = free[1:]
+		return free[0]
+	}
+	a.lastOrdinal++
+	return a.lastOrdinal
+}
+
+func (a *attempt) allowRetry(fingerprint string, ordinal int) {
+	if a.retryable == nil {
+		a.retryable = map[string][]int{}
+	}
+	a.retryable[fingerprint] = append(a.retryable[fingerprint], ordinal)
+}
+
+// Record implements [effect.Scope]. The journal is not locked during the send, so other calls and timeouts proceed.
+func (a *attempt) Record(ctx context.Context, record *effect.Record) error {
+	j := a.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	a.sending--
+	defer j.suspendIfOnlyHeldSteps()
+	if err := j.transact(ctx, func(tx database.Tx, _ bool) error { return runs.PutWrite(tx, record) }); err != nil {
+		return err
+	}
+	if record.State != runs.Applied {
+		a.allowRetry(record.Fingerprint, record.Ordinal)
+	}
+	j.writeBytes += len(record.Answer)
+	return nil
+}
+
+// hold takes the attempt back, so that its step runs again once a person has answered. Only the end of
+// the process can stop a function halfway. Until then, all host calls of this step are refused.
+func (a *attempt) hold(record *effect.Record) error {
+	j := a.journal
+	a.stopTimer()
+	a.held = true
+	a.entry.Status = runs.Waiting
+	a.entry.Attempts--
+	if record.Review == "" {
+		j.approvalExpiry[record.Step] = record.ExpiresAt
+	}
+	if err := j.save(context.Background(), &a.entry); err != nil {
+		return err
+	}
+	a.timer = time.AfterFunc(heldStepGrace, func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		a.overdue = true
+		j.suspendIfOnlyHeldSteps()
+	})
+	j.suspendIfOnlyHeldSteps()
+	return errHeld
+}
+
+// suspendIfOnlyHeldSteps ends the process once every running step is held, or a held one has overstayed.
+// It waits for effects that are being sent, which would otherwise be left in doubt.
+func (j *Journal) suspendIfOnlyHeldSteps() {
+	allHeld, overdue := len(j.running) > 0, false
+	for _, a := range j.running {
+		if a.sending > 0 {
+			return
+		}
+		allHeld, overdue = allHeld && a.held, overdue || a.overdue
+	}
+	if !j.closed && (allHeld || overdue) {
+		j.suspend(j.now()) // The next activation starts immediately, for the branches that can continue.
+		j.Interrupt(executor.Interruption{Kind: lifecycle.Suspended, Err: errHeld})
+	}
+}

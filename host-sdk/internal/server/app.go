@@ -1,0 +1,161 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/release"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/host-sdk/internal/server/queue"
+	"github.com/tierhost/tierhost/host-sdk/internal/service"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/releases"
+	"github.com/tierhost/tierhost/records/runs"
+	"github.com/tierhost/tierhost/records/secrets"
+)
+
+// AppConfig describes an app. Only Workspace, Tiers and Log are required.
+type AppConfig struct {
+	// Name selects the app's data in a shared database.
+	Name      string
+	Workspace *app.Workspace
+	// Tiers stay the caller's, who closes them after the app.
+	Tiers *tier.Registry
+	Log   hclog.Logger
+	// Release is the name of the app, if it is served from its active release.
+	Release string
+	// SecretKey and SecretKeyFile are as for secrets.NewStore.
+	SecretKey, SecretKeyFile string
+	// Now replaces the database's clock for sleeps, backoffs and schedules.
+	Now           func() time.Time
+	OnResult      func(run.Result)
+	EmbedderCalls map[string]embedder.Func
+	Debugger      *executor.Debugger
+	// Network and Replay stand in for the outside world in an app's own tests.
+	Network web.Network
+	Replay  func() broker.Recording
+}
+
+// An App is one app on a server. It has no connection of its own, and no goroutine until [App.Start].
+type App struct {
+	Service *service.Service
+	Engine  *run.Engine
+
+	server   *Server
+	config   AppConfig
+	db       *database.DB
+	queue    *queue.AppQueue
+	metrics  *metrics.Metrics
+	follower *release.Follower // nil unless a release is served.
+
+	checkedManifest *app.Manifest // The last one whose secrets were checked.
+
+	// These are notified when data of their kind changes, and anyChanged when anything that a console shows does.
+	runsChanged, releasesChanged, anyChanged notify.Signal
+
+	closing   context.Context
+	stop      context.CancelFunc
+	loops     sync.WaitGroup
+	closeOnce sync.Once
+}
+
+// OpenApp makes an app ready for calls. The context bounds only OpenApp.
+func (s *Server) OpenApp(ctx context.Context, config AppConfig) (*App, error) {
+	a := &App{server: s, config: config, db: s.config.DB.ForApp(config.Name), metrics: metrics.New()}
+	a.closing, a.stop = context.WithCancel(context.Background())
+	a.assemble()
+	if err := s.add(a); err != nil {
+		return nil, err
+	}
+	s.setServing(a, true)
+	if config.Release == "" {
+		return a, nil
+	}
+	a.follower = &release.Follower{
+		Name: config.Release, DB: a.db, Workspace: config.Workspace, Tiers: config.Tiers, Log: config.Log,
+	}
+	if err := a.follower.Start(ctx, s.config.Guest); err != nil {
+		a.Close(ctx)
+		return nil, err
+	}
+	return a, nil
+}
+
+// assemble builds the layers from the bottom up. Only the broker is filled in afterwards,
+// because the engine runs ops through it and some of its calls start runs in the engine.
+func (a *App) assemble() {
+	c := &a.config
+	now := c.Now
+	if now == nil {
+		now = a.db.Now
+	}
+	secretStore := &secret.Store{Store: secrets.NewStore(a.db, c.SecretKey, c.SecretKeyFile)}
+	recorder := history.NewRecorder(a.db, secretStore, c.Log)
+	calls := broker.New(now)
+	calls.Replay = c.Replay
+	a.queue = a.server.queue.ForApp(a.db, func(runID string) { a.Engine.Activate(context.Background(), runID) })
+	a.Engine = run.New(run.Config{
+		DB: a.db, Workspace: c.Workspace, Queue: a.queue, History: recorder, Secrets: secretStore,
+		Executor: &executor.Executor{Tiers: c.Tiers, Broker: calls, Secrets: secretStore, Debugger: c.Debugger},
+		Log:      c.Log, Now: now, OnResult: a.observe,
+	})
+	calls.Register(capability.Handlers(capability.Config{
+		DB: a.db, Engine: a.Engine, Secrets: secretStore, EmbedderCalls: c.EmbedderCalls, Network: c.Network,
+	})...)
+	a.Service = service.New(service.Config{
+		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,
+		Metrics: a.metrics, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
+	})
+}
+
+func (a *App) observe(result run.Result) {
+	a.metrics.Observe(result)
+	a.anyChanged.Notify()
+	if a.config.OnResult != nil {
+		a.config.OnResult(result)
+	}
+}
+
+// dataChanged wakes whatever depends on a topic. The empty topic stands for all. It never blocks.
+func (a *App) dataChanged(topic database.Topic) {
+	switch topic {
+	case queue.Topic:
+		a.queue.Wake()
+		return
+	case runs.Topic:
+		a.runsChanged.Notify()
+	case releases.Topic:
+		a.releasesChanged.Notify()
+	case "":
+		a.runsChanged.Notify() // The sweep wakes the queue if a run is queued.
+		a.releasesChanged.Notify()
+	}
+	a.anyChanged.Notify()
+}
+
+// Close refuses new calls, and lets running ones finish until ctx ends; see [run.Engine.Drain].
+// The server and its other apps are not affected. Later calls wait for the first.
+func (a *App) Close(ctx context.Context) {
+	a.closeOnce.Do(func() {
+		a.stop()
+		a.queue.Close()
+		a.Engine.Drain(ctx)
+		a.loops.Wait()
+		a.server.setServing(a, false)
+		a.server.remove(a)
+	})
+}

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
+)
+
+const (
+	// sweepAfterChange is the least time from one sweep to the next that only a change asks for.
+	sweepAfterChange = 100 * time.Millisecond
+	// minSweepInterval lets runs that come due close together share a sweep.
+	minSweepInterval = 10 * time.Millisecond
+	// testClockInterval is how often a clock from AppConfig.Now is read, since it may jump without notice.
+	testClockInterval = 20 * time.Millisecond
+)
+
+// Start starts the app's background work. Each loop sleeps until a change is announced or a known time has come.
+// On a guest, only the app's files are followed.
+func (a *App) Start() {
+	loops := []func(context.Context){a.config.Workspace.Follow, a.followChanges}
+	if !a.server.config.Guest {
+		a.applySettings()
+		loops = append(loops, a.config.Tiers.Follow, a.sweep)
+		if a.follower != nil {
+			loops = append(loops, func(ctx context.Context) { a.follower.Follow(ctx, &a.releasesChanged) })
+		}
+	}
+	for _, loop := range loops {
+		a.loops.Go(func() { loop(a.closing) })
+	}
+}
+
+// followChanges passes on the changes of the app's files and tiers.
+func (a *App) followChanges(ctx context.Context) {
+	for {
+		files, tiers := a.config.Workspace.Changes.Next(), a.config.Tiers.Changes.Next()
+		a.Engine.SettingsChanged()
+		if !a.server.config.Guest {
+			a.applySettings()
+		}
+		a.anyChanged.Notify()
+		select {
+		case <-files:
+		case <-tiers:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// applySettings sizes the queue, and lists the secrets that are not set, once for each version of the manifest.
+func (a *App) applySettings() {
+	state := a.config.Workspace.Last()
+	a.queue.SetConcurrency(state.Settings.Host.MaxConcurrentRuns)
+	if state.Manifest == a.checkedManifest {
+		return
+	}
+	if names, err := a.Engine.Secrets.Names(); err == nil {
+		a.checkedManifest = state.Manifest
+		for _, unset := range state.Manifest.UnsetSecrets(names) {
+			a.config.Log.Warn(unset.String())
+		}
+	}
+}
+
+// sweep does the work that comes due with time: waking and recovering runs, pruning, and firing schedules.
+func (a *App) sweep(ctx context.Context) {
+	faults := faultlog.Log{Logger: a.config.Log, Message: "background work is held up"}
+	for ctx.Err() == nil {
+		runsChanged, filesChanged := a.runsChanged.Next(), a.config.Workspace.Changes.Next()
+		sweptAt := a.Engine.Now()
+		untilRuns, runsErr := a.Engine.Sweep(ctx)
+		untilSlot, slotsErr := trigger.FireSchedules(ctx, a.Engine)
+		if ctx.Err() == nil && a.db.Outage() == nil { // The server reports an outage.
+			faults.Report(errors.Join(runsErr, slotsErr))
+		}
+
+		// The waits count from before the sweep. It may come early because of that, but never late.
+		due := sweptAt.Add(recheckInterval * 2)
+		for _, wait := range []time.Duration{untilRuns, untilSlot} {
+			if at := sweptAt.Add(max(wait, minSweepInterval)); wait >= 0 && at.Before(due) {
+				due = at
+			}
+		}
+		if a.sleepUntil(ctx, due, runsChanged, filesChanged) {
+			if soon := sweptAt.Add(sweepAfterChange); soon.Before(due) {
+				due = soon
+			}
+			a.sleepUntil(ctx, due, nil, nil)
+		}
+	}
+}
+
+// sleepUntil returns when the app's clock reaches a time, or earlier with true when one of the channels is closed.
+func (a *App) sleepUntil(ctx context.Context, due time.Time, runsChanged, filesChanged <-chan struct{}) (changed bool) {
+	wait := due.Sub(a.Engine.Now())
+	timeout := time.NewTimer(wait)
+	defer timeout.Stop()
+	var readClock <-chan time.Time
+	if a.config.Now != nil {
+		ticker := time.NewTicker(testClockInterval)
+		defer ticker.Stop()
+		readClock = ticker.C
+	}
+	for {
+		select {
+		case <-runsChanged:
+			return true
+		case <-filesChanged:
+			return true
+		case <-timeout.C:
+			return false
+		case <-ctx.Done():
+			return false
+		case <-readClock:
+			if !a.Engine.Now().Before(due) {
+				return false
+			}
+		}
+	}
+}

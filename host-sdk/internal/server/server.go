@@ -1,0 +1,204 @@
+// Package server assembles a host. A [Server] owns what is costly and can be shared: the database's
+// connections, the job queue and the HTTP listeners. An [App] joins the parts that serve one app.
+package server
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/server/queue"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+const (
+	// recheckInterval is how often the apps look at the database unasked, in case an announcement was lost.
+	recheckInterval = 5 * time.Second
+	// closePingInterval is how often a Close that takes long checks that the database still answers.
+	closePingInterval = 250 * time.Millisecond
+)
+
+// Config says how a server runs.
+type Config struct {
+	// DB belongs to the server from New on, even if that fails.
+	DB  *database.DB
+	Log hclog.Logger
+	// Guest makes a server that executes only what it is asked to: no schedules, no recovery and no queued runs.
+	Guest bool
+}
+
+// A Server serves the apps of one database.
+type Server struct {
+	config   Config
+	queue    *queue.Queue
+	listener database.Listener // nil for a guest.
+	stop     context.CancelFunc
+	loops    sync.WaitGroup
+
+	mu        sync.Mutex
+	apps      map[string]*App // By their names in the database.
+	listeners []*Listeners
+	closed    bool
+}
+
+// New returns a server with no apps. The context bounds only New.
+func New(ctx context.Context, config Config) (*Server, error) {
+	s := &Server{config: config, apps: map[string]*App{}, stop: func() {}}
+	config.DB.OnChange(s.dispatch)
+	var err error
+	s.queue, err = queue.New(config.DB, config.Log)
+	if err == nil && !config.Guest {
+		err = s.start(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(errcode.Add(err), config.DB.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) (err error) {
+	s.listener, err = s.config.DB.Listen(ctx, s.reportHealth)
+	if err != nil && s.config.DB.Shared() {
+		return err
+	}
+	if err != nil {
+		s.config.Log.Warn("cannot watch the data directory, so changes by other processes take a few seconds to show", "error", err)
+	}
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.loops.Go(func() { s.queue.Run(ctx) })
+	s.loops.Go(func() {
+		ticker := time.NewTicker(recheckInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				s.dispatch(database.Change{})
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// dispatch passes a change on to the app that it concerns, or to all of them.
+func (s *Server) dispatch(change database.Change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if change.App != "" {
+		if a := s.apps[change.App]; a != nil {
+			a.dataChanged(change.Topic)
+		}
+		return
+	}
+	for _, a := range s.apps {
+		a.dataChanged(change.Topic)
+	}
+}
+
+func (s *Server) reportHealth(outage error) {
+	if outage != nil {
+		s.config.Log.Error(outage.Error())
+		return
+	}
+	s.config.Log.Info("the database answers again")
+	for _, a := range s.openApps() {
+		a.Engine.DatabaseRecovered()
+	}
+}
+
+func (s *Server) openApps() []*App {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.apps))
+}
+
+// add registers an app, so that it receives changes and is closed with the server.
+func (s *Server) add(a *App) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return tier.ErrClosed
+	case s.apps[a.db.App()] != nil:
+		return plugin.Errorf(plugin.CodeConflict, "%s is being served from %s already", a.db.App(), a.db)
+	}
+	s.apps[a.db.App()] = a
+	return nil
+}
+
+func (s *Server) remove(a *App) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.apps, a.db.App())
+}
+
+func (s *Server) setServing(a *App, serving bool) {
+	if s.listener != nil {
+		s.listener.SetServing(a.db.App(), serving)
+	}
+}
+
+// Listen binds the addresses of a door and an admin API. They stay bound until they or the server are closed.
+func (s *Server) Listen(addresses Addresses) (*Listeners, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil, tier.ErrClosed
+	}
+	listeners, err := bind(addresses)
+	if err == nil {
+		s.listeners = append(s.listeners, listeners)
+	}
+	return listeners, err
+}
+
+// Close closes every app as [App.Close] does, and then the listeners and the database.
+// The listeners stay open that long so that late callers are told why they are refused.
+func (s *Server) Close(ctx context.Context) error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	closing, closed := context.WithCancel(context.Background())
+	defer closed()
+	go s.disconnectIfUnresponsive(closing)
+
+	var apps sync.WaitGroup
+	for _, a := range s.openApps() {
+		apps.Go(func() { a.Close(ctx) })
+	}
+	apps.Wait()
+	for _, listeners := range s.listeners {
+		listeners.Close()
+	}
+	s.stop()
+	s.loops.Wait()
+	var err error
+	if s.listener != nil {
+		err = s.listener.Close()
+	}
+	return errors.Join(err, s.config.DB.Close())
+}
+
+// disconnectIfUnresponsive keeps a database that does not answer from holding up Close.
+func (s *Server) disconnectIfUnresponsive(closing context.Context) {
+	for {
+		select {
+		case <-closing.Done():
+			return
+		case <-time.After(closePingInterval):
+		}
+		if s.config.DB.Ping(closing) != nil && closing.Err() == nil {
+			s.config.DB.Disconnect()
+			return
+		}
+	}
+}

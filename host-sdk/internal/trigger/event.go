@@ -1,0 +1,45 @@
+package trigger
+
+import (
+	"fmt"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// maxEventDepth stops events that start each other endlessly.
+const maxEventDepth = 16
+
+// An Event is what an op emits.
+type Event struct {
+	Name    string
+	Payload []byte
+	Member  string
+	Depth   int // Of the run that emits it.
+}
+
+// Emit starts a run of each op that listens for an event, within the caller's transaction.
+func Emit(tx database.Tx, engine *run.Engine, event Event) (ids []string, err error) {
+	if err := executor.CheckName("an event's name", event.Name); err != nil {
+		return nil, err
+	}
+	if event.Depth >= maxEventDepth {
+		return nil, errcode.BadRequest(
+			"this run is %d events deep, so %q is not emitted; look for events that start each other", event.Depth, event.Name)
+	}
+	state := engine.Workspace.Last()
+	ids = []string{}
+	for _, op := range state.Manifest.Listeners[event.Name] {
+		id, err := engine.StartIn(tx, run.StartRequest{
+			State: state, Op: op, Member: event.Member, Input: event.Payload,
+			Cause: cause("event", "event", event.Name), Depth: event.Depth + 1,
+		})
+		if err != nil {
+			return nil, fmt.Errorf("starting %s: %w", op, err)
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
+}

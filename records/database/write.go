@@ -1,0 +1,119 @@
+package database
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// importWaitTimeout is how long a write waits for an import.
+	importWaitTimeout = 5 * time.Second
+	// generalWriters is how many of an app's writes outside the pools run at once on PostgreSQL.
+	// It leaves connections free for reads.
+	generalWriters = maxConnections - 2
+	poolQueues     = 3
+)
+
+// An Area is a part of an app's data that has one writer at a time, across all hosts.
+type Area string
+
+const (
+	// general is everything outside the pools. Its writers run concurrently; see [DB.Write].
+	general Area = ""
+	// AllPools excludes the writers of every pool.
+	AllPools Area = "pools"
+	// Everything excludes all other writers of the app.
+	Everything Area = "*"
+)
+
+// Pool is the area of one owner's records and files.
+func Pool(owner string) Area { return Area("pool " + owner) }
+
+// writerQueues make writers wait in this process, in order. Otherwise SQLite would have them sleep
+// and retry, and on PostgreSQL each would occupy a connection.
+type writerQueues struct {
+	general chan struct{}
+	pools   [poolQueues]chan struct{}
+	imports atomic.Int32 // The writers of AllPools, which take long.
+}
+
+func newWriterQueues(shared bool) *writerQueues {
+	q := &writerQueues{general: make(chan struct{}, 1)}
+	if shared {
+		q.general = make(chan struct{}, generalWriters)
+	}
+	for i := range q.pools {
+		q.pools[i] = q.general
+		if shared {
+			q.pools[i] = make(chan struct{}, 1)
+		}
+	}
+	return q
+}
+
+// enter waits for a writer's turn, and runs write in it.
+func (q *writerQueues) enter(ctx context.Context, area Area, write func() error) error {
+	queue := q.general
+	if area != general {
+		queue = q.pools[crc32.ChecksumIEEE([]byte(area))%poolQueues]
+	}
+	var importTimeout <-chan time.Time
+	if q.imports.Load() > 0 {
+		importTimeout = time.After(importWaitTimeout)
+	}
+	if area == AllPools {
+		q.imports.Add(1)
+		defer q.imports.Add(-1)
+	}
+	select {
+	case queue <- struct{}{}:
+		defer func() { <-queue }()
+	case <-importTimeout:
+		return fmt.Errorf("%w: an import holds it; retry once that is over", ErrUnavailable)
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return write()
+}
+
+type guardKey struct{}
+
+// WithGuard makes every write transaction under the returned context begin with guard, which may
+// refuse it. A nil guard removes the current one.
+func WithGuard(ctx context.Context, guard func(Tx) error) context.Context {
+	return context.WithValue(ctx, guardKey{}, guard)
+}
+
+// Write runs fn in a transaction on data outside the pools, and commits if fn returns nil.
+//
+// On PostgreSQL these transactions run concurrently. One that reads and then writes must first lock
+// what it reads, with [Tx.RowLock] or [Tx.Lock].
+func (db *DB) Write(ctx context.Context, fn func(Tx) error) error {
+	return db.WriteIn(ctx, general, fn)
+}
+
+// WriteIn runs fn in a transaction that is the only writer of an area, and commits if fn returns nil.
+func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
+	guard, _ := ctx.Value(guardKey{}).(func(Tx) error)
+	return db.writers.enter(ctx, area, func() error {
+		return db.transact(&area, func(tx Tx) error {
+			if guard != nil {
+				if err := guard(tx); err != nil {
+					return err
+				}
+			}
+			return fn(tx)
+		})
+	})
+}
+
+// WriteStatement is [DB.Write] for a single statement that checks its own conditions. It takes one
+// round trip where a transaction takes at least four. No guard applies, and nothing is announced.
+func (db *DB) WriteStatement(ctx context.Context, fn func(Tx) error) error {
+	return db.writers.enter(ctx, general, func() error { return fn(db.Direct()) })
+}

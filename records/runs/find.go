@@ -1,0 +1,68 @@
+package runs
+
+import (
+	"fmt"
+
+	"github.com/tierhost/tierhost/records/database"
+)
+
+// A Filter selects runs. An empty field matches every run.
+type Filter struct {
+	Op     string
+	Status Status
+	Before string // An id.
+	Limit  int
+}
+
+// List returns runs, newest first.
+func List(tx database.Tx, filter Filter) ([]*Run, error) {
+	clause, args := "TRUE", []any{filter.Limit}
+	for _, test := range [][2]string{{"op =", filter.Op}, {"status =", string(filter.Status)}, {"id <", filter.Before}} {
+		if test[1] != "" {
+			args = append(args, test[1])
+			clause += fmt.Sprintf(" AND %s $%d", test[0], len(args)+1)
+		}
+	}
+	return where(tx, clause+" ORDER BY id DESC LIMIT $2", args...)
+}
+
+// Changed returns up to limit runs that were written after a time by the database's clock, latest first.
+func Changed(tx database.Tx, since int64, limit int) ([]*Run, error) {
+	return where(tx, "changed_at > $2 ORDER BY changed_at DESC LIMIT $3", since, limit)
+}
+
+// Unfinished returns up to limit unfinished runs, in order of id, starting after the given one.
+func Unfinished(tx database.Tx, after string, limit int) ([]*Run, error) {
+	return where(tx, "id > $2 AND finished_at = 0 ORDER BY id LIMIT $3", after, limit)
+}
+
+const due = "status = $2 AND due_at > 0 AND due_at <= $3"
+
+// Due returns up to limit runs in a status whose due time has passed, earliest first.
+func Due(tx database.Tx, status Status, now int64, limit int) ([]*Run, error) {
+	return where(tx, due+" ORDER BY due_at LIMIT $4", status, now, limit)
+}
+
+// LockDue is [Due] with a lock on each run. It skips the runs that another transaction has locked.
+func LockDue(tx database.Tx, status Status, now int64, limit int) ([]*Run, error) {
+	return where(tx, due+" ORDER BY due_at LIMIT $4"+tx.RowLock(database.ForUpdateSkipLocked), status, now, limit)
+}
+
+// LockStranded is [LockDue] for the queued runs whose job River no longer offers.
+// That happens when a host takes a job and dies before it claims the run.
+func LockStranded(tx database.Tx, now int64, limit int) ([]*Run, error) {
+	return where(tx, due+`
+		AND NOT EXISTS (SELECT 1 FROM river_job WHERE river_job.id = runs.job_id AND river_job.state = 'available')
+		LIMIT $4`+tx.RowLock(database.ForUpdateSkipLocked), Queued, now, limit)
+}
+
+// DueTimes holds the earliest due time among the runs in each status, or 0 if there is none.
+type DueTimes struct{ Waiting, Running, Queued int64 }
+
+// NextDue returns the earliest due times, in one query.
+func NextDue(tx database.Tx) (next DueTimes, err error) {
+	const earliest = "SELECT coalesce(min(due_at), 0) FROM runs WHERE app = $1 AND due_at > 0 AND status = "
+	_, err = tx.Get("SELECT ("+earliest+"$2), ("+earliest+"$3), ("+earliest+"$4)",
+		[]any{Waiting, Running, Queued}, &next.Waiting, &next.Running, &next.Queued)
+	return next, err
+}
