@@ -1,8 +1,8 @@
 // Package hostsdk embeds tierhost in a Go program: [Open] an app, mount
 // [Host.Door] and [Host.Admin] or call [Host.Invoke], and [Host.Close].
 //
-// It keeps no global state, handles no signals, opens no port and never exits,
-// so several hosts can share a process.
+// It handles no signals, never exits, and opens no port except in [Host.Listen].
+// Several hosts can share a process.
 package hostsdk
 
 import (

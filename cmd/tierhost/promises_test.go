@@ -56,6 +56,35 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
+// The table in docs/architecture.md, from the top. A package may import its own row and those below it.
+func TestTheHostsLayersPointDown(t *testing.T) {
+	t.Parallel()
+	layers := []string{
+		"optest", "server", "transport", "service", "capability", "trigger", "run", "broker", "effect",
+		"release|check", "tier", "app", "parity|secret|base|app/config",
+	}
+	const internal = module + "host-sdk/internal/"
+	layerOf := func(path string) int {
+		path = strings.Replace(path, "run/history", "broker", 1) // The broker writes to a run's transcript.
+		for i, layer := range slices.Backward(layers) {
+			if regexp.MustCompile(`^` + internal + `(` + layer + `)(/|$)`).MatchString(path) {
+				return i
+			}
+		}
+		t.Fatalf("%s is in no layer", path)
+		return 0
+	}
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./host-sdk/internal/...") {
+		paths := strings.Fields(line)
+		for _, path := range paths[1:] {
+			upward := strings.HasPrefix(path, internal) && layerOf(path) < layerOf(paths[0])
+			if upward || paths[0] == internal+"effect" && strings.HasPrefix(path, "net") {
+				t.Errorf("%s imports %s", paths[0], path)
+			}
+		}
+	}
+}
+
 // testdata/api.golden may gain lines, and never loses one. TIERHOST_TEST_UPDATE=1 adds the new ones.
 func TestTheGoAPIIsAsPromised(t *testing.T) {
 	t.Parallel()
