@@ -107,6 +107,28 @@ func TestRacesBetweenHosts(t *testing.T) {
 		r.a.reaches(stalled, "completed")
 	})
 
+	t.Run("many writers that wait for one lock hold up no other run", func(t *testing.T) {
+		r := newRace(t, server, `"flow": {"durable": true}, "listener": {"concurrency": {"limit": 1}, "triggers": [{"event": "ping"}]}`).open()
+		r.a.reaches(r.a.start("listener", "{}"), "completed")
+		open := r.gate("INSERT ON runs", "NEW.op = 'listener'")
+		starts := []<-chan string{r.b.startAsync("listener", "{}", "")}
+		r.awaitStopped(1, nil)
+		emitter := r.a.flow(`{"step": "a", "calls": [["emit", "ping"]]}`)
+		r.awaitStopped(2, nil)
+		for range 20 {
+			starts = append(starts, r.a.startAsync("listener", "{}", ""))
+		}
+		r.a.reaches(r.a.flow(`{"step": "a"}, {"step": "b"}`), "completed")
+		open()
+		for _, id := range starts {
+			r.a.reaches(<-id, "completed")
+		}
+		r.a.reaches(emitter, "completed")
+		if started := r.count("runs WHERE op = 'listener'"); started != 23 {
+			t.Errorf("%d runs were started", started)
+		}
+	})
+
 	t.Run("an idempotency key starts one run", func(t *testing.T) {
 		r := newRace(t, server, flowOps).open()
 		r.a.reaches(r.a.start("plain", "{}"), "completed") // This stores the program, which has a lock of its own.
@@ -207,7 +229,35 @@ func TestRacesBetweenHosts(t *testing.T) {
 		r.b.reaches(id, "completed")
 	})
 
-	t.Run("a host that has lost its lease writes nothing more", func(t *testing.T) {
+	for what, calls := range map[string]string{
+		"record":  `["call", "meet"], ["records.put", "global", "notes", "a", 1]`,
+		"journal": `["records.put", "global", "notes", "a", 1], ["call", "meet"]`,
+	} {
+		t.Run("a host that does not know that it has lost its lease writes no "+what, func(t *testing.T) {
+			r := newRace(t, server, flowOps)
+			r.a.open()
+			// A renewal would tell the host first, so all renewals fail.
+			r.exec(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+				IF current_query() LIKE 'UPDATE runs SET due_at = $4%' THEN RAISE 'no renewal'; END IF; RETURN NULL; END$$;
+				CREATE TRIGGER refuse BEFORE UPDATE ON runs EXECUTE FUNCTION refuse()`)
+			id := r.a.flow(`{"step": "a", "calls": [` + calls + `]}`)
+			stale := <-r.a.meetings
+			r.a.awaitLog("no renewal")
+			r.exec("UPDATE runs SET due_at = 1")
+			r.b.open()
+			close(<-r.a.meetings)
+			r.b.reaches(id, "completed")
+			before := r.b.api("GET", "/record?collection=notes&id=a", "").body
+
+			close(stale)
+			r.a.awaitLog("cannot store the outcome of a run")
+			if after := r.b.api("GET", "/record?collection=notes&id=a", "").body; after != before || r.count("journal WHERE attempts = 2") != 1 {
+				t.Errorf("the record was %s and is %s, and the run is %+v", before, after, r.b.show(id))
+			}
+		})
+	}
+
+	t.Run("a host that wakes from a pause gives its run up", func(t *testing.T) {
 		r := newRace(t, server, flowOps)
 		proxy := backendtest.StartProxy(t, r.a.options.Database, 0)
 		r.a.options.Database = proxy.URL

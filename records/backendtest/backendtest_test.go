@@ -128,6 +128,26 @@ func TestOnlyALostServerIsAnOutage(t *testing.T) {
 	expect(t, must(db.HasHosts(t.Context()))(t), true)
 }
 
+func TestAServerThatRefusesNewConnectionsIsNoOutage(t *testing.T) {
+	server, ctx := StartPostgres(t), t.Context()
+	db := server.Open(t)()
+	listener := must(db.Listen(ctx, func(err error) { t.Errorf("health: %v", err) }))(t)
+	defer listener.Close()
+	listener.SetServing(db.App(), true)
+	var name string
+	must(db.Direct().Get("SELECT current_database() WHERE $1 <> ''", nil, &name))(t)
+
+	admin := must(pgx.Connect(ctx, server.NewDatabase(t)))(t)
+	defer admin.Close(ctx)
+	must(admin.Exec(ctx, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))(t)
+	const endListener = "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory'"
+	expect(t, must(admin.Exec(ctx, endListener))(t).RowsAffected(), 1)
+	for range 3 {
+		listener.SetServing(db.App(), true) // This waits for a heartbeat.
+	}
+	expect(t, []error{db.Outage(), db.Ping(ctx), db.Write(ctx, func(database.Tx) error { return nil })}, []error{nil, nil, nil})
+}
+
 // The model of package records is checked against its containment. This checks that against the original.
 func TestFiltersAgreeWithPostgresOwnContainment(t *testing.T) {
 	server := StartPostgres(t)

@@ -108,6 +108,25 @@ var runCases = map[string]testCase{
 			expect(t, []error{renewErr, runs.Save(tx, &stale)}, []error{runs.ErrLeaseLost, runs.ErrLeaseLost})
 		})
 	},
+	"two runs can signal each other at the same time": func(t *testing.T, db, other *database.DB) {
+		pair := []*runs.Run{newRun(runs.Running), newRun(runs.Running)}
+		write(t, db, func(tx database.Tx) { check(t, errors.Join(runs.Insert(tx, pair[0]), runs.Insert(tx, pair[1]))) })
+		var senders, holding sync.WaitGroup
+		holding.Add(2)
+		for i, on := range []*database.DB{db, other} {
+			senders.Go(func() {
+				expect(t, on.Write(t.Context(), func(tx database.Tx) error {
+					_, holdErr := runs.Lease{RunID: pair[i].ID}.Hold(tx)
+					if holding.Done(); on.Shared() { // SQLite has one writer at a time.
+						holding.Wait()
+					}
+					_, err := runs.LockForSignal(tx, pair[1-i].ID)
+					return errors.Join(holdErr, err)
+				}), nil)
+			})
+		}
+		senders.Wait()
+	},
 	"a change is announced after its commit, to other processes too": func(t *testing.T, db, other *database.DB) {
 		var own []database.Change
 		db.OnChange(func(change database.Change) { own = append(own, change) })

@@ -25,8 +25,8 @@ type Change struct {
 
 // Announce has a change of a topic announced once the transaction has committed.
 func (t Tx) Announce(topic Topic) {
-	if t.topics != nil && !slices.Contains(*t.topics, topic) {
-		*t.topics = append(*t.topics, topic)
+	if t.state != nil && !slices.Contains(t.state.topics, topic) {
+		t.state.topics = append(t.state.topics, topic)
 	}
 }
 

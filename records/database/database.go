@@ -108,21 +108,23 @@ func (db *DB) Close() error {
 func (db *DB) Direct() Tx { return Tx{db: db, timeout: db.statementTimeout} }
 
 // Read runs fn on one snapshot of the data.
-func (db *DB) Read(fn func(Tx) error) error { return db.transact(nil, fn) }
+func (db *DB) Read(fn func(Tx) error) error { return db.transact(nil, &txState{}, fn) }
 
-func (db *DB) transact(area *Area, fn func(Tx) error) error {
+func (db *DB) transact(area *Area, state *txState, fn func(Tx) error) error {
 	tx, err := db.begin(db.app, area)
 	if err != nil {
 		return db.classify(err)
 	}
 	defer func() { _ = tx.release() }() // After a commit there is nothing to roll back.
-	var topics []Topic
-	if err := fn(Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, topics: &topics}); err != nil {
+	if err := fn(Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, state: state}); err != nil {
 		return err
 	}
 	if err := tx.commit(); err != nil {
 		return db.classify(err)
 	}
-	db.announce(topics)
+	for _, committed := range state.onCommit {
+		committed()
+	}
+	db.announce(state.topics)
 	return nil
 }

@@ -3,6 +3,7 @@ package database
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 )
 
@@ -33,18 +34,30 @@ func (t Tx) RowLock(lock RowLock) string {
 }
 
 // Lock takes the app's lock of a name. It is for rules about rows that may not exist yet.
-func (t Tx) Lock(name ...string) error { return t.advisoryLock("pg_advisory_xact_lock", name) }
+func (t Tx) Lock(name ...string) error { return t.advisoryLock("advisory_xact_lock", name) }
 
 // LockShared excludes only the holder of [Tx.Lock] on that name.
 func (t Tx) LockShared(name ...string) error {
-	return t.advisoryLock("pg_advisory_xact_lock_shared", name)
+	return t.advisoryLock("advisory_xact_lock_shared", name)
 }
+
+// errLockTaken ends the first try of a transaction. See [DB.Write].
+var errLockTaken = errors.New("the lock is taken")
 
 func (t Tx) advisoryLock(function string, name []string) error {
 	if !t.db.shared {
 		return nil
 	}
-	return t.Exec("SELECT $1::text, "+function+"($2)", lockKey(t.db.app, name))
+	key := lockKey(t.db.app, name)
+	if !t.state.neverWait {
+		return t.Exec("SELECT $1::text, pg_"+function+"($2)", key)
+	}
+	locked, err := t.Get("SELECT $1::text WHERE pg_try_"+function+"($2)", []any{key}, new(string))
+	if err != nil || locked {
+		return err
+	}
+	t.state.takenLock = &key
+	return errLockTaken
 }
 
 // lockKey maps a name to the number of an advisory lock. Hosts of all versions must agree on it.

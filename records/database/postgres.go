@@ -245,7 +245,10 @@ func (p *postgres) now() time.Time {
 
 func (p *postgres) ping(ctx context.Context) error {
 	conn, err := pgx.ConnectConfig(ctx, p.config)
-	if err != nil {
+	switch {
+	case isRefusal(err):
+		return nil // That is an answer too, and the connections that are open may well work.
+	case err != nil:
 		return unavailable(err)
 	}
 	return conn.Close(ctx)

@@ -50,6 +50,13 @@ func isOutage(err error) bool {
 	return slices.ContainsFunc(lostConnection, func(lost error) bool { return errors.Is(err, lost) })
 }
 
+// isRefusal reports whether a server has turned a new connection down, as it does when it is full.
+func isRefusal(err error) bool {
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, replied := errors.AsType[*pgconn.PgError](err)
+	return connecting && replied
+}
+
 func unavailable(cause error) error { return fmt.Errorf("%w: %s", ErrUnavailable, oneLine(cause)) }
 
 func oneLine(err error) string { return strings.Join(strings.Fields(err.Error()), " ") }

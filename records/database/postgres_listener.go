@@ -92,7 +92,7 @@ func (l *postgresListener) run(ctx context.Context) {
 		}
 		close(beat)
 		if ctx.Err() == nil {
-			l.setHealth(err)
+			l.setHealth(l.outageBehind(ctx, err))
 		}
 		if err != nil {
 			select {
@@ -160,6 +160,17 @@ func (l *postgresListener) receive(ctx context.Context) {
 			l.changed(n.Change)
 		}
 	}
+}
+
+// outageBehind returns a heartbeat's error, unless only the listener is affected. Then the host
+// goes on, and finds other hosts' changes by looking for them from time to time.
+func (l *postgresListener) outageBehind(ctx context.Context, err error) error {
+	if !isRefusal(err) {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return l.pool.PingContext(ctx)
 }
 
 func (l *postgresListener) setHealth(err error) {

@@ -12,8 +12,20 @@ type Tx struct {
 	db      *DB
 	tx      *sql.Tx
 	timeout time.Duration // Of each statement; 0 for none.
-	topics  *[]Topic      // To announce after the commit.
+	state   *txState      // nil outside a transaction.
 }
+
+// txState is what the copies of a Tx share.
+type txState struct {
+	topics   []Topic // To announce after the commit.
+	onCommit []func()
+	// With neverWait, a named lock that is taken fails the transaction, and its key is left in takenLock.
+	neverWait bool
+	takenLock *int64
+}
+
+// OnCommit has fn called once the transaction has committed, before its changes are announced.
+func (t Tx) OnCommit(fn func()) { t.state.onCommit = append(t.state.onCommit, fn) }
 
 // Now is the database's time, in Unix milliseconds.
 func (t Tx) Now() int64 { return t.db.now().UnixMilli() }

@@ -11,10 +11,12 @@ import (
 const (
 	// importWaitTimeout is how long a write waits for an import.
 	importWaitTimeout = 5 * time.Second
-	// generalWriters is how many of an app's writes outside the pools run at once on PostgreSQL.
-	// It leaves connections free for reads.
-	generalWriters = maxConnections - 2
-	poolQueues     = 3
+	// generalWriters is how many of an app's transactions outside the pools run at once on PostgreSQL.
+	generalWriters = 4
+	// Writers in these queues may wait long for another host. They are fewer than maxConnections
+	// together, so that they cannot hold up the rest.
+	poolQueues = 3
+	lockQueues = 2
 )
 
 // An Area is a part of an app's data that has one writer at a time, across all hosts.
@@ -37,7 +39,8 @@ func Pool(owner string) Area { return Area("pool " + owner) }
 type writerQueues struct {
 	general chan struct{}
 	pools   [poolQueues]chan struct{}
-	imports atomic.Int32 // The writers of AllPools, which take long.
+	locks   [lockQueues]chan struct{} // For writers that have found a named lock taken.
+	imports atomic.Int32              // The writers of AllPools, which take long.
 }
 
 func newWriterQueues(shared bool) *writerQueues {
@@ -51,15 +54,20 @@ func newWriterQueues(shared bool) *writerQueues {
 			q.pools[i] = make(chan struct{}, 1)
 		}
 	}
+	for i := range q.locks {
+		q.locks[i] = make(chan struct{}, 1)
+	}
 	return q
 }
 
-// enter waits for a writer's turn, and runs write in it.
-func (q *writerQueues) enter(ctx context.Context, area Area, write func() error) error {
-	queue := q.general
-	if area != general {
-		queue = q.pools[crc32.ChecksumIEEE([]byte(area))%poolQueues]
-	}
+func (q *writerQueues) forPool(area Area) chan struct{} {
+	return q.pools[crc32.ChecksumIEEE([]byte(area))%poolQueues]
+}
+
+func (q *writerQueues) forLock(key int64) chan struct{} { return q.locks[uint64(key)%lockQueues] }
+
+// enter waits for a writer's turn in a queue, and runs write in it.
+func (q *writerQueues) enter(ctx context.Context, queue chan struct{}, area Area, write func() error) error {
 	var importTimeout <-chan time.Time
 	if q.imports.Load() > 0 {
 		importTimeout = time.After(importWaitTimeout)
@@ -92,28 +100,46 @@ func WithGuard(ctx context.Context, guard func(Tx) error) context.Context {
 // Write runs fn in a transaction on data outside the pools, and commits if fn returns nil.
 //
 // On PostgreSQL these transactions run concurrently. One that reads and then writes must first lock
-// what it reads, with [Tx.RowLock] or [Tx.Lock].
+// what it reads, with [Tx.RowLock] or [Tx.Lock]. If Tx.Lock finds its lock taken, fn is rolled back
+// and runs a second time, so it must change nothing outside the transaction before that call.
 func (db *DB) Write(ctx context.Context, fn func(Tx) error) error {
-	return db.WriteIn(ctx, general, fn)
+	first := &txState{neverWait: true}
+	err := db.write(ctx, db.writers.general, general, first, fn)
+	if first.takenLock == nil {
+		return err
+	}
+	// It waits in a queue of its own, so that one busy lock cannot occupy all of the host's writers.
+	return db.write(ctx, db.writers.forLock(*first.takenLock), general, &txState{}, fn)
 }
 
 // WriteIn runs fn in a transaction that is the only writer of an area, and commits if fn returns nil.
 func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
+	return db.write(ctx, db.writers.forPool(area), area, &txState{}, fn)
+}
+
+func (db *DB) write(ctx context.Context, queue chan struct{}, area Area, state *txState, fn func(Tx) error) error {
 	guard, _ := ctx.Value(guardKey{}).(func(Tx) error)
-	return db.writers.enter(ctx, area, func() error {
-		return db.transact(&area, func(tx Tx) error {
+	return db.writers.enter(ctx, queue, area, func() error {
+		return db.transact(&area, state, func(tx Tx) error {
 			if guard != nil {
 				if err := guard(tx); err != nil {
 					return err
 				}
 			}
-			return fn(tx)
+			if err := fn(tx); err != nil || state.takenLock == nil {
+				return err
+			}
+			return errLockTaken // fn has gone on without its lock.
 		})
 	})
 }
 
-// WriteStatement is [DB.Write] for a single statement that checks its own conditions. It takes one
-// round trip where a transaction takes at least four. No guard applies, and nothing is announced.
+// WriteStatement is [DB.Write] for a single statement that checks its own conditions. On PostgreSQL it
+// takes one round trip where a transaction takes at least four, and does not queue behind transactions.
+// No guard applies, and nothing is announced.
 func (db *DB) WriteStatement(ctx context.Context, fn func(Tx) error) error {
-	return db.writers.enter(ctx, general, func() error { return fn(db.Direct()) })
+	if db.shared && ctx.Err() == nil {
+		return fn(db.Direct())
+	}
+	return db.writers.enter(ctx, db.writers.general, general, func() error { return fn(db.Direct()) })
 }

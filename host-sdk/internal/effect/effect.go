@@ -90,12 +90,16 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 	var wasInDoubt bool
 	record, verdict, err := scope.Admit(ctx, e, func(tx database.Tx, record *Record, stopping bool) (Verdict, error) {
 		wasInDoubt = record.State == runs.InDoubt
-		verdict, err := decide(record, e, stopping, now)
-		if err != nil || verdict != Proceed || e.Apply == nil {
-			return verdict, err
+		next := *record // The transaction may be tried again, so a failure leaves the record as it was.
+		verdict, err := decide(&next, e, stopping, now)
+		if err == nil && verdict == Proceed && e.Apply != nil {
+			var answer []byte
+			answer, err = e.Apply(tx)
+			next.State, next.Answer = runs.Applied, string(answer)
 		}
-		answer, err := e.Apply(tx)
-		record.State, record.Answer = runs.Applied, string(answer)
+		if err == nil {
+			*record = next
+		}
 		return verdict, err
 	})
 	switch {

@@ -27,6 +27,8 @@ const (
 
 var errCancelled = executor.Interruption{Kind: lifecycle.Killed, Err: plugin.Errorf(plugin.CodeConflict, "the run was cancelled")}
 
+var errWritersBusy = errors.New("other writers are busy")
+
 // An activation is one process of a background run, from its claim to its outcome.
 type activation struct {
 	executor.Execution
@@ -128,7 +130,7 @@ func (a *activation) storeOutcome(outcome executor.Outcome) (Result, error) {
 		if run, err = a.lease.Lock(tx); err != nil {
 			return err
 		}
-		if _, err := a.Transcript.Save(tx, run.ID, masker); err != nil {
+		if err := a.Transcript.Save(tx, run.ID, masker); err != nil {
 			return err
 		}
 		run.TierGeneration = cmp.Or(outcome.TierGeneration, run.TierGeneration)
@@ -197,26 +199,26 @@ func (a *activation) keepLease(ctx context.Context) {
 // renew also saves the transcript, so that people can follow a run while it executes.
 func (a *activation) renew(ctx context.Context) (stopping bool, err error) {
 	db := a.engine.DB
-	extend := func(tx database.Tx) (err error) {
+	err = db.WriteStatement(ctx, func(tx database.Tx) (err error) {
 		stopping, err = a.lease.Renew(tx, a.engine.leaseEnd(tx))
 		return err
-	}
-	if !a.Transcript.Changed() {
-		err = db.WriteStatement(ctx, extend)
+	})
+	if err != nil || !a.Transcript.Changed() {
 		return stopping, err
 	}
+	// If other writers keep it waiting, the transcript gives way to the next renewal.
+	ctx, cancel := context.WithTimeoutCause(ctx, renewInterval, errWritersBusy)
+	defer cancel()
 	masker := a.engine.Secrets.Masker()
-	var committed func()
-	err = db.Write(ctx, func(tx database.Tx) (err error) {
-		if err := extend(tx); err != nil {
+	err = db.Write(ctx, func(tx database.Tx) error {
+		if _, err := a.lease.Hold(tx); err != nil {
 			return err
 		}
 		tx.Announce(runs.Topic)
-		committed, err = a.Transcript.Save(tx, a.Run.ID, masker)
-		return err
+		return a.Transcript.Save(tx, a.Run.ID, masker)
 	})
-	if err == nil {
-		committed()
+	if errors.Is(err, errWritersBusy) {
+		err = nil
 	}
 	return stopping, err
 }

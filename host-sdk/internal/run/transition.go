@@ -75,11 +75,11 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 			return err
 		}
 	}
-	switch {
-	case run.Status == before.Status:
-	case run.Status == runs.Running:
+	switch run.Status {
+	case before.Status:
+	case runs.Running:
 		run.DueAt = e.leaseEnd(tx)
-	case run.Status == runs.Queued:
+	case runs.Queued:
 		if err := e.enqueue(tx, run); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 	if err := runs.Save(tx, run); err != nil || !run.Status.Finished() {
 		return err
 	}
-	e.sweeper.mayPrune.Store(true)
+	tx.OnCommit(func() { e.sweeper.mayPrune.Store(true) })
 	if run.SlotKey == "" || before.Blocked {
 		return nil
 	}

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
@@ -30,16 +31,18 @@ func Emit(tx database.Tx, engine *run.Engine, event Event) (ids []string, err er
 			"this run is %d events deep, so %q is not emitted; look for events that start each other", event.Depth, event.Name)
 	}
 	state := engine.Workspace.Last()
-	ids = []string{}
-	for _, op := range state.Manifest.Listeners[event.Name] {
-		id, err := engine.StartIn(tx, run.StartRequest{
+	listeners := state.Manifest.Listeners[event.Name]
+	ids = make([]string, len(listeners))
+	// A start may lock its op's concurrency slot. The order by name is the same for every event and
+	// every version of the app, which keeps two events from deadlocking.
+	for _, op := range slices.Sorted(slices.Values(listeners)) {
+		ids[slices.Index(listeners, op)], err = engine.StartIn(tx, run.StartRequest{
 			State: state, Op: op, Member: event.Member, Input: event.Payload,
 			Cause: cause("event", "event", event.Name), Depth: event.Depth + 1,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", op, err)
 		}
-		ids = append(ids, id)
 	}
 	return ids, nil
 }

@@ -46,11 +46,11 @@ func BadRequest(format string, args ...any) error {
 }
 
 // Encode returns an error as the JSON that a run stores, or "" for nil.
-func Encode(err error) string {
-	if err == nil || err == (*plugin.Error)(nil) {
+func Encode(err *plugin.Error) string {
+	if err == nil {
 		return ""
 	}
-	text, _ := json.Marshal(plugin.AsError(err)) // Two strings always encode.
+	text, _ := json.Marshal(err) // Two strings always encode.
 	return string(text)
 }
 

@@ -115,6 +115,5 @@ func (record *Record) store(tx database.Tx, masker secret.Masker) error {
 			return err
 		}
 	}
-	_, err := record.Transcript.Save(tx, record.Run.ID, masker)
-	return err
+	return record.Transcript.Save(tx, record.Run.ID, masker)
 }

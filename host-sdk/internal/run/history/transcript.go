@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -103,7 +104,7 @@ func (t *Transcript) AddCall(c Call) {
 // encode writes the JSON by hand, because encoding/json would scan the op's values again.
 func (c Call) encode() []byte {
 	text := fmt.Appendf(nil, `{"name":%s,"args":%s,"answer":%s,"error":%s,"started_at":%q,"duration_ms":%.3f,"truncated":%t`,
-		canon.AppendString(nil, c.Name), orNull(c.Args), orNull(c.Answer), orNull([]byte(errcode.Encode(c.Err))),
+		canon.AppendString(nil, c.Name), orNull(c.Args), orNull(c.Answer), orNull([]byte(errcode.Encode(plugin.AsError(c.Err)))),
 		c.StartedAt.UTC().Format(time.RFC3339Nano), time.Since(c.StartedAt).Seconds()*1000, c.Args == nil)
 	if len(c.Pieces) > 0 {
 		text = append(append(text, `,"pieces":`...), jsonArray(c.Pieces)...)
@@ -165,9 +166,9 @@ func (t *Transcript) Changed() bool {
 	return t.calls.changed() || t.attempts.changed() || t.Logs.Total() != t.savedLogBytes
 }
 
-// Save stores what is new, with secrets masked. Call committed once the transaction has been committed.
-// Until then, another Save writes the same items again, in the same place.
-func (t *Transcript) Save(tx database.Tx, runID string, masker secret.Masker) (committed func(), err error) {
+// Save stores what is new, with secrets masked. If the transaction does not commit,
+// another Save writes the same items again, in the same place.
+func (t *Transcript) Save(tx database.Tx, runID string, masker secret.Masker) error {
 	t.mu.Lock()
 	snapshots := map[string]list{}
 	for part, l := range t.lists() {
@@ -182,17 +183,17 @@ func (t *Transcript) Save(tx database.Tx, runID string, masker secret.Masker) (c
 	for part, l := range snapshots {
 		chunk := runs.Detail{Data: masker.JSON(jsonArray(l.unsaved)), Cut: l.totals.Cut}
 		if err := runs.PutChunk(tx, runID, part, l.totals.Count, chunk); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	// The logs are written whole, since they lose their middle as they grow, and a secret may span two saves.
 	if logsChanged {
 		logs := runs.Detail{Data: []byte(masker.Text(t.Logs.String())), Cut: t.logsCutEarlier || t.Logs.Cut()}
 		if err := runs.PutDetail(tx, runID, runs.Logs, logs); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return func() {
+	tx.OnCommit(func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.savedLogBytes = logBytes
@@ -201,5 +202,6 @@ func (t *Transcript) Save(tx database.Tx, runID string, masker secret.Masker) (c
 			l.unsaved, l.cutSaved = l.unsaved[len(saved.unsaved):], saved.totals.Cut
 			l.totals.Count++
 		}
-	}, nil
+	})
+	return nil
 }

@@ -305,6 +305,6 @@ func (m *machine) impossible(event Event) error {
 	return conflict("run %s is %s, so the event %q cannot happen to it", m.ID, m.Status, event.Kind)
 }
 
-func conflict(format string, args ...any) error {
+func conflict(format string, args ...any) *plugin.Error {
 	return plugin.Errorf(plugin.CodeConflict, format, args...)
 }

@@ -5,6 +5,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"log/slog"
@@ -24,8 +25,12 @@ import (
 // Topic is announced when a job is added.
 const Topic database.Topic = "jobs"
 
-// idleTimeout is how long River keeps running after its last job.
-const idleTimeout = 3 * time.Second
+const (
+	// idleTimeout is how long River keeps running after its last job.
+	idleTimeout = 3 * time.Second
+	// startTimeout keeps a connection that has gone silent from blocking the queue.
+	startTimeout = 5 * time.Second
+)
 
 // activateArgs is the one kind of job.
 type activateArgs struct {
@@ -157,8 +162,12 @@ func (w *worker) update(queues map[string]river.QueueConfig, woken []string) err
 	if err != nil {
 		return err
 	}
-	if err := client.Start(context.Background()); err != nil { // It begins by looking in every queue.
-		return err
+	// The context lasts as long as the client, so the timeout runs only while that starts.
+	ctx, cancel := context.WithCancel(context.Background())
+	timeout := time.AfterFunc(startTimeout, cancel)
+	err = client.Start(ctx) // It begins by looking in every queue.
+	if inTime := timeout.Stop(); err != nil || !inTime {
+		return cmp.Or(err, ctx.Err())
 	}
 	w.client, w.driver, w.queues = client, driver, queues
 	w.queue.started.Store(true)
