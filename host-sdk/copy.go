@@ -22,9 +22,10 @@ import (
 type CopyOptions struct {
 	// To is a postgres:// URL, or "sqlite:" and a data directory.
 	To string
-	// SecretKey is the target's. The default is TIERHOST_TARGET_SECRET_KEY, else as for [Options.SecretKey].
+	// SecretKey encrypts the secrets in the target. It defaults to TIERHOST_TARGET_SECRET_KEY, and then to the same
+	// key as [Options.SecretKey].
 	SecretKey string
-	// OnRow hears of each row as it is copied.
+	// OnRow, if set, is called for each row as it is copied.
 	OnRow func(table string)
 }
 
@@ -36,8 +37,9 @@ type Copied struct {
 	MovedRuns int64            `json:"moved_runs"`
 }
 
-// CopyData copies all of an app's data to another database, and checks it there. Its unfinished runs go on only
-// there. It is a conflict if a host serves the source or the target, or if the target holds the app.
+// CopyData copies all of an app's data to another database, and verifies the copy. Unfinished runs continue only in
+// the target. It returns a conflict error if a host is serving the app from either database, or if the target already
+// holds the app.
 func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Copied, err error) {
 	if options, err = options.Locate(); err != nil {
 		return copied, err
@@ -46,29 +48,38 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 	if problems := slices.Concat(state.SettingsProblems, state.ManifestProblems); len(problems) > 0 {
 		return copied, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
 	}
-	source, sourceErr := options.storage(state)
-	target, err := source.target(what)
-	if err := cmp.Or(sourceErr, err); err != nil {
+	source, err := options.storage(state)
+	if err != nil {
 		return copied, err
 	}
-	copied.From, _ = source.name() // Both have been checked.
+	target, err := source.target(what)
+	if err != nil {
+		return copied, err
+	}
+	copied.From, _ = source.name() // Both names were validated above.
 	copied.To, _ = target.name()
 	switch {
 	case copied.From == copied.To:
 		return copied, plugin.Errorf(plugin.CodeBadRequest, "the source and the target are both %s", copied.To)
 	case source.url == "" && !database.HasSQLite(source.dataDir):
-		return copied, plugin.Errorf(plugin.CodeNotFound, "there is no data in %s; name the source with --data or --database", source.dataDir)
+		return copied, plugin.Errorf(plugin.CodeNotFound,
+			"there is no data in %s; name the source with --data or --database", source.dataDir)
 	}
 	if what.OnRow == nil {
 		what.OnRow = func(string) {}
 	}
 	err = source.withoutHosts(ctx, func(from *database.DB) error {
-		if active, _ := releases.Active(from.Direct()); options.Release != "" && source.url == "" && active.Name != options.Release {
-			return plugin.Errorf(plugin.CodeNotFound, "%s has no release of %q; run this in the app's folder, with no name", from, options.Release)
+		active, _ := releases.Active(from.Direct())
+		if options.Release != "" && source.url == "" && active.Name != options.Release {
+			return plugin.Errorf(plugin.CodeNotFound,
+				"%s has no release of %q; run this in the app's folder, with no name", from, options.Release)
 		}
 		return target.withoutHosts(ctx, func(to *database.DB) error {
-			result, err := move.App(ctx, move.Side{DB: from, Secrets: source.readableSecrets(from)}, move.Side{DB: to, Secrets: target.secrets(to)}, what.OnRow)
-			if copied.Rows, copied.MovedRuns = result.Rows, result.MovedRuns; err != nil || result.Rows["secrets"] == 0 {
+			fromSide := move.Side{DB: from, Secrets: source.readableSecrets(from)}
+			toSide := move.Side{DB: to, Secrets: target.secrets(to)}
+			result, err := move.App(ctx, fromSide, toSide, what.OnRow)
+			copied.Rows, copied.MovedRuns = result.Rows, result.MovedRuns
+			if err != nil || result.Rows["secrets"] == 0 {
 				return err
 			}
 			return target.secrets(to).KeepKey()
@@ -78,20 +89,23 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 }
 
 func (s storage) target(what CopyOptions) (target storage, err error) {
-	target = storage{url: what.To, app: s.app, key: cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)}
+	key := cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)
+	target = storage{url: what.To, app: s.app, key: key}
 	if dir, isSQLite := strings.CutPrefix(what.To, "sqlite:"); isSQLite && dir != "" {
 		target.url = ""
 		target.dataDir, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
 		return target, err
 	}
 	if !database.IsPostgres(what.To) {
-		return target, plugin.Errorf(plugin.CodeBadRequest, "the target must be a postgres:// URL, or sqlite: and a data directory")
+		return target, plugin.Errorf(plugin.CodeBadRequest,
+			"the target must be a postgres:// URL, or sqlite: and a data directory")
 	}
 	_, err = target.name()
 	return target, err
 }
 
-// readableSecrets falls back on the key file, as the key that is given may be meant for the target.
+// readableSecrets returns the source's secret store. If the configured key cannot decrypt the secrets, it falls back
+// to the key file, because that key may be meant for the target.
 func (s storage) readableSecrets(db *database.DB) *secrets.Store {
 	if _, err := s.secrets(db).Values(); err != nil && s.url == "" {
 		s.key = ""
@@ -99,6 +113,7 @@ func (s storage) readableSecrets(db *database.DB) *secrets.Store {
 	return s.secrets(db)
 }
 
+// withoutHosts opens the database and calls use, unless a host is serving the app from it.
 func (s storage) withoutHosts(ctx context.Context, use func(*database.DB) error) error {
 	db, err := s.open(ctx)
 	if err != nil {

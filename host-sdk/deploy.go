@@ -11,15 +11,16 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 )
 
-// A Deployment is what came of [Deploy].
+// A Deployment is the result of [Deploy].
 type Deployment struct {
 	Report
 	Tests []TestResult `json:"tests"`
-	// Release is the number of the new, active release. It is 0 if the report or a test stood in the way.
+	// Release is the number of the new, active release. It is 0 if a problem or a failed test prevented it.
 	Release int `json:"release"`
 }
 
-// Deploy checks an app, runs its tests, and only if all is well stores it as the active release. onResult may be nil.
+// Deploy checks an app and runs its tests. If both succeed, it stores the app as the active release. onResult, if not
+// nil, is called with the result of each test.
 func Deploy(ctx context.Context, options Options, onResult func(TestResult)) (d Deployment, err error) {
 	if options, err = options.Locate(); err != nil {
 		return d, err
@@ -27,13 +28,18 @@ func Deploy(ctx context.Context, options Options, onResult func(TestResult)) (d 
 	d.Tests = []TestResult{}
 	err = withTester(options, false, func(t *optest.Tester) (err error) {
 		state := t.Workspace.Last()
-		if d.Report, err = report(ctx, options, t); err == nil && len(state.ManifestProblems) == 0 && !app.IsName(state.Manifest.Name) {
-			d.Problems = append(d.Problems, Problem{File: app.ManifestName, Line: 1, Text: "a release is served by its app's name", Fix: `add a "name" of 1 to 200 bytes`})
+		d.Report, err = checkApp(ctx, options, t)
+		if err == nil && len(state.ManifestProblems) == 0 && !app.IsName(state.Manifest.Name) {
+			d.Problems = append(d.Problems, Problem{
+				File: app.ManifestName, Line: 1,
+				Text: "a release is served by its app's name", Fix: `add a "name" of 1 to 200 bytes`,
+			})
 		}
 		if err != nil || len(d.Problems)+len(d.UnsetSecrets) > 0 {
 			return err
 		}
-		if d.Tests, err = runTests(ctx, t, TestOptions{OnResult: onResult}); err != nil || slices.ContainsFunc(d.Tests, func(r TestResult) bool { return r.Failure != "" }) {
+		d.Tests, err = runTests(ctx, t, TestOptions{OnResult: onResult})
+		if err != nil || slices.ContainsFunc(d.Tests, func(r TestResult) bool { return r.Failure != "" }) {
 			return err
 		}
 		draft, err := release.Prepare(ctx, state, options.DataDir, t.Tiers)
@@ -44,13 +50,13 @@ func Deploy(ctx context.Context, options Options, onResult func(TestResult)) (d 
 			d.Problems = append(d.Problems, Problem{Text: err.Error()})
 			return ctx.Err()
 		}
-		d.Release, err = store(ctx, options, state, draft)
+		d.Release, err = storeRelease(ctx, options, state, draft)
 		return err
 	})
 	return d, err
 }
 
-func store(ctx context.Context, options Options, state *app.State, draft *release.Draft) (int, error) {
+func storeRelease(ctx context.Context, options Options, state *app.State, draft *release.Draft) (int, error) {
 	storage, err := options.storage(state)
 	if err != nil {
 		return 0, err

@@ -28,30 +28,34 @@ type Report struct {
 	UnsetSecrets []Problem `json:"unset_secrets"`
 }
 
-// Check finds the faults of an app's manifest, settings and program, all at
-// once. It evaluates the program in the sandbox, calls no op and changes no data.
+// Check reports all the problems in an app's manifest, settings and program at once. It evaluates the program in the
+// sandbox, but calls no op and changes no data.
 func Check(ctx context.Context, options Options, what CheckOptions) (found Report, err error) {
 	if options, err = options.Locate(); err != nil {
 		return found, err
 	}
 	err = withTester(options, what.Parity, func(t *optest.Tester) (err error) {
-		found, err = report(ctx, options, t)
+		found, err = checkApp(ctx, options, t)
 		return err
 	})
 	return found, err
 }
 
-func report(ctx context.Context, options Options, t *optest.Tester) (Report, error) {
+func checkApp(ctx context.Context, options Options, t *optest.Tester) (Report, error) {
 	problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
 	storage, err := options.storage(t.Workspace.Last())
 	var unset []Problem
 	if err == nil && len(t.Workspace.Last().SettingsProblems) == 0 {
 		unset, err = storage.unsetSecrets(ctx, t.Workspace.Last().Manifest)
 	}
-	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), append([]Problem{}, unset...)}, cmp.Or(err, ctx.Err())
+	return Report{
+		Problems:     append([]Problem{}, problems...),
+		Warnings:     append([]Problem{}, warnings...),
+		UnsetSecrets: append([]Problem{}, unset...),
+	}, cmp.Or(err, ctx.Err())
 }
 
-// OpNames lists the ops that an app's manifest declares, as far as that can be read. It starts nothing.
+// OpNames lists the ops that an app's manifest declares, as far as the manifest can be read. It starts nothing.
 func OpNames(options Options) ([]string, error) {
 	options, err := options.Locate()
 	if err != nil {
@@ -65,7 +69,7 @@ func FindTiers(options Options) ([]Tier, error) {
 	return inspectTiers(options, func(_ *tier.Registry, found tier.Status) tier.Status { return found })
 }
 
-// TryTiers starts each tier that a host would find, proves it with a call that
+// TryTiers starts each tier that a host would find, tests it with a call that
 // runs no app code, and stops it again. It needs no app.
 func TryTiers(ctx context.Context, options Options) ([]Tier, error) {
 	return inspectTiers(options, func(tiers *tier.Registry, found tier.Status) tier.Status {

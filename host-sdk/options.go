@@ -39,36 +39,36 @@ type Options struct {
 	// before the user's plugin directory and the folder of this program.
 	PluginDirs []string
 
-	// Logger receives reloads, swaps and faults. The default is silence.
+	// Logger receives messages about reloads, tier swaps and errors. By default nothing is logged.
 	Logger hclog.Logger
-	// OnRun is told of each call before its caller does, and of each activation of a
-	// background run once that is stored. It may be called from several goroutines.
+	// OnRun is called for each sync call before its caller gets the result, and for each activation of a background
+	// run after its outcome is stored. It may be called from several goroutines.
 	OnRun func(Run)
 	// Calls are host calls of your own. An op reaches one as ctx.call(name, args),
 	// if capabilities.server.calls in the manifest lists it.
 	Calls map[string]CallFunc
 
-	// Token opens the admin handler. The default is new each time; see [Host.Token].
+	// Token authorizes requests to the admin handler. The default is a new random token; see [Host.Token].
 	Token string
 	// SecretKey is 64 hex digits that secrets are encrypted with. The default is
 	// TIERHOST_SECRET_KEY, else for SQLite a file in DataDir that is made on first use.
 	SecretKey string
-	// Now is the clock of sleeps, backoffs and schedules, for a test to advance. The default is time.Now.
-	// The host reads such a clock many times a second, to notice when it jumps.
+	// Now is the clock for sleeps, backoffs and schedules, which a test can replace. The default is time.Now. The
+	// host polls a custom clock many times a second, to notice when it jumps.
 	Now func() time.Time
-	// Guest opens the data directory without claiming it, for a short-lived program.
-	// It runs only what it is asked to: no schedules, no recovery and no other
-	// background run. Otherwise a second host on the directory is refused.
+	// Guest opens the data directory without claiming it, for a short-lived program. A guest runs only what it is
+	// asked to: no schedules, no recovery and no other background runs. Without Guest, a second host on the same
+	// directory is refused.
 	Guest bool
-	// Debugger has each call of a guest wait for a debugger, with no time limit.
+	// Debugger, if set, makes each call on a guest wait for a debugger, with no time limit.
 	Debugger *Debugger
 }
 
-// A Debugger says how a person reaches an op's debugger. All its fields are needed.
+// A Debugger says how a person reaches an op's debugger. All its fields are required.
 type Debugger struct {
 	Address string    // A loopback IPv4 address and a port, for a debugger that listens.
-	Input   io.Reader // Commands, for one that reads them.
-	Output  io.Writer // Gets what the op and the debugger print, at once and with no secret masked.
+	Input   io.Reader // The source of commands, for a debugger that reads them.
+	Output  io.Writer // Receives what the op and the debugger print, immediately and with secrets unmasked.
 }
 
 func (o Options) checkDebugger() error {
@@ -77,7 +77,8 @@ func (o Options) checkDebugger() error {
 	}
 	address, err := netip.ParseAddrPort(o.Debugger.Address)
 	if err != nil || !address.Addr().IsLoopback() || !address.Addr().Is4() {
-		return plugin.Errorf(plugin.CodeBadRequest, "a debugger cannot listen on %q; give a loopback address such as 127.0.0.1:9229", o.Debugger.Address)
+		return plugin.Errorf(plugin.CodeBadRequest,
+			"a debugger cannot listen on %q; give a loopback address such as 127.0.0.1:9229", o.Debugger.Address)
 	}
 	if !o.Guest || o.Debugger.Input == nil || o.Debugger.Output == nil {
 		return plugin.Errorf(plugin.CodeBadRequest, "a Debugger needs Guest, an Input and an Output")
@@ -126,12 +127,13 @@ func (o Options) Locate() (Options, error) {
 		if o.AppDir == "" {
 			where += " or above"
 		}
-		err = plugin.Errorf(plugin.CodeBadRequest, "there is no %s %s; run this in an app's folder, or name one with --app", app.ManifestName, where)
+		err = plugin.Errorf(plugin.CodeBadRequest,
+			"there is no %s %s; run this in an app's folder, or name one with --app", app.ManifestName, where)
 	}
 	return located, err
 }
 
-// locate is Locate for a command that needs no app. It falls back on the working directory.
+// locate is like Locate, for a command that needs no app. If it finds none, AppDir is the working directory.
 func (o Options) locate() (Options, error) {
 	var errs error
 	absolute := func(path string) string {
@@ -167,9 +169,10 @@ func isApp(dir string) bool {
 	return err == nil
 }
 
-// workspace reads the app of options that have been located.
+// workspace reads the app. The options must already have been located.
 func (o Options) workspace(parity bool) *app.Workspace {
-	return app.OpenWorkspace(app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir, Released: o.Release != ""}, parity, o.Logger)
+	location := app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir, Released: o.Release != ""}
+	return app.OpenWorkspace(location, parity, o.Logger)
 }
 
 func (o Options) registry(workspace *app.Workspace) (*tier.Registry, error) {

@@ -22,14 +22,16 @@ type storage struct {
 	url     string // Empty for SQLite.
 	dataDir string
 	app     string
-	key     string // Of the secrets; empty for the file in dataDir.
+	key     string // The key that encrypts secrets, or empty to use the key file in dataDir.
 }
 
-// storage requires options that have been located.
+// storage returns the location of the app's data. The options must already have been located.
 func (o Options) storage(state *app.State) (storage, error) {
 	s := storage{
-		url: cmp.Or(o.Database, os.Getenv("TIERHOST_DATABASE"), state.Settings.Host.Database), dataDir: o.DataDir,
-		app: cmp.Or(o.Release, state.Manifest.Name), key: cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")),
+		url:     cmp.Or(o.Database, os.Getenv("TIERHOST_DATABASE"), state.Settings.Host.Database),
+		dataDir: o.DataDir,
+		app:     cmp.Or(o.Release, state.Manifest.Name),
+		key:     cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")),
 	}
 	if s.url == "sqlite" {
 		s.url = ""
@@ -58,7 +60,8 @@ func (s storage) open(ctx context.Context) (db *database.DB, err error) {
 		}
 		db, err = database.OpenSQLite(ctx, s.dataDir)
 	case !app.IsName(s.app):
-		return nil, plugin.Errorf(plugin.CodeBadRequest, `apps share a PostgreSQL database by name; give %s a "name" of 1 to 200 bytes`, app.ManifestName)
+		return nil, plugin.Errorf(plugin.CodeBadRequest,
+			`apps share a PostgreSQL database by name; give %s a "name" of 1 to 200 bytes`, app.ManifestName)
 	default:
 		db, err = database.OpenPostgres(ctx, s.url, s.app)
 	}
@@ -68,7 +71,7 @@ func (s storage) open(ctx context.Context) (db *database.DB, err error) {
 	return db, nil
 }
 
-// keyFile returns "" on PostgreSQL, where every host needs the same key.
+// keyFile returns the path of the secret key's file. It returns "" on PostgreSQL, where every host needs the same key.
 func (s storage) keyFile() string {
 	if s.url != "" {
 		return ""
@@ -80,7 +83,8 @@ func (s storage) secrets(db *database.DB) *secrets.Store {
 	return secrets.NewStore(db, s.key, s.keyFile())
 }
 
-// unsetSecrets does not create a SQLite database just to look.
+// unsetSecrets returns a problem for each secret that the manifest uses and that is not set. It does not create a
+// SQLite database if there is none yet.
 func (s storage) unsetSecrets(ctx context.Context, manifest *app.Manifest) ([]Problem, error) {
 	if len(manifest.Secrets) == 0 || s.url == "" && !database.HasSQLite(s.dataDir) {
 		return manifest.UnsetSecrets(nil), nil

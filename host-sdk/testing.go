@@ -12,13 +12,14 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// TestOptions say what [Test] runs, and who hears of it.
+// TestOptions say what [Test] runs, and how it reports results.
 type TestOptions struct {
-	// Filter keeps the cases whose path in the app holds it.
+	// Filter selects the cases whose path within the app contains this string.
 	Filter string
-	// OnResult hears of each case as it ends.
+	// OnResult, if set, is called as each case finishes.
 	OnResult func(TestResult)
-	// Watch, if set, hears of each round. Another follows each change to the app or its cases, until the context ends.
+	// Watch, if set, is called with the results of each round of tests. Test then runs another round after every
+	// change to the app or its cases, until the context is done.
 	Watch func([]TestResult)
 }
 
@@ -30,7 +31,8 @@ type TestResult struct {
 	Duration time.Duration `json:"duration_ns"`
 }
 
-// Test runs the cases in an app's tests folder, each on empty throwaway data and with no network. A case that fails is no error.
+// Test runs the cases in an app's tests folder, each on empty temporary data and with no network. A failing case is
+// reported in the results, not as an error.
 func Test(ctx context.Context, options Options, what TestOptions) (results []TestResult, err error) {
 	err = withTester(options, false, func(tester *optest.Tester) error {
 		for {
@@ -38,7 +40,8 @@ func Test(ctx context.Context, options Options, what TestOptions) (results []Tes
 				return err
 			}
 			what.Watch(results)
-			if tester.AwaitChange(ctx); ctx.Err() != nil {
+			tester.AwaitChange(ctx)
+			if ctx.Err() != nil {
 				return nil
 			}
 		}
@@ -48,24 +51,26 @@ func Test(ctx context.Context, options Options, what TestOptions) (results []Tes
 
 func runTests(ctx context.Context, tester *optest.Tester, what TestOptions) (results []TestResult, err error) {
 	err = tester.Run(ctx, what.Filter, func(result optest.Result) {
-		if results = append(results, TestResult(result)); what.OnResult != nil {
+		results = append(results, TestResult(result))
+		if what.OnResult != nil {
 			what.OnResult(TestResult(result))
 		}
 	})
 	return results, err
 }
 
-// A Replayed run is today's code, run against a record.
+// Replayed is the result of running the current code against a run's record.
 type Replayed struct {
-	// Difference is the first one from the record, or empty.
+	// Difference describes the first difference from the record. It is empty if there is none.
 	Difference string
 	Logs       string
-	// Recorded is the text of a case that expects what was recorded. Today expects today's outcome
-	// instead, and is nil if the host calls differ.
+	// Recorded is the text of a test case that expects the recorded outcome. Today is the same case, but expects the
+	// outcome of the current code. It is nil if the host calls differ.
 	Recorded, Today []byte
 }
 
-// Replay answers an op's host calls from a run's record, as GET /api/runs/{id} gives it, and touches no data.
+// Replay runs an op again, and answers its host calls from a run's record, as returned by GET /api/runs/{id}. It does
+// not touch the app's data.
 func Replay(ctx context.Context, options Options, record json.RawMessage) (replayed Replayed, err error) {
 	err = withTester(options, false, func(tester *optest.Tester) error {
 		if problems := startProblems(tester.Workspace.Last()); len(problems) > 0 {
@@ -78,7 +83,8 @@ func Replay(ctx context.Context, options Options, record json.RawMessage) (repla
 	return replayed, err
 }
 
-// withTester gives use the app and its tiers, without its data. They log nothing, as all that they would say is reported.
+// withTester calls use with a tester that has the app and its tiers, but not its data. Logging is turned off, because
+// the results already include everything that would be logged.
 func withTester(options Options, parity bool, use func(*optest.Tester) error) error {
 	options, err := options.Locate()
 	if err != nil {
@@ -90,5 +96,6 @@ func withTester(options Options, parity bool, use func(*optest.Tester) error) er
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(&optest.Tester{Workspace: workspace, Tiers: tiers, EmbedderCalls: options.embedderCalls()}), tiers.Close())
+	err = use(&optest.Tester{Workspace: workspace, Tiers: tiers, EmbedderCalls: options.embedderCalls()})
+	return errors.Join(err, tiers.Close())
 }

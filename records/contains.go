@@ -7,13 +7,14 @@ import (
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-// A pattern is a filter, parsed once. It matches as the right side of PostgreSQL's jsonb @> does.
+// A pattern is a parsed filter. It matches a value in the same way as the right side of PostgreSQL's jsonb @>
+// operator.
 type pattern struct {
 	kind    canon.Kind
-	key     string          // Of a scalar.
-	members []patternMember // Of an object, in key order.
-	scalars map[string]bool // Of an array: the keys of its scalars.
-	nested  []pattern       // Of an array: its other elements.
+	key     string          // For a scalar: its scalarKey.
+	members []patternMember // For an object: its members, in key order.
+	scalars map[string]bool // For an array: the scalarKey of each scalar element.
+	nested  []pattern       // For an array: the elements that are arrays or objects.
 }
 
 type patternMember struct {
@@ -44,7 +45,8 @@ func compilePattern(value []byte) pattern {
 	return p
 }
 
-// matches gives up, with false, once ctx ends: arrays of objects take quadratic time.
+// matches reports whether value contains the pattern. Matching arrays of objects takes quadratic time, so it stops
+// and returns false once ctx is done.
 func (p *pattern) matches(ctx context.Context, value []byte) bool {
 	switch {
 	case p.kind == canon.KindAbsent:

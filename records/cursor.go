@@ -8,14 +8,16 @@ import (
 )
 
 const (
-	// maxCursorChars bounds a cursor that we did not issue. Escapes can take one of ours somewhat past it.
+	// maxCursorChars limits the length of a cursor that encodeCursor did not produce. One that it did produce can be
+	// somewhat longer, because of escapes.
 	maxCursorChars = 4096
 	cursorDepth    = 8
 )
 
 var cursorEncoding = base64.RawURLEncoding.Strict()
 
-// encodeCursor names the place after record id, whose sort field holds value, or nil.
+// encodeCursor returns a cursor for the position after the record id. value is the record's sort field, or nil if it
+// has none.
 func encodeCursor(sort string, value []byte, id string) string {
 	text := canon.AppendString([]byte(`{"s":`), sort)
 	if canon.KindOf(value) == canon.KindNumber {
@@ -30,7 +32,7 @@ func encodeCursor(sort string, value []byte, id string) string {
 
 func decodeCursor(cursor, sort string) (position, error) {
 	malformed := Refuse(Invalid, "after is not a cursor; pass the next_cursor of the page before, unchanged")
-	// The decoder would skip line breaks.
+	// Reject line breaks here, because the base64 decoder would ignore them.
 	if len(cursor) > 2*maxCursorChars || strings.ContainsAny(cursor, "\r\n") {
 		return position{}, malformed
 	}
@@ -41,22 +43,25 @@ func decodeCursor(cursor, sort string) (position, error) {
 	if err != nil {
 		return position{}, malformed
 	}
-	itsSort, hasSort := canon.String(canon.Member(text, "s"))
+	cursorSort, hasSort := canon.String(canon.Member(text, "s"))
 	id, hasID := canon.String(canon.Member(text, "d"))
 	value, hasValue := cursorValue(canon.Member(text, "k"))
-	if _, err := cleanID(id); err != nil || !hasSort || !hasID || len(id) > maxIDBytes || !hasValue || itsSort == "" && value != nil {
+	_, err = cleanID(id)
+	validID := hasID && err == nil && len(id) <= maxIDBytes
+	if !validID || !hasSort || !hasValue || cursorSort == "" && value != nil {
 		return position{}, malformed
 	}
-	if len(cursor) > maxCursorChars && cursor != encodeCursor(itsSort, value, id) {
+	if len(cursor) > maxCursorChars && cursor != encodeCursor(cursorSort, value, id) {
 		return position{}, malformed
 	}
-	if itsSort != sort {
-		return position{}, Refuse(Invalid, "the cursor is for sort %.70q, not %q; start again without after", itsSort, sort)
+	if cursorSort != sort {
+		return position{}, Refuse(Invalid,
+			"the cursor is for sort %.70q, not %q; start again without after", cursorSort, sort)
 	}
 	return position{slotOf(value), id}, nil
 }
 
-// cursorValue reads k, which is absent or a string that holds the JSON of a scalar.
+// cursorValue decodes a cursor's "k" member, which is either absent or a string containing the JSON of a scalar.
 func cursorValue(k []byte) (value []byte, ok bool) {
 	if canon.IsNull(k) {
 		return nil, true

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// maxIndexedFields bounds the cost of a write. Filters get fewer, so that they leave room for sorts.
+	// maxIndexedFields limits the indexes of a collection, because each one adds to the cost of a write. Filters have
+	// a lower limit, to leave room for sort fields.
 	maxIndexedFields       = 16
 	maxIndexedFilterFields = 12
 
@@ -27,12 +28,15 @@ func indexedFields(tx database.Tx, c Collection) (fields []string, err error) {
 
 func reindex(tx database.Tx, c Collection, id string, data []byte) error {
 	fields, err := indexedFields(tx, c)
+	if err != nil {
+		return err
+	}
 	for _, field := range fields {
-		if err == nil {
-			err = putField(tx, c, field, position{slotOf(canon.Member(data, field)), id})
+		if err := putField(tx, c, field, position{slotOf(canon.Member(data, field)), id}); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func putField(tx database.Tx, c Collection, field string, at position) error {
@@ -43,13 +47,16 @@ func putField(tx database.Tx, c Collection, field string, at position) error {
 		c.args([]byte(at.id), field, at.rank, []byte(at.key))...)
 }
 
-// index makes sure of the indexes that a query can use, as far as there is room,
-// and returns all that the collection has. Once begun it goes on past the end of
-// ctx, or a collection too large to index within one call would never be.
-func (s *Store) index(ctx context.Context, c Collection, sortField string, filters []filter) ([]string, error) {
+// ensureIndexes creates the indexes that a query can use, up to the limits above, and returns all of the collection's
+// indexed fields. Once started, it continues even if ctx is done. Otherwise a collection too large to index within
+// one call would never be indexed.
+func (s *Store) ensureIndexes(
+	ctx context.Context, c Collection, sortField string, filters []filter,
+) ([]string, error) {
 	missing := func(have []string) (fields []string) {
-		add := func(field string, room int) {
-			if field != "" && len(have)+len(fields) < room && !slices.Contains(have, field) && !slices.Contains(fields, field) {
+		add := func(field string, limit int) {
+			known := slices.Contains(have, field) || slices.Contains(fields, field)
+			if field != "" && !known && len(have)+len(fields) < limit {
 				fields = append(fields, field)
 			}
 		}
@@ -91,7 +98,8 @@ func backfill(tx database.Tx, c Collection, field string) error {
 			return err
 		}
 		if len(batch) == 0 {
-			return tx.Exec("INSERT INTO indexed_fields (app, owner, collection, field) VALUES ($1, $2, $3, $4)", c.args(field)...)
+			return tx.Exec("INSERT INTO indexed_fields (app, owner, collection, field) VALUES ($1, $2, $3, $4)",
+				c.args(field)...)
 		}
 		for _, at := range batch {
 			if err := putField(tx, c, field, at); err != nil {
@@ -102,5 +110,5 @@ func backfill(tx database.Tx, c Collection, field string) error {
 	}
 }
 
-// successor is the first id in byte order that comes after id.
+// successor returns the first id in byte order that comes after id.
 func successor(id string) string { return id + "\x00" }

@@ -8,18 +8,19 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
-// fewMatches is the number below which it is quicker to fetch a filter's
-// matches and sort them than to walk the sort's index and test each entry.
+// fewMatches is the number of matches below which it is faster to fetch and sort a filter's matches than to scan the
+// sort field's index and test each entry.
 const fewMatches = 1000
 
-// A span is a run of one field's index: a slot from an id on, or all the slots beyond one.
+// A span is a contiguous range of one field's index. It covers the entries in from's slot that follow from's id or,
+// if beyond is set, all later slots of the same rank.
 type span struct {
 	field  string
 	from   position
 	beyond bool
 }
 
-// indexFinder is the finder that reads the field index and no record.
+// indexFinder returns a finder that uses only indexes, without loading any record.
 func (q *search) indexFinder(tx database.Tx) (finder, error) {
 	narrow, err := q.narrowestFilterFirst(tx)
 	return func(after position) (found []position, err error) {
@@ -41,7 +42,8 @@ func (q *search) indexFinder(tx database.Tx) (finder, error) {
 	}, err
 }
 
-// narrowestFilterFirst reorders the filters, and reports whether the first has few matches.
+// narrowestFilterFirst moves the most selective filter to the front, and reports whether it has fewer than fewMatches
+// matches.
 func (q *search) narrowestFilterFirst(tx database.Tx) (bool, error) {
 	if q.field == "" && len(q.filters) == 1 {
 		return false, nil // There is nothing to choose.
@@ -56,13 +58,14 @@ func (q *search) narrowestFilterFirst(tx database.Tx) (bool, error) {
 			return false, err
 		}
 		if count < fewest {
-			fewest, q.filters[0], q.filters[i] = count, f, q.filters[0]
+			fewest = count
+			q.filters[0], q.filters[i] = f, q.filters[0]
 		}
 	}
 	return fewest < fewMatches, nil
 }
 
-// spansAfter cuts what follows a position into runs that an index holds in order.
+// spansAfter splits everything after a position into spans, each of which can be read from an index in order.
 func (q *search) spansAfter(after position) []span {
 	switch {
 	case q.field == "" && len(q.filters) > 0:
@@ -70,15 +73,19 @@ func (q *search) spansAfter(after position) []span {
 	case q.field == "" || after.rank != rankSortable:
 		return []span{{field: q.field, from: after}}
 	}
-	spans := []span{{field: q.field, from: after}, {field: q.field, from: after, beyond: true}, {field: q.field, from: position{slot: absent}}}
+	spans := []span{
+		{field: q.field, from: after},
+		{field: q.field, from: after, beyond: true},
+		{field: q.field, from: position{slot: absent}},
+	}
 	if after.key == "" {
 		return spans[1:]
 	}
 	return spans
 }
 
-// spanSQL selects the keys and ids in a span that pass the filters. SQLite walks
-// the tables of a CROSS JOIN in the order given.
+// spanSQL builds the query for the keys and ids in a span that pass the filters. It uses CROSS JOIN because SQLite
+// then scans the tables in the order given.
 func (q *search) spanSQL(s span, filterFirst bool, limit int) (string, []any) {
 	args := q.collection.args()
 	arg := func(value any) string {
@@ -86,13 +93,15 @@ func (q *search) spanSQL(s span, filterFirst bool, limit int) (string, []any) {
 		return fmt.Sprintf("$%d", len(args)+1)
 	}
 	if s.field == "" {
-		return "SELECT id, id FROM records WHERE " + inCollection + " AND id >= $4 ORDER BY id LIMIT $5", append(args, []byte(successor(s.from.id)), limit)
+		return "SELECT id, id FROM records WHERE " + inCollection + " AND id >= $4 ORDER BY id LIMIT $5",
+			append(args, []byte(successor(s.from.id)), limit)
 	}
 
 	var tables, conditions []string
 	join := func(alias, field string, rank int) {
 		tables = append(tables, "record_fields AS "+alias)
-		conditions = append(conditions, fmt.Sprintf("%[1]s.app = $1 AND %[1]s.owner = $2 AND %[1]s.collection = $3 AND %[1]s.field = %[2]s AND %[1]s.rank = %[3]s",
+		conditions = append(conditions, fmt.Sprintf(
+			"%[1]s.app = $1 AND %[1]s.owner = $2 AND %[1]s.collection = $3 AND %[1]s.field = %[2]s AND %[1]s.rank = %[3]s",
 			alias, arg(field), arg(rank)))
 	}
 	join("s", s.field, s.from.rank)
@@ -103,13 +112,14 @@ func (q *search) spanSQL(s span, filterFirst bool, limit int) (string, []any) {
 	switch {
 	case !s.beyond:
 		order = "s.id"
-		conditions = append(conditions, "s.sort_key = "+arg([]byte(s.from.key)), "s.id >= "+arg([]byte(successor(s.from.id))))
+		conditions = append(conditions,
+			"s.sort_key = "+arg([]byte(s.from.key)), "s.id >= "+arg([]byte(successor(s.from.id))))
 	case s.from.key != "":
 		conditions = append(conditions, "s.sort_key "+beyond+" "+arg([]byte(s.from.key)))
 	}
 	filters := q.filters
 	if q.field == "" {
-		filters, filterFirst = filters[1:], false // The span is that of the first.
+		filters, filterFirst = filters[1:], false // The span already applies the first filter.
 	}
 	for i, f := range filters {
 		alias := fmt.Sprintf("f%d", i)

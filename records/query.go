@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// MaxLimit is the most records in a page.
+	// MaxLimit is the maximum number of records in a page.
 	MaxLimit     = 100
 	maxPageBytes = 4 << 20
-	maxFilters   = 4 // Of a where's fields, how many are looked up in the index.
+	maxFilters   = 4 // The maximum number of Where fields that are looked up in the index.
 )
 
 var fieldName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
@@ -23,12 +23,12 @@ var fieldName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 // A Query asks for a page of records.
 type Query struct {
 	Where []byte // An object that records must contain; null or nil for all.
-	Sort  string // "field", "-field", or blank for the order of ids.
-	After string // The cursor of the page before, or blank.
+	Sort  string // "field", "-field", or blank to sort by id.
+	After string // The cursor of the previous page, or blank.
 	Limit int    // From 1 to MaxLimit.
 }
 
-// A Page is some of the records that match a query.
+// A Page is one page of the records that match a query.
 type Page struct {
 	Records    []Record
 	NextCursor string // Empty on the last page.
@@ -40,26 +40,26 @@ type position struct {
 	id string
 }
 
-// A filter is a field that every match has in a given slot.
+// A filter requires a field's value to be in a given slot. Every match passes it, so it can narrow an index scan.
 type filter struct {
 	field string
 	slot
 }
 
-// search is a query that has been checked.
+// A search is a validated query.
 type search struct {
 	collection Collection
 	where      pattern
 	filters    []filter
 	sort       string
-	field      string // Of the sort; empty for none.
+	field      string // The field to sort by, or empty to sort by id.
 	descending bool
 	after      position
 	limit      int
 }
 
-// A finder lists, in order, the next few positions after one that may hold a
-// match. After an unsortable position it lists only unsortable ones.
+// A finder returns, in order, the next batch of candidate positions after the given one. The caller still has to
+// check each record against the query. Given an unsortable position, it returns only unsortable ones.
 type finder func(after position) ([]position, error)
 
 // Query returns a page of the records that match.
@@ -68,13 +68,13 @@ func (s *Store) Query(ctx context.Context, c Collection, query Query) (page Page
 	if err != nil {
 		return page, err
 	}
-	indexed, err := s.index(ctx, c, q.field, q.filters)
+	indexed, err := s.ensureIndexes(ctx, c, q.field, q.filters)
 	if err != nil {
 		return page, err
 	}
 	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !slices.Contains(indexed, f.field) })
 	err = s.db.Read(func(tx database.Tx) (err error) {
-		find := q.scanner(ctx, tx)
+		find := q.scanFinder(ctx, tx)
 		if q.field == "" || slices.Contains(indexed, q.field) {
 			if find, err = q.indexFinder(tx); err != nil {
 				return err
@@ -95,7 +95,8 @@ func newSearch(c Collection, query Query) (*search, error) {
 	case !canon.Storable(query.Where):
 		return nil, Refuse(Invalid, `where cannot hold \u0000 or a lone surrogate, as no record does`)
 	case q.sort != "" && !fieldName.MatchString(q.field):
-		return nil, Refuse(Invalid, `sort %.70q is not "field" or "-field", with 1 to 64 letters, digits and _-. as the field`, q.sort)
+		return nil, Refuse(Invalid,
+			`sort %.70q is not "field" or "-field", with 1 to 64 letters, digits and _-. as the field`, q.sort)
 	case q.limit < 1 || q.limit > MaxLimit:
 		return nil, Refuse(Invalid, "limit must be a whole number from 1 to %d", MaxLimit)
 	}
@@ -107,7 +108,7 @@ func newSearch(c Collection, query Query) (*search, error) {
 			q.filters = append(q.filters, filter{string(name), slotOf(value)})
 		}
 	}
-	// No key is empty, so this comes before every record, in either direction.
+	// No key is empty, so this position comes before every record, in either direction.
 	q.after.rank = rankSortable
 	var err error
 	if cursor := strings.TrimSpace(query.After); cursor != "" {
@@ -127,14 +128,15 @@ func (q *search) compare(a, b position) int {
 
 func (q *search) page(ctx context.Context, tx database.Tx, find finder) (page Page, err error) {
 	if q.field != "" {
-		var culprit string
+		var unsortableID string
 		err := q.eachMatch(ctx, tx, find, position{slot: unsortable}, func(record Record) bool {
-			culprit = record.ID
+			unsortableID = record.ID
 			return false
 		})
-		if err == nil && culprit != "" {
-			err = Refuse(Invalid, "cannot sort by %q: record %q holds an array, an object or over %d bytes there; sort by another field, or filter it out",
-				q.field, culprit, maxSortValueBytes)
+		if err == nil && unsortableID != "" {
+			err = Refuse(Invalid, "cannot sort by %q: record %q holds an array, an object or over %d bytes there; "+
+				"sort by another field, or filter it out",
+				q.field, unsortableID, maxSortValueBytes)
 		}
 		if err != nil {
 			return page, err
@@ -162,8 +164,10 @@ func (q *search) cursorAfter(record Record) string {
 	return encodeCursor(q.sort, value, record.ID)
 }
 
-// eachMatch loads candidates one by one, for as long as yield returns true.
-func (q *search) eachMatch(ctx context.Context, tx database.Tx, find finder, after position, yield func(Record) bool) error {
+// eachMatch loads the candidates one at a time and calls yield for each match, until yield returns false.
+func (q *search) eachMatch(
+	ctx context.Context, tx database.Tx, find finder, after position, yield func(Record) bool,
+) error {
 	for {
 		candidates, err := find(after)
 		if err != nil {
@@ -188,17 +192,20 @@ func (q *search) eachMatch(ctx context.Context, tx database.Tx, find finder, aft
 	}
 }
 
-// batchSize is how many positions a finder lists, unless there are no more.
-// One more than a page tells whether another follows.
+// batchSize returns the number of positions in a finder's full batch. It exceeds the page size, so that the same
+// batch shows whether there is a next page.
 func (q *search) batchSize() int { return max(q.limit+1, 32) }
 
-// scanner is the finder for a sort that has no index. It reads every record, and keeps one batch.
-func (q *search) scanner(ctx context.Context, tx database.Tx) finder {
+// scanFinder returns the finder for a sort field that has no index. It reads every record, but keeps only one batch
+// of positions in memory.
+func (q *search) scanFinder(ctx context.Context, tx database.Tx) finder {
 	return func(after position) (best []position, err error) {
 		var id, data []byte
-		err = tx.Each("SELECT id, data FROM records WHERE "+inCollection, q.collection.args(), []any{&id, &data}, func() error {
+		const query = "SELECT id, data FROM records WHERE " + inCollection
+		err = tx.Each(query, q.collection.args(), []any{&id, &data}, func() error {
 			at := position{slotOf(canon.Member(data, q.field)), string(id)}
-			if (at.slot == unsortable) == (after.slot == unsortable) && q.compare(at, after) > 0 && q.where.matches(ctx, data) {
+			sameGroup := (at.slot == unsortable) == (after.slot == unsortable)
+			if sameGroup && q.compare(at, after) > 0 && q.where.matches(ctx, data) {
 				i, _ := slices.BinarySearchFunc(best, at, q.compare)
 				best = slices.Insert(best, i, at)
 				best = best[:min(len(best), q.batchSize())]

@@ -1,6 +1,6 @@
 // Package records stores an app's JSON documents and answers queries on them.
 // The packages beneath it store the rest of an app's data. Every JSON value
-// that goes in or comes out is in the form that package canon gives it.
+// that goes in or comes out is in the canonical form of package canon.
 package records
 
 import (
@@ -16,7 +16,7 @@ import (
 
 const maxIDBytes = 200
 
-// inCollection selects the rows of one collection, given its args.
+// inCollection is the SQL condition for the rows of one collection. Collection.args supplies its parameters.
 const inCollection = "app = $1 AND owner = $2 AND collection = $3"
 
 // A Store holds the records of one app.
@@ -27,13 +27,13 @@ func NewStore(db *database.DB) *Store { return &Store{db} }
 
 // A Collection names a set of records.
 type Collection struct {
-	Owner string // The member whose pool it is in, or "" for the global pool.
+	Owner string // The member whose pool contains the collection, or "" for the global pool.
 	Name  string
 }
 
 func (c Collection) args(more ...any) []any { return append([]any{c.Owner, c.Name}, more...) }
 
-// A Record is a document and its version. An absent one has version 0 and no data.
+// A Record is a document and its version. A record that does not exist has version 0 and no data.
 type Record struct {
 	ID      string
 	Version int64
@@ -43,7 +43,7 @@ type Record struct {
 // Limits bound a write.
 type Limits struct {
 	DocumentBytes int64
-	QuotaBytes    int64 // For the owner's whole pool.
+	QuotaBytes    int64 // The quota for the owner's whole pool.
 }
 
 func cleanID(id string) (string, error) {
@@ -65,12 +65,15 @@ func (s *Store) Get(c Collection, id string) (Record, error) {
 
 func get(tx database.Tx, c Collection, id string) (Record, error) {
 	record := Record{ID: id}
-	_, err := tx.Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(id)), &record.Version, &record.Data)
+	_, err := tx.Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4",
+		c.args([]byte(id)), &record.Version, &record.Data)
 	return record, err
 }
 
-// Put stores a record and returns its new version. If ifVersion is not nil, the record must have that version now.
-func (s *Store) Put(ctx context.Context, c Collection, id string, data []byte, ifVersion *int64, limits Limits) (version int64, err error) {
+// Put stores a record and returns its new version. If ifVersion is not nil, the record must currently have that version.
+func (s *Store) Put(
+	ctx context.Context, c Collection, id string, data []byte, ifVersion *int64, limits Limits,
+) (version int64, err error) {
 	if id, err = checkPut(id, data, limits); err != nil {
 		return 0, err
 	}
@@ -81,7 +84,7 @@ func (s *Store) Put(ctx context.Context, c Collection, id string, data []byte, i
 	return version, err
 }
 
-// checkPut returns the id as it is stored.
+// checkPut validates a record, and returns its id in the form in which it is stored.
 func checkPut(id string, data []byte, limits Limits) (string, error) {
 	id, err := cleanID(id)
 	switch {
@@ -91,19 +94,21 @@ func checkPut(id string, data []byte, limits Limits) (string, error) {
 	case !canon.Storable(data):
 		err = Refuse(Invalid, `a record's data cannot hold \u0000 or a lone surrogate; store such text as base64`)
 	case int64(len(data)) > limits.DocumentBytes:
-		err = Refuse(TooLarge, "the record is %d bytes and limits.record_doc_bytes is %d; split it up", len(data), limits.DocumentBytes)
+		err = Refuse(TooLarge,
+			"the record is %d bytes and limits.record_doc_bytes is %d; split it up", len(data), limits.DocumentBytes)
 	}
 	return id, err
 }
 
-// write gives a record the next version, unless it has one.
+// write stores a record and returns its version: record.Version if that is set, and otherwise the next one.
 func write(tx database.Tx, c Collection, record Record, ifVersion *int64, limits Limits) (int64, error) {
-	oldVersion, oldSize, err := expect(tx, c, record.ID, ifVersion)
+	oldVersion, oldSize, err := checkVersion(tx, c, record.ID, ifVersion)
 	if err != nil {
 		return 0, err
 	}
-	version, size := cmp.Or(record.Version, oldVersion+1), int64(len(record.Data))
-	if err := charge(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
+	version := cmp.Or(record.Version, oldVersion+1)
+	size := int64(len(record.Data))
+	if err := addUsage(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
 		return 0, err
 	}
 	if err := tx.Exec(`
@@ -121,8 +126,9 @@ func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *
 		return false, err
 	}
 	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) error {
-		version, size, err := expect(tx, c, id, ifVersion)
-		if deleted = version > 0; err != nil || !deleted {
+		version, size, err := checkVersion(tx, c, id, ifVersion)
+		deleted = version > 0
+		if err != nil || !deleted {
 			return err
 		}
 		for _, table := range []string{"records", "record_fields"} {
@@ -130,31 +136,38 @@ func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *
 				return err
 			}
 		}
-		return charge(tx, c, -size, 0)
+		return addUsage(tx, c, -size, 0)
 	})
 	return deleted && err == nil, err
 }
 
-// expect returns a record's version and size, if it has the wanted version.
-func expect(tx database.Tx, c Collection, id string, wanted *int64) (version, size int64, err error) {
-	_, err = tx.Get("SELECT version, size FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(id)), &version, &size)
+// checkVersion returns a record's current version and size. It fails if wanted is not nil and differs from that
+// version.
+func checkVersion(tx database.Tx, c Collection, id string, wanted *int64) (version, size int64, err error) {
+	_, err = tx.Get("SELECT version, size FROM records WHERE "+inCollection+" AND id = $4",
+		c.args([]byte(id)), &version, &size)
 	if err == nil && wanted != nil && *wanted != version {
-		err = Refuse(VersionConflict, "record %q is at version %d, not %d; get it again and retry", id, version, *wanted)
+		err = Refuse(VersionConflict,
+			"record %q is at version %d, not %d; get it again and retry", id, version, *wanted)
 		if *wanted == 0 {
-			err = Refuse(VersionConflict, "record %q exists already, at version %d, and version 0 asks that it does not", id, version)
+			err = Refuse(VersionConflict,
+				"record %q exists already, at version %d, and version 0 asks that it does not", id, version)
 		}
 	}
 	return version, size, err
 }
 
-// charge lets a pool that is over its quota shrink.
-func charge(tx database.Tx, c Collection, growth, quota int64) error {
+// addUsage adds growth to the pool's usage and enforces the quota. Only growth is refused, so that a pool that is
+// already over its quota can still shrink.
+func addUsage(tx database.Tx, c Collection, growth, quota int64) error {
 	if growth == 0 {
 		return nil
 	}
 	total, err := usage.Add(tx, c.Owner, usage.Records, growth)
 	if err == nil && growth > 0 && total > quota {
-		return Refuse(OverQuota, "the write would bring this scope to %d bytes and its quota is %d; delete records, or raise it under [limits]", total, quota)
+		return Refuse(OverQuota,
+			"the write would bring this scope to %d bytes and its quota is %d; delete records, or raise it under [limits]",
+			total, quota)
 	}
 	return err
 }

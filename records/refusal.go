@@ -12,7 +12,7 @@ const (
 	TooLarge
 	VersionConflict
 	OverQuota
-	// Conflict is for something that is in the wrong state.
+	// Conflict means that the target's current state does not allow the request.
 	Conflict
 )
 
@@ -24,7 +24,7 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
-// Refuse makes a [Refusal].
+// Refuse returns a [Refusal] with a formatted message.
 func Refuse(reason Reason, format string, args ...any) error {
 	return &Refusal{reason, fmt.Sprintf(format, args...)}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-// maxSortValueBytes is the most JSON that a value may have and still be sorted by.
+// maxSortValueBytes is the maximum size of a sortable value, as JSON.
 const maxSortValueBytes = 1024
 
 // Ranks and keys are stored, so their values must never change.
@@ -16,7 +16,7 @@ const (
 	rankAbsent     = 2
 )
 
-// The first byte of a key orders the types.
+// A key starts with one of these tags, which determine the order of values of different types.
 const (
 	tagNone byte = iota
 	tagNull
@@ -31,7 +31,7 @@ const (
 // exponentBias makes every exponent that canon allows a positive uint16.
 const exponentBias = 1 << 15
 
-// A slot is where a field's value puts a record. Keys compare as bytes.
+// A slot is the place of a field's value in the sort order: by rank first, and then by the bytes of the key.
 type slot struct {
 	rank int
 	key  string
@@ -52,7 +52,7 @@ func slotOf(value []byte) slot {
 	return slot{rankSortable, scalarKey(value)}
 }
 
-// scalarKey is the same for two scalars exactly when they are equal.
+// scalarKey returns the sort key of a scalar. Two scalars have the same key if and only if they are equal.
 func scalarKey(value []byte) string {
 	switch value[0] {
 	case 'n':
@@ -69,9 +69,11 @@ func scalarKey(value []byte) string {
 	if number.Digits == "" {
 		return string(tagZero)
 	}
-	key := append(binary.BigEndian.AppendUint16([]byte{tagPositive}, uint16(number.Exponent+exponentBias)), number.Digits...)
+	key := binary.BigEndian.AppendUint16([]byte{tagPositive}, uint16(number.Exponent+exponentBias))
+	key = append(key, number.Digits...)
 	if number.Negative {
-		// Inverting reverses the order, if a closing byte keeps -1 after -1.5.
+		// Inverting the bytes reverses the order. The terminator is needed so that -1 sorts after -1.5, whose key it
+		// would otherwise be a prefix of.
 		key = append(key, 0)
 		for i := range key {
 			key[i] = ^key[i]

@@ -1,4 +1,4 @@
-// Package budget counts what each member may do only so often in a day.
+// Package budget enforces daily limits on how often each member may do something.
 package budget
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
-// Fetch is the kind that counts web fetches.
+// Fetch is the kind of budget that counts web fetches.
 const Fetch = "fetch"
 
 // A Store holds the budgets of one app.
@@ -17,9 +17,11 @@ type Store struct{ db *database.DB }
 // NewStore returns the store in db.
 func NewStore(db *database.DB) *Store { return &Store{db} }
 
-// Spend takes one from a member's budget for the UTC day of now, and reports
-// false if all of limit was spent already.
-func (s *Store) Spend(ctx context.Context, member, kind string, now time.Time, limit int64) (granted bool, err error) {
+// Spend deducts one from a member's budget for the UTC day that contains now. It returns false if the member has
+// already reached limit.
+func (s *Store) Spend(
+	ctx context.Context, member, kind string, now time.Time, limit int64,
+) (granted bool, err error) {
 	if limit < 1 {
 		return false, nil
 	}

@@ -20,27 +20,28 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s at byte %d", e.Reason, e.Offset+1) }
 
 // Normalize returns the canonical form of one JSON value. Arrays and objects may
-// nest maxDepth deep. Of members with the same key, the last counts.
+// nest maxDepth deep. If an object repeats a key, the last value is kept.
 func Normalize(text []byte, maxDepth int) ([]byte, error) {
 	n := normalizer{in: text, out: make([]byte, 0, len(text))}
 	if err := n.value(maxDepth); err != nil {
 		return nil, err
 	}
-	if n.peek(); n.at < len(text) {
+	n.peek() // Skip trailing white space.
+	if n.at < len(text) {
 		return nil, n.unexpected("the end")
 	}
 	return n.out, nil
 }
 
-// normalizer copies as it reads, and builds no tree.
+// A normalizer writes its output as it reads the input, without building a tree.
 type normalizer struct {
 	in      []byte
 	at      int
 	out     []byte
-	members []member // Of the objects that are open, innermost last.
+	members []member // The members of the objects that are still open, innermost last.
 }
 
-// member is a key, decoded, and where its `"key":value` lies in the output.
+// A member holds a decoded key, and the range of its `"key":value` text in the output.
 type member struct {
 	key        []byte
 	start, end int
@@ -65,7 +66,7 @@ func (n *normalizer) peek() byte {
 	return 0
 }
 
-// accept copies b if it comes next.
+// accept copies b to the output if it is the next byte after white space, and reports whether it was.
 func (n *normalizer) accept(b byte) bool {
 	if n.peek() != b {
 		return false
@@ -153,7 +154,7 @@ func (n *normalizer) member(depth int) (member, error) {
 	return m, err
 }
 
-// reorder rewrites the members that end the output.
+// reorder sorts the members at the end of the output by key, and keeps only the last of any duplicates.
 func (n *normalizer) reorder(members []member) {
 	start := members[0].start
 	written := bytes.Clone(n.out[start:])

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// MaxDigits bounds a number, both as written and in plain form.
+// MaxDigits limits the digits of a number, both as written and when expanded without an exponent.
 const MaxDigits = 1000
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
@@ -40,7 +40,8 @@ func (n *normalizer) number() error {
 	}
 	hasExponent := skip("eE")
 	if hasExponent {
-		if skip("+-"); !digits() {
+		skip("+-")
+		if !digits() {
 			return n.unexpected("a digit")
 		}
 	}
@@ -55,7 +56,7 @@ func (n *normalizer) number() error {
 // A Number is exactly 0.Digits × 10^Exponent. Equal numbers are equal structs.
 type Number struct {
 	Negative bool
-	Digits   string // With no zero at either end; empty for zero.
+	Digits   string // Without leading or trailing zeros. Empty for the number zero.
 	Exponent int
 }
 
@@ -64,7 +65,8 @@ func ParseNumber(text []byte) Number {
 	var number Number
 	text, number.Negative = bytes.CutPrefix(text, []byte("-"))
 	if e := bytes.IndexAny(text, "eE"); e >= 0 {
-		// Out of range it saturates, which is far past MaxDigits either way.
+		// The error can be ignored: ParseInt clamps an exponent that is out of range, and the clamped value is still
+		// far beyond MaxDigits in either direction.
 		exponent, _ := strconv.ParseInt(string(text[e+1:]), 10, 24)
 		text, number.Exponent = text[:e], int(exponent)
 	}
@@ -88,7 +90,7 @@ func (n Number) plainDigits() int {
 // IsInteger reports whether the number has no fraction.
 func (n Number) IsInteger() bool { return n.Exponent >= len(n.Digits) }
 
-// String is the shortest form without an exponent.
+// String returns the shortest form without an exponent.
 func (n Number) String() string {
 	sign := ""
 	if n.Negative {

@@ -43,7 +43,8 @@ func (n *normalizer) string() error {
 	}
 }
 
-// readEscape reads the escape, or pair of them, at the start of text. Size 0 means that it is malformed.
+// readEscape decodes the escape, or the surrogate pair of escapes, at the start of text. It returns size 0 if the
+// escape is malformed.
 func readEscape(text []byte) (r rune, size int) {
 	if len(text) < 2 {
 		return 0, 0
@@ -51,11 +52,11 @@ func readEscape(text []byte) (r rune, size int) {
 	if i := strings.IndexByte(escapeLetters+"/", text[1]); i >= 0 {
 		return rune((escapeValues + "/")[i]), 2
 	}
-	r, ok := readUnit(text)
+	r, ok := readCodeUnit(text)
 	if !ok {
 		return 0, 0
 	}
-	if low, ok := readUnit(text[6:]); ok {
+	if low, ok := readCodeUnit(text[6:]); ok {
 		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
 			return pair, 12
 		}
@@ -63,7 +64,7 @@ func readEscape(text []byte) (r rune, size int) {
 	return r, 6
 }
 
-func readUnit(text []byte) (rune, bool) {
+func readCodeUnit(text []byte) (rune, bool) {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
@@ -94,7 +95,7 @@ func AppendString(out []byte, text string) []byte {
 	return append(out, '"')
 }
 
-// String decodes value. It reports false if that is no string, or holds a lone surrogate.
+// String decodes value. It reports false if value is not a string, or contains a lone surrogate.
 func String(value []byte) (string, bool) {
 	if KindOf(value) != KindString {
 		return "", false
@@ -103,8 +104,8 @@ func String(value []byte) (string, bool) {
 	return string(text), utf8.Valid(text)
 }
 
-// unquote decodes a well-formed string. A lone surrogate gets the three bytes
-// that UTF-8 would give it, so that it keeps a place of its own in byte order.
+// unquote decodes a well-formed string. A lone surrogate is encoded in three bytes as if it were a valid code point,
+// so that it stays distinct and has its own place in byte order.
 func unquote(literal []byte) []byte {
 	rest := literal[1 : len(literal)-1]
 	var text []byte

@@ -8,7 +8,7 @@ import (
 // Kind is the type of a JSON value.
 type Kind int
 
-// The kinds. KindAbsent is that of an empty text, as [Member] gives for a missing key.
+// The kinds. KindAbsent is the kind of empty input, which [Member] returns for a missing key.
 const (
 	KindAbsent Kind = iota
 	KindNull
@@ -19,7 +19,7 @@ const (
 	KindObject
 )
 
-// KindOf gives the type of value.
+// KindOf returns the type of value.
 func KindOf(value []byte) Kind {
 	if len(value) == 0 {
 		return KindAbsent
@@ -69,7 +69,7 @@ func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
-// Member gives the value under key, or nil.
+// Member returns the value of key in an object, or nil if there is none.
 func Member(object []byte, key string) []byte {
 	for name, value := range Members(object) {
 		if string(name) == key {
@@ -82,7 +82,7 @@ func Member(object []byte, key string) []byte {
 	return nil
 }
 
-// valueEnd finds the comma or bracket that follows the value at text[at].
+// valueEnd returns the index of the comma or bracket that follows the value at text[at].
 func valueEnd(text []byte, at int) int {
 	for depth := 0; ; at++ {
 		switch b := text[at]; {
@@ -98,7 +98,7 @@ func valueEnd(text []byte, at int) int {
 	}
 }
 
-// stringEnd finds the byte after the string at text[at].
+// stringEnd returns the index of the byte after the string at text[at].
 func stringEnd(text []byte, at int) int {
 	for {
 		at += 1 + bytes.IndexByte(text[at+1:], '"')

@@ -13,14 +13,15 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// IsPostgres reports whether a text is meant as the URL of a PostgreSQL database.
+// IsPostgres reports whether address has the scheme of a PostgreSQL URL.
 func IsPostgres(address string) bool {
 	return strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://")
 }
 
-// parseURL never repeats the URL, which may hold a password.
+// parseURL returns the connection settings and the database's name. Its errors never include the URL, which may
+// contain a password.
 func parseURL(address string) (config *pgx.ConnConfig, name string, err error) {
-	// An @ after the host means that a part of the password has been taken for the host.
+	// An @ after the host means that a part of the password was mistaken for the host.
 	parsed, err := url.Parse(address)
 	if err == nil && IsPostgres(address) && !strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
 		// The pool's parser also accepts, and removes, parameters such as pool_max_conns.
@@ -34,10 +35,11 @@ func parseURL(address string) (config *pgx.ConnConfig, name string, err error) {
 			return nil, "", errors.New(cause)
 		}
 	}
-	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, with any of /?#@% in the password percent-encoded")
+	return nil, "", errors.New("it is not a URL such as postgres://user:password@host:5432/name?sslmode=require, " +
+		"with any of /?#@% in the password percent-encoded")
 }
 
-// NameOf checks a PostgreSQL URL, and names its database as [DB.String] would.
+// NameOf validates a PostgreSQL URL, and returns the name of its database as [DB.String] would.
 func NameOf(address string) (string, error) {
 	_, name, err := parseURL(address)
 	return name, err

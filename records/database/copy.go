@@ -8,13 +8,14 @@ import (
 	"strings"
 )
 
-// Tables hold all of an app's data.
+// Tables lists the tables that hold all of an app's data.
 var Tables = []string{
 	"records", "indexed_fields", "record_fields", "capsule_files", "pool_usage", "submissions", "daily_budgets",
-	"runs", "run_details", "journal", "signals", "writes", "run_keys", "program_files", "blobs", "schedules", "secrets", "releases",
+	"runs", "run_details", "journal", "signals", "writes", "run_keys",
+	"program_files", "blobs", "schedules", "secrets", "releases",
 }
 
-// Rows go to the target in batches, as it may be far away.
+// Rows are inserted in batches, because each round trip to the target may be slow.
 const (
 	batchRows  = 100
 	batchBytes = 1 << 20
@@ -28,26 +29,28 @@ func HoldsApp(tx Tx) (found bool, err error) {
 	return found, err
 }
 
-// A tally is the same for the same rows, in any order and from either database.
-type tally struct {
+// A checksum summarizes a set of rows. It does not depend on their order, or on the kind of database they came from.
+type checksum struct {
 	rows int64
 	sum  uint64
 }
 
-// eachRow gives values in the form that SQLite has them.
-func eachRow(tx Tx, table string, columns []string, use func(values []any) error) (t tally, err error) {
+// eachRow calls use for each of the app's rows in a table, and returns their checksum. It converts values to the
+// types that SQLite uses, so that both databases produce the same ones.
+func eachRow(tx Tx, table string, columns []string, use func(values []any) error) (t checksum, err error) {
 	values, dest := make([]any, len(columns)), make([]any, len(columns))
 	for i := range values {
 		dest[i] = &values[i]
 	}
-	err = tx.WithoutTimeout().Each("SELECT "+strings.Join(columns, ", ")+" FROM "+table+" WHERE app = $1", nil, dest, func() error {
+	query := "SELECT " + strings.Join(columns, ", ") + " FROM " + table + " WHERE app = $1"
+	err = tx.WithoutTimeout().Each(query, nil, dest, func() error {
 		hash := sha256.New()
 		for i, value := range values {
 			switch v := value.(type) {
 			case bool:
 				values[i] = map[bool]int64{true: 1}[v]
 			case nil:
-				values[i] = []byte{} // No column is null; this is how SQLite's driver gives an empty blob.
+				values[i] = []byte{} // No column is nullable, but SQLite's driver returns nil for an empty blob.
 			case []byte:
 				values[i] = append([]byte{}, v...)
 			}
@@ -57,19 +60,21 @@ func eachRow(tx Tx, table string, columns []string, use func(values []any) error
 			}
 			fmt.Fprintf(hash, "%d %s", len(text), text)
 		}
-		t.rows, t.sum = t.rows+1, t.sum+binary.BigEndian.Uint64(hash.Sum(nil))
+		t.rows++
+		t.sum += binary.BigEndian.Uint64(hash.Sum(nil))
 		return use(values)
 	})
 	return t, err
 }
 
-// columnsOf lists all but app.
+// columnsOf returns the names of a table's columns other than app, and whether each one is boolean.
 func columnsOf(tx Tx, table string) (names []string, isBool []bool, err error) {
 	err = tx.query("SELECT * FROM "+table+" WHERE app = $1 LIMIT 0", nil, func(rows *sql.Rows) error {
 		types, err := rows.ColumnTypes()
 		for _, column := range types {
 			if column.Name() != "app" {
-				names, isBool = append(names, column.Name()), append(isBool, column.DatabaseTypeName() == "BOOL")
+				names = append(names, column.Name())
+				isBool = append(isBool, column.DatabaseTypeName() == "BOOL")
 			}
 		}
 		return err
@@ -77,7 +82,8 @@ func columnsOf(tx Tx, table string) (names []string, isBool []bool, err error) {
 	return names, isBool, err
 }
 
-// CopyTable copies the app's rows, calling onRow for each, and then reads them back to compare. It returns their number.
+// CopyTable copies the app's rows, calling onRow for each, and then reads them back to verify the copy. It returns
+// the number of rows.
 func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
 	columns, isBool, err := columnsOf(to, table)
 	if err != nil {
@@ -88,7 +94,8 @@ func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
 	size := 0
 	flush := func() (err error) {
 		if len(tuples) > 0 {
-			err = to.WithoutTimeout().Exec("INSERT INTO "+table+" (app, "+strings.Join(columns, ", ")+") VALUES "+strings.Join(tuples, ", "), args...)
+			insert := "INSERT INTO " + table + " (app, " + strings.Join(columns, ", ") + ") VALUES "
+			err = to.WithoutTimeout().Exec(insert+strings.Join(tuples, ", "), args...)
 		}
 		tuples, args, size = nil, nil, 0
 		return err
@@ -124,7 +131,8 @@ func CopyTable(from, to Tx, table string, onRow func() error) (int64, error) {
 	}
 	written, err := eachRow(to, table, columns, func([]any) error { return nil })
 	if err == nil && written != read {
-		err = fmt.Errorf("the %d rows that were written to %s differ from the %d that were read", written.rows, table, read.rows)
+		err = fmt.Errorf("the %d rows that were written to %s differ from the %d that were read",
+			written.rows, table, read.rows)
 	}
 	return read.rows, err
 }

@@ -19,13 +19,16 @@ var migrations embed.FS
 
 const migrateTimeout = time.Minute
 
-// migrate brings the schema up to date. The caller keeps others from doing so at the same time.
-func migrate(ctx context.Context, pool *sql.DB, dialect goose.Dialect, dir string, driver riverdriver.Driver[*sql.Tx]) error {
+// migrate brings the schema up to date. The caller must prevent concurrent migrations.
+func migrate(
+	ctx context.Context, pool *sql.DB, dialect goose.Dialect, dir string, driver riverdriver.Driver[*sql.Tx],
+) error {
 	files, err := fs.Sub(migrations, "migrations/"+dir)
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(dialect, pool, files, goose.WithDisableGlobalRegistry(true), goose.WithTableName("tierhost_migrations"))
+	provider, err := goose.NewProvider(dialect, pool, files,
+		goose.WithDisableGlobalRegistry(true), goose.WithTableName("tierhost_migrations"))
 	if err != nil {
 		return err
 	}

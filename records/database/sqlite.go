@@ -20,21 +20,22 @@ import (
 )
 
 const (
-	// sqliteApp stands for the one app in a data directory, so that its data survives a change of its name.
+	// sqliteApp is the value of the app column in SQLite. A data directory holds only one app, and a fixed value lets
+	// its data survive when the app is renamed.
 	sqliteApp  = "local"
 	sqliteFile = "tierhost.db"
 
-	// In WAL mode, NORMAL keeps every commit when the process dies. A power cut
-	// can lose the last few, and never corrupts the file. Without a limit, the log stays as large as it has ever been.
-	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)" +
-		"&_pragma=journal_size_limit(4194304)"
+	// In WAL mode, synchronous(NORMAL) keeps every commit when the process dies. A power cut can lose the last few,
+	// but never corrupts the file. Without journal_size_limit, the log would never shrink from its largest size.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)" +
+		"&_pragma=synchronous(NORMAL)&_pragma=journal_size_limit(4194304)"
 
 	idleConnections = 8
 )
 
 type sqlite struct {
 	pool        *sql.DB
-	statements  sync.Map // Query text to *sql.Stmt.
+	statements  sync.Map // Maps the text of a query to its *sql.Stmt.
 	changesPath string
 	listening   atomic.Bool
 }
@@ -63,8 +64,8 @@ func OpenSQLite(ctx context.Context, dataDir string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Open connections have no limit here: preparing inside a transaction takes a
-	// second one. The host bounds the calls that can ask for any.
+	// The number of open connections is not limited, because preparing a statement inside a transaction needs a
+	// second connection. The host already limits the number of calls that can ask for one.
 	pool.SetMaxIdleConns(idleConnections)
 	if err := migrateSQLite(ctx, pool, filepath.Join(dataDir, "migrate.lock")); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot open %s: %w", path, err), pool.Close())
@@ -94,7 +95,7 @@ func (s *sqlite) statement(tx *sql.Tx, query string) (statement, error) {
 			return nil, err
 		}
 		if cached, ok = s.statements.LoadOrStore(query, fresh); ok {
-			_ = fresh.Close() // It was never used.
+			_ = fresh.Close() // Another goroutine prepared the query first, so this statement was never used.
 		}
 	}
 	if tx == nil {
@@ -103,7 +104,7 @@ func (s *sqlite) statement(tx *sql.Tx, query string) (statement, error) {
 	return tx.Stmt(cached.(*sql.Stmt)), nil
 }
 
-// begin needs no lock of its own, as SQLite has one writer at a time.
+// begin starts a transaction. It takes no lock of its own, because SQLite has one writer at a time.
 func (s *sqlite) begin(_ string, area *Area) (*transaction, error) {
 	tx, err := s.pool.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: area == nil})
 	if err != nil {

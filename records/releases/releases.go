@@ -1,4 +1,5 @@
-// Package releases stores an app's releases, of which one is active. Its functions work within the caller's transaction.
+// Package releases stores an app's releases, of which one is active. Its functions work within the caller's
+// transaction.
 package releases
 
 import (
@@ -11,10 +12,10 @@ import (
 // Topic is announced when another release becomes active.
 const Topic database.Topic = "releases"
 
-// lock lets one transaction at a time number or activate a release.
-const lock = "releases"
+// lockName names the lock that lets only one transaction at a time number or activate a release.
+const lockName = "releases"
 
-// A Release never changes. The migration that makes its table explains each field.
+// A Release is an immutable version of an app. The migration that creates its table explains each field.
 type Release struct {
 	Number                              int
 	Name, ProgramVersion, StaticVersion string
@@ -29,7 +30,7 @@ func (r *Release) fields() []any {
 	return []any{&r.Number, &r.Name, &r.ProgramVersion, &r.StaticVersion, &r.Packages, &r.CreatedAt, &r.Active}
 }
 
-func where(tx database.Tx, clause string, args ...any) (found []Release, err error) {
+func releasesWhere(tx database.Tx, clause string, args ...any) (found []Release, err error) {
 	var row Release
 	err = tx.Each("SELECT "+columns+" FROM releases WHERE app = $1 AND "+clause, args, row.fields(), func() error {
 		found = append(found, row)
@@ -38,55 +39,61 @@ func where(tx database.Tx, clause string, args ...any) (found []Release, err err
 	return found, err
 }
 
-func one(tx database.Tx, absent error, clause string, args ...any) (Release, error) {
-	found, err := where(tx, clause+" ORDER BY number DESC LIMIT 1", args...)
+// newestWhere returns the newest release that matches clause, or the error notFound if there is none.
+func newestWhere(tx database.Tx, notFound error, clause string, args ...any) (Release, error) {
+	found, err := releasesWhere(tx, clause+" ORDER BY number DESC LIMIT 1", args...)
 	if err != nil || len(found) == 0 {
-		return Release{}, cmp.Or(err, absent)
+		return Release{}, cmp.Or(err, notFound)
 	}
 	return found[0], nil
 }
 
 // List returns the latest releases, newest first.
 func List(tx database.Tx, limit int) ([]Release, error) {
-	return where(tx, "TRUE ORDER BY number DESC LIMIT $2", limit)
+	return releasesWhere(tx, "TRUE ORDER BY number DESC LIMIT $2", limit)
 }
 
 // Get returns one release.
 func Get(tx database.Tx, number int) (Release, error) {
-	return one(tx, records.Refuse(records.NotFound, "there is no release %d; see `tierhost releases`", number), "number = $2", number)
+	notFound := records.Refuse(records.NotFound, "there is no release %d; see `tierhost releases`", number)
+	return newestWhere(tx, notFound, "number = $2", number)
 }
 
 // Active returns the release that hosts should serve.
 func Active(tx database.Tx) (Release, error) {
-	return one(tx, records.Refuse(records.NotFound, "the app has no release; make one with `tierhost deploy`"), "active")
+	notFound := records.Refuse(records.NotFound, "the app has no release; make one with `tierhost deploy`")
+	return newestWhere(tx, notFound, "active")
 }
 
-// Add numbers a release whose files are stored, and makes it active.
+// Add stores a release under the next number, and makes it active. Its files must already be stored.
 func Add(tx database.Tx, r Release) (Release, error) {
-	if err := tx.Lock(lock); err != nil {
+	if err := tx.Lock(lockName); err != nil {
 		return r, err
 	}
-	last, err := one(tx, nil, "TRUE")
+	last, err := newestWhere(tx, nil, "TRUE")
 	if err != nil {
 		return r, err
 	}
 	r.Number, r.CreatedAt, r.Active = last.Number+1, tx.Now(), false
-	if err := tx.Exec("INSERT INTO releases (app, "+columns+") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", r.fields()...); err != nil {
+	const insert = "INSERT INTO releases (app, " + columns + ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
+	if err := tx.Exec(insert, r.fields()...); err != nil {
 		return r, err
 	}
 	return activate(tx, r)
 }
 
-// Rollback makes another release active: the one with a number, or for 0 the one before the active one.
+// Rollback activates the release with the given number or, if number is 0, the one before the active release.
 func Rollback(tx database.Tx, number int) (Release, error) {
-	if err := tx.Lock(lock); err != nil {
+	if err := tx.Lock(lockName); err != nil {
 		return Release{}, err
 	}
 	target, err := Active(tx)
 	switch {
 	case err != nil:
 	case number == 0:
-		target, err = one(tx, records.Refuse(records.Conflict, "release %d is the first, so there is none to go back to", target.Number), "number < $2", target.Number)
+		notFound := records.Refuse(records.Conflict,
+			"release %d is the first, so there is none to go back to", target.Number)
+		target, err = newestWhere(tx, notFound, "number < $2", target.Number)
 	default:
 		target, err = Get(tx, number)
 	}

@@ -12,7 +12,7 @@ const (
 	Applied    = "applied"
 )
 
-// Why a write needs review, besides InDoubt.
+// The reasons why a write needs review, in addition to InDoubt.
 const (
 	Differs = "differs"
 	NoUndo  = "no_undo"
@@ -48,7 +48,8 @@ const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, req
 
 func (w *Write) fields() []any {
 	return []any{
-		&w.RunID, &w.Step, &w.Ordinal, &w.Template, &w.Changes, &w.Fingerprint, &w.Request, &w.State, &w.Sends, &w.UpdatedAt,
+		&w.RunID, &w.Step, &w.Ordinal, &w.Template, &w.Changes,
+		&w.Fingerprint, &w.Request, &w.State, &w.Sends, &w.UpdatedAt,
 		&w.Review, &w.Instead, &w.ApprovalID, &w.Approval, &w.ExpiresAt, &w.Answer,
 	}
 }
@@ -92,7 +93,7 @@ func writesWhere(tx database.Tx, clause string, args ...any) (found []*Write, er
 	return found, err
 }
 
-// WriteAt returns the write in a place, or a new one that is not stored.
+// WriteAt returns the write at a step and ordinal. If there is none, it returns a new one without storing it.
 func WriteAt(tx database.Tx, runID string, step, ordinal int) (*Write, error) {
 	found, err := writesWhere(tx, "run_id = $2 AND step = $3 AND ordinal = $4", runID, step, ordinal)
 	if len(found) == 0 {
@@ -107,9 +108,10 @@ func Writes(tx database.Tx, runID string, limit int) ([]*Write, error) {
 		runID, Pending, InDoubt, limit)
 }
 
-// WriteTotals counts a run's writes, and the size of what they hold.
+// WriteTotals returns the number of a run's writes, and the total size of their requests and answers.
 func WriteTotals(tx database.Tx, runID string) (count, size int, err error) {
-	_, err = tx.Get("SELECT count(*), coalesce(sum(length(request) + length(answer)), 0) FROM writes WHERE app = $1 AND run_id = $2",
+	_, err = tx.Get(
+		"SELECT count(*), coalesce(sum(length(request) + length(answer)), 0) FROM writes WHERE app = $1 AND run_id = $2",
 		[]any{runID}, &count, &size)
 	return count, size, err
 }
@@ -119,12 +121,13 @@ func InReview(tx database.Tx, runID string) ([]*Write, error) {
 	return writesWhere(tx, "run_id = $2 AND review <> '' ORDER BY step, ordinal", runID)
 }
 
-// AwaitingApproval returns a run's writes whose approval has had no answer.
+// AwaitingApproval returns a run's writes whose approval is still pending.
 func AwaitingApproval(tx database.Tx, runID string) ([]*Write, error) {
 	return writesWhere(tx, "run_id = $2 AND approval = $3", runID, Pending)
 }
 
-// WithoutUndo returns a run's writes that have or may have taken effect, in steps and undos that did not complete.
+// WithoutUndo returns the writes of a run that no undo covers: those that took effect, or may have, in a step or an
+// undo that did not complete.
 func WithoutUndo(tx database.Tx, runID string) ([]*Write, error) {
 	return writesWhere(tx, `run_id = $2 AND changes = $3 AND state <> $4
 		AND step IN (SELECT seq FROM journal WHERE app = $1 AND run_id = $2 AND status <> $5) ORDER BY step, ordinal`,
@@ -145,13 +148,14 @@ func PendingApprovals(tx database.Tx, now int64, limit int) ([]*Write, error) {
 	return writesWhere(tx, pendingApprovals, now, limit)
 }
 
-// PendingApprovalIDs is [PendingApprovals] without the requests, which may be large.
+// PendingApprovalIDs is like [PendingApprovals], but returns only the ids, because requests may be large.
 func PendingApprovalIDs(tx database.Tx, now int64, limit int) ([]string, error) {
 	ids, id := []string{}, ""
-	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+pendingApprovals, []any{now, limit}, []any{&id}, func() error {
-		ids = append(ids, id)
-		return nil
-	})
+	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+pendingApprovals,
+		[]any{now, limit}, []any{&id}, func() error {
+			ids = append(ids, id)
+			return nil
+		})
 	return ids, err
 }
 
@@ -167,7 +171,8 @@ func FindApproval(tx database.Tx, id string) (*Write, error) {
 	return found[0], nil
 }
 
-// PruneStrayWrites removes the writes, from before a time, of sync runs whose host died before it recorded them.
+// PruneStrayWrites removes the writes that were last updated before the given time and belong to no stored run. They
+// are left behind when a host dies before it has recorded a sync run.
 func PruneStrayWrites(tx database.Tx, before int64) error {
 	return tx.Exec(`
 		DELETE FROM writes WHERE app = $1 AND updated_at < $2

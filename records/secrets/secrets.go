@@ -34,8 +34,9 @@ const Topic database.Topic = "secrets"
 // Name matches the name of a secret.
 var Name = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
 
-// ErrNoKey refuses the use of secrets in a store that has neither a key nor a file for one.
-var ErrNoKey = records.Refuse(records.Invalid, "secrets in PostgreSQL need TIERHOST_SECRET_KEY, the same on every host; `openssl rand -hex 32` makes one")
+// ErrNoKey is returned when a store needs a key, but has neither a key nor a key file.
+var ErrNoKey = records.Refuse(records.Invalid,
+	"secrets in PostgreSQL need TIERHOST_SECRET_KEY, the same on every host; `openssl rand -hex 32` makes one")
 
 // A Store holds the secrets of one app.
 type Store struct {
@@ -44,7 +45,7 @@ type Store struct {
 	decrypted    atomic.Pointer[snapshot]
 }
 
-// A snapshot is all the secrets, before and after decryption.
+// A snapshot holds all the secrets, before and after decryption.
 type snapshot struct{ sealed, values map[string]string }
 
 // NewStore returns the store in db. key is 64 hex digits. If it is empty, the key is read from keyFile,
@@ -53,7 +54,7 @@ func NewStore(db *database.DB, key, keyFile string) *Store {
 	return &Store{db: db, key: key, keyFile: keyFile}
 }
 
-// cipher creates a missing key file if mayCreate is true.
+// cipher returns the cipher for the store's key. If mayCreate is true, it creates a missing key file.
 func (s *Store) cipher(mayCreate bool) (cipher.AEAD, error) {
 	text := s.key
 	if text == "" && s.keyFile == "" {
@@ -65,13 +66,15 @@ func (s *Store) cipher(mayCreate bool) (cipher.AEAD, error) {
 			stored, err = createKey(s.keyFile)
 		}
 		if err != nil {
-			return nil, records.Refuse(records.Conflict, "cannot read the secrets' key (%v); restore it, or set TIERHOST_SECRET_KEY", err)
+			return nil, records.Refuse(records.Conflict,
+				"cannot read the secrets' key (%v); restore it, or set TIERHOST_SECRET_KEY", err)
 		}
 		text = string(stored)
 	}
 	key, err := hex.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(key) != keyBytes {
-		return nil, records.Refuse(records.Invalid, "the key in %s is not 64 hex digits; `openssl rand -hex 32` makes one", s.keySource())
+		return nil, records.Refuse(records.Invalid,
+			"the key in %s is not 64 hex digits; `openssl rand -hex 32` makes one", s.keySource())
 	}
 	block, err := aes.NewCipher(key)
 	if err != nil {
@@ -87,19 +90,22 @@ func (s *Store) keySource() string {
 	return s.keyFile
 }
 
-// createKey runs within a write transaction on SQLite, so only one process at a time can get here.
+// createKey writes a new random key to path. It runs within a SQLite write transaction, so two processes cannot
+// create a key at the same time.
 func createKey(path string) ([]byte, error) {
 	key := make([]byte, keyBytes)
-	_, _ = rand.Read(key) // It never fails.
+	_, _ = rand.Read(key) // rand.Read never fails.
 	text := fmt.Appendf(nil, "%x\n", key)
 	return text, writeKey(path, text)
 }
 
 func writeKey(path string, text []byte) error {
-	return renameio.WriteFile(path, text, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	return renameio.WriteFile(path, text, 0o600,
+		renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
 }
 
-// KeepKey puts the key that was given into the key file, if the store has one, so that it need not be given again.
+// KeepKey saves the key passed to [NewStore] in the key file, if the store has one, so that the key does not have to
+// be supplied again.
 func (s *Store) KeepKey() (err error) {
 	if s.key != "" && s.keyFile != "" {
 		err = writeKey(s.keyFile, []byte(s.key+"\n"))
@@ -107,27 +113,30 @@ func (s *Store) KeepKey() (err error) {
 	return err
 }
 
-func (s *Store) open(aead cipher.AEAD, name string, sealed []byte) (string, error) {
+func (s *Store) decrypt(aead cipher.AEAD, name string, sealed []byte) (string, error) {
 	value, err := aead.Open(nil, nil, sealed, []byte(name))
 	if err != nil {
 		return "", records.Refuse(records.Conflict,
-			"the key in %s is not the one that %s was stored with; use that one, or remove every secret and set them again", s.keySource(), name)
+			"the key in %s is not the one that %s was stored with; use that one, or remove every secret and set them again",
+			s.keySource(), name)
 	}
 	return string(value), nil
 }
 
-// Set stores a secret, if the key opens those that are stored already.
+// Set stores a secret. It fails if the key cannot decrypt the secrets that are already stored.
 func (s *Store) Set(ctx context.Context, name, value string) error {
 	switch {
 	case !Name.MatchString(name):
-		return records.Refuse(records.Invalid, "%.70q cannot name a secret; use up to 64 letters, digits and _, such as STRIPE_KEY", name)
+		return records.Refuse(records.Invalid,
+			"%.70q cannot name a secret; use up to 64 letters, digits and _, such as STRIPE_KEY", name)
 	case value == "":
 		return records.Refuse(records.Invalid, "the value is empty")
 	case len(value) > maxValueBytes:
 		return records.Refuse(records.TooLarge, "a secret is at most %d bytes", maxValueBytes)
 	}
 	return s.db.Write(ctx, func(tx database.Tx) error {
-		// Two first secrets under different keys would leave one of them unreadable.
+		// Without the lock, two processes with different keys could each store the first secret, and one of the two
+		// secrets would be unreadable.
 		if err := tx.Lock("secrets"); err != nil {
 			return err
 		}
@@ -139,7 +148,7 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 		}
 		aead, err := s.cipher(!found)
 		if err == nil && found {
-			_, err = s.open(aead, other, sealed)
+			_, err = s.decrypt(aead, other, sealed)
 		}
 		if err != nil {
 			return err
@@ -150,7 +159,8 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 
 func put(tx database.Tx, aead cipher.AEAD, name, value string) error {
 	tx.Announce(Topic)
-	return tx.Exec("INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
+	return tx.Exec(
+		"INSERT INTO secrets (app, name, sealed) VALUES ($1, $2, $3) ON CONFLICT (app, name) DO UPDATE SET sealed = $3",
 		name, aead.Seal(nil, nil, []byte(value), []byte(name)))
 }
 
@@ -172,7 +182,7 @@ func (s *Store) Get(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.open(aead, name, sealed)
+	return s.decrypt(aead, name, sealed)
 }
 
 // Values returns every secret by name, for the host's own use. The caller must not change the map.
@@ -198,7 +208,7 @@ func (s *Store) values(tx database.Tx) (map[string]string, error) {
 		return nil, err
 	}
 	for name, sealed := range current.sealed {
-		if current.values[name], err = s.open(aead, name, []byte(sealed)); err != nil {
+		if current.values[name], err = s.decrypt(aead, name, []byte(sealed)); err != nil {
 			return nil, err
 		}
 	}
@@ -206,19 +216,22 @@ func (s *Store) values(tx database.Tx) (map[string]string, error) {
 	return current.values, nil
 }
 
-// Reseal takes the secrets in tx from under the key of one store, and puts them under that of another.
+// Reseal decrypts the secrets in tx with the key of from, and encrypts them again with the key of to.
 func Reseal(tx database.Tx, from, to *Store) error {
 	values, err := from.values(tx)
 	if err != nil || len(values) == 0 {
 		return err
 	}
 	aead, err := to.cipher(true)
+	if err != nil {
+		return err
+	}
 	for name, value := range values {
-		if err == nil {
-			err = put(tx, aead, name, value)
+		if err := put(tx, aead, name, value); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Delete removes a secret. It needs no key.

@@ -1,5 +1,5 @@
-// Package optest runs an app's own tests, and replays recorded runs: through the real
-// tier and broker, each on empty throwaway data, and with no network.
+// Package optest runs an app's own tests, and replays recorded runs. Each one goes through the real tier and broker,
+// on empty temporary data and with no network.
 package optest
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// Dir holds an app's cases.
+// Dir is the folder, within an app, that holds its test cases.
 const Dir = "tests"
 
 // A Case is one file of tests/. docs/testing.md explains each field.
@@ -50,7 +50,7 @@ type Call struct {
 	Input      json.RawMessage `json:"input,omitempty"`
 	Signals    []Signal        `json:"signals,omitempty"`
 	Approvals  []string        `json:"approvals,omitempty"`
-	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, these answer its host calls.
+	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
 
 	OthersMayFail bool            `json:"others_may_fail,omitempty"`
 	Status        runs.Status     `json:"status,omitempty"`
@@ -58,14 +58,14 @@ type Call struct {
 	Error         *plugin.Error   `json:"error,omitempty"`
 }
 
-// A Signal is sent as its run starts, or once that has come to the Wait-th wait of its name.
+// A Signal is sent when its run starts or, if Wait is set, when the run reaches its Wait-th wait for that name.
 type Signal struct {
 	Name    string          `json:"name"`
 	Payload json.RawMessage `json:"payload,omitempty"`
 	Wait    int             `json:"wait,omitempty"`
 }
 
-// A HostCall is one that a run must make, and its answer.
+// A HostCall is a host call that a run is expected to make, and its answer.
 type HostCall struct {
 	Step   string          `json:"step,omitempty"`
 	Name   string          `json:"name"`
@@ -80,15 +80,17 @@ type HostCall struct {
 	Concurrent bool `json:"concurrent,omitempty"`
 }
 
-// isDenial also recognizes the denials in cases and records from before they were marked.
+// isDenial reports whether the call's error is a person's refusal. Older cases and records have no Denied field, so
+// it also recognizes a refusal by its message.
 func (c HostCall) isDenial() bool {
 	return c.Denied || c.Error.Code == plugin.CodeForbidden && unmarkedDenial.MatchString(c.Error.Message)
 }
 
 var unmarkedDenial = regexp.MustCompile(`^the request of template ".*" was not approved \(\w+\)$`)
 
-// find lists the cases by their paths in the app, and stamps each file and folder that it sees.
-func find(appDir string, stamps *watch.Set) (names []string, err error) {
+// findCases returns the paths of the cases, relative to appDir. It adds each case and folder to stamps, so that later
+// changes can be detected.
+func findCases(appDir string, stamps *watch.Set) (names []string, err error) {
 	stamps.Add(filepath.Join(appDir, Dir))
 	err = fs.WalkDir(os.DirFS(appDir), Dir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -110,7 +112,7 @@ func find(appDir string, stamps *watch.Set) (names []string, err error) {
 	return names, err
 }
 
-func read(appDir, name string) (*Case, error) {
+func readCase(appDir, name string) (*Case, error) {
 	text, problem := userfile.Read(filepath.Join(appDir, name), name)
 	if problem != nil {
 		return nil, errors.New(problem.String())

@@ -16,37 +16,37 @@ import (
 )
 
 const (
-	// anything, in what is expected, matches any value.
+	// anything is the wildcard that matches any value in an expected result.
 	anything     = "$any"
 	maxDiffBytes = 8 << 10
 )
 
-// decode returns nil for an empty text, and puts each number in its shortest form.
+// decode parses JSON, and puts each number in its shortest form. It returns nil if text is empty.
 func decode(text []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value) // It has been checked as JSON, or is empty.
-	return shortest(value)
+	_ = decoder.Decode(&value) // The text is either valid JSON or empty.
+	return normalizeNumbers(value)
 }
 
-func shortest(value any) any {
+func normalizeNumbers(value any) any {
 	switch v := value.(type) {
 	case json.Number:
 		return json.Number(canon.ParseNumber([]byte(v)).String())
 	case []any:
 		for i := range v {
-			v[i] = shortest(v[i])
+			v[i] = normalizeNumbers(v[i])
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = shortest(v[key])
+			v[key] = normalizeNumbers(v[key])
 		}
 	}
 	return value
 }
 
-// filled returns want with the parts of got in place of its wildcards.
-func filled(want, got any) any {
+// fillWildcards replaces each wildcard in want with the corresponding part of got, and returns the result.
+func fillWildcards(want, got any) any {
 	switch w := want.(type) {
 	case string:
 		if w == anything {
@@ -55,13 +55,13 @@ func filled(want, got any) any {
 	case []any:
 		g, _ := got.([]any)
 		for i := range min(len(w), len(g)) {
-			w[i] = filled(w[i], g[i])
+			w[i] = fillWildcards(w[i], g[i])
 		}
 	case map[string]any:
 		g, _ := got.(map[string]any)
 		for key := range w {
 			if value, has := g[key]; has {
-				w[key] = filled(w[key], value)
+				w[key] = fillWildcards(w[key], value)
 			}
 		}
 	}
@@ -73,14 +73,14 @@ func pretty(value any) []byte {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(value) // It came from JSON.
+	_ = encoder.Encode(value) // The value was decoded from JSON, so it can be encoded.
 	return text.Bytes()
 }
 
 // difference returns a diff of two JSON texts, or "" if they match.
 func difference(want, got []byte) string {
 	actual := decode(got)
-	text := string(diff.Diff("expected", pretty(filled(decode(want), actual)), "actual", pretty(actual)))
+	text := string(diff.Diff("expected", pretty(fillWildcards(decode(want), actual)), "actual", pretty(actual)))
 	_, text, _ = strings.Cut(text, "\n") // The first line repeats the names.
 	return clip.Text(strings.TrimSuffix(text, "\n"), maxDiffBytes)
 }
@@ -93,7 +93,7 @@ func (c Call) check(got outcome) string {
 	} else if got.Result.Result != nil {
 		actual = fmt.Sprintf("%s, with the result %.1000s", actual, got.Result.Result)
 	}
-	// A recording stands for a real run, in which an undo may have failed too.
+	// A recording comes from a real run, in which an undo may have failed too.
 	undoMayFail := c.HostCalls != nil || c.Error != nil && strings.Contains(c.Error.Message, "undo")
 	switch {
 	case c.Status != "" && c.Status != got.Status:

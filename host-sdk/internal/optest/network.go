@@ -16,11 +16,11 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 )
 
-// A network gives a case's canned answers, and connects to nothing.
+// A network serves a case's canned answers, without making any connection.
 type network struct {
-	mu      sync.Mutex
-	answers []*cannedAnswer
-	fault   error // The first request that had no answer, which the op may have caught.
+	mu       sync.Mutex
+	answers  []*cannedAnswer
+	firstErr error // The error of the first unanswered request. It is kept because the op may catch it.
 }
 
 type cannedAnswer struct {
@@ -32,7 +32,8 @@ type cannedAnswer struct {
 func newNetwork(c *Case) (*network, error) {
 	n := &network{}
 	for i, canned := range slices.Concat(c.Fetch, c.Egress) {
-		if isFetch := i < len(c.Fetch); isFetch != (canned.URL != "") || isFetch == (canned.Template != "") {
+		isFetch := i < len(c.Fetch)
+		if isFetch != (canned.URL != "") || isFetch == (canned.Template != "") {
 			return nil, errors.New(`each answer under "fetch" needs a url, and each under "egress" a template`)
 		}
 		answer, err := web.ReadAnswer([]byte(cmp.Or(string(canned.Response), "{}")))
@@ -44,22 +45,24 @@ func newNetwork(c *Case) (*network, error) {
 	return n, nil
 }
 
-// take gives the matching answers in turn, and then the last again.
+// take returns the first unused answer that matches a request. Once all have been used, it repeats the last one.
 func (n *network) take(template string, params []byte, address string) (found *cannedAnswer, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	err = fmt.Errorf(`the case has no answer under "fetch" for %s`, address)
 	if template != "" {
-		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`, template, params)
+		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`,
+			template, params)
 	}
 	for _, a := range n.answers {
-		matches := a.Template == template && (template != "" || sameURL(a.URL, address)) && (a.Params == nil || difference(a.Params, params) == "")
+		matches := a.Template == template && (template != "" || sameURL(a.URL, address)) &&
+			(a.Params == nil || difference(a.Params, params) == "")
 		if matches && (found == nil || found.used) {
 			found = a
 		}
 	}
 	if found == nil {
-		n.fault = cmp.Or(n.fault, err)
+		n.firstErr = cmp.Or(n.firstErr, err)
 		return nil, err
 	}
 	found.used = true
@@ -74,7 +77,7 @@ func sameURL(canned, asked string) bool {
 func (n *network) unanswered() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.fault
+	return n.firstErr
 }
 
 func (n *network) unused() error {
@@ -82,7 +85,8 @@ func (n *network) unused() error {
 	defer n.mu.Unlock()
 	for _, a := range n.answers {
 		if !a.used {
-			return fmt.Errorf("the answer for %s was never asked for", strings.TrimSpace(a.URL+a.Template+" "+string(a.Params)))
+			return fmt.Errorf("the answer for %s was never asked for",
+				strings.TrimSpace(a.URL+a.Template+" "+string(a.Params)))
 		}
 	}
 	return nil
@@ -92,7 +96,7 @@ type roundTrip func(*http.Request) (*http.Response, error)
 
 func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-// transport is a web.Network.
+// transport implements [web.Network].
 func (n *network) transport(template string, params []byte) http.RoundTripper {
 	return roundTrip(func(r *http.Request) (*http.Response, error) {
 		canned, err := n.take(template, params, r.URL.String())
@@ -109,6 +113,11 @@ func (n *network) transport(template string, params []byte) http.RoundTripper {
 		if encoded := canned.answer.BodyBase64; encoded != nil {
 			body = base64.NewDecoder(base64.StdEncoding, strings.NewReader(*encoded))
 		}
-		return &http.Response{StatusCode: canned.answer.Status, Header: http.Header{"Content-Type": {canned.answer.ContentType}}, Body: io.NopCloser(body), Request: r}, nil
+		return &http.Response{
+			StatusCode: canned.answer.Status,
+			Header:     http.Header{"Content-Type": {canned.answer.ContentType}},
+			Body:       io.NopCloser(body),
+			Request:    r,
+		}, nil
 	})
 }

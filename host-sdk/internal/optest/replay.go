@@ -16,13 +16,13 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// A Replay is the result of running today's code against a run's record.
+// A Replay is the result of running the current code against a run's record.
 type Replay struct {
 	Difference, Logs string
 	Recorded, Today  []byte
 }
 
-// Replay runs a record, as GET /api/runs/{id} gives it.
+// Replay runs the current code against a run's record, as returned by GET /api/runs/{id}.
 func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
 	var view api.Run
 	if err := json.Unmarshal(record, &view); err != nil {
@@ -32,10 +32,14 @@ func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
 	if err != nil {
 		return Replay{}, plugin.Errorf(plugin.CodeConflict, "run %s cannot be replayed: %v", view.ID, err)
 	}
-	c := &Case{Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on random numbers.`, Calls: []Call{call}}
+	c := &Case{
+		Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on random numbers.`,
+		Calls:       []Call{call},
+	}
 	replay := Replay{Recorded: pretty(c)}
 	got, logs, err := t.runCase(ctx, c)
-	if _, onlyOutcome := errors.AsType[outcomeError](err); (err == nil || onlyOutcome) && got.Status.Finished() {
+	_, onlyOutcomeDiffers := errors.AsType[outcomeError](err)
+	if (err == nil || onlyOutcomeDiffers) && got.Status.Finished() {
 		c.Calls[0].expect(got.Result.Result, got.Err)
 		replay.Today = pretty(c)
 	}
@@ -55,16 +59,20 @@ func (c *Call) expect(result []byte, failure *plugin.Error) {
 	}
 }
 
+// callOf converts a run's record into a call that expects the same host calls and outcome.
 func callOf(view api.Run) (Call, error) {
 	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, runs.Status(view.Status)) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
-	cut := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" })
-	if len(cut) > 0 {
+	truncated := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" })
+	if len(truncated) > 0 {
 		return Call{}, fmt.Errorf("its record was cut in: %s; raise limits.run_record_bytes in plugin.toml "+
-			"and make the call again, or write the case by hand", strings.Join(cut, ", "))
+			"and make the call again, or write the case by hand", strings.Join(truncated, ", "))
 	}
-	call := Call{Op: view.Op, Member: view.Member, RunID: view.ID, Input: view.Input, Background: view.Trigger == runs.Background}
+	call := Call{
+		Op: view.Op, Member: view.Member, RunID: view.ID, Input: view.Input,
+		Background: view.Trigger == runs.Background,
+	}
 	call.expect(view.Result, view.Error)
 	if call.Background {
 		call.Cause = view.Cause
@@ -85,9 +93,9 @@ func callOf(view api.Run) (Call, error) {
 	calls := []HostCall{}
 	for _, made := range view.Calls {
 		var within struct{ Step int }
-		_ = json.Unmarshal(made.Args, &within) // Outside a step it is 0.
-		// An attempt that was cut off is made only once in a replay.
-		counts := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
+		_ = json.Unmarshal(made.Args, &within) // Step stays 0 for a call outside a step.
+		// Skip the calls of an interrupted attempt, because a replay makes that attempt only once.
+		include := within.Step == 0 || slices.ContainsFunc(view.Attempts, func(a api.Attempt) bool {
 			return a.Step == within.Step && !made.StartedAt.Before(a.StartedAt) && made.StartedAt.Before(a.FinishedAt)
 		})
 		expected := HostCall{
@@ -97,7 +105,7 @@ func callOf(view api.Run) (Call, error) {
 		if made.Error == nil {
 			expected.Answer = made.Answer
 		}
-		if counts {
+		if include {
 			calls = append(calls, expected)
 		}
 	}

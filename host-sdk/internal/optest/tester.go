@@ -33,11 +33,12 @@ type Result struct {
 	Duration time.Duration `json:"duration_ns"`
 }
 
-// Run checks that every op loads, and then runs the cases whose names hold filter. It tells report of each at once.
+// Run checks that every op loads, and then runs the cases whose names contain filter. It calls report with each
+// result as soon as it is known.
 func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) error {
 	start := time.Now()
 	t.tested, t.cases = t.Workspace.Current(), watch.NewSet(start)
-	names, err := find(t.Workspace.Dir, t.cases)
+	names, err := findCases(t.Workspace.Dir, t.cases)
 	if err != nil {
 		return err
 	}
@@ -45,16 +46,16 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 	if len(names) == 0 && filter != "" {
 		return plugin.Errorf(plugin.CodeNotFound, "no case in %s/ has %q in its name", Dir, filter)
 	}
-	loads := Result{Name: "every op loads"}
+	loadResult := Result{Name: "every op loads"}
 	problems, _ := check.App(ctx, t.Workspace, t.Tiers)
-	loads.Duration = time.Since(start)
+	loadResult.Duration = time.Since(start)
 	if len(problems) > 0 {
-		loads.Failure, names = plugin.ProblemsError(plugin.CodeBadRequest, problems...).Message, nil
+		loadResult.Failure, names = plugin.ProblemsError(plugin.CodeBadRequest, problems...).Message, nil
 	}
-	report(loads)
+	report(loadResult)
 	for _, name := range names {
 		start, result := time.Now(), Result{Name: name}
-		c, err := read(t.Workspace.Dir, name)
+		c, err := readCase(t.Workspace.Dir, name)
 		if err == nil {
 			_, result.Logs, err = t.runCase(ctx, c)
 		}

@@ -29,10 +29,11 @@ import (
 )
 
 const (
-	// retryInterval is the time between attempts at a release that cannot run here. Its packages may be installed later.
+	// retryInterval is how often the host retries a release that cannot run here, in case its packages have been
+	// installed since.
 	retryInterval = 3 * time.Second
-	// lastFile, in the data directory, holds the number of the last release that this host could run.
-	lastFile = "release"
+	// lastReleaseFile, in the data directory, holds the number of the last release that this host could run.
+	lastReleaseFile = "release"
 )
 
 // A Follower moves a workspace to each release that becomes active, after checking that it runs here.
@@ -47,7 +48,7 @@ type Follower struct {
 }
 
 // Start serves the active release or, if that cannot run here, the last one that this host ran.
-// A guest takes the active one without checking it.
+// A guest serves the active release without checking it.
 func (f *Follower) Start(ctx context.Context, guest bool) error {
 	active, err := releases.Active(f.DB.Direct())
 	switch {
@@ -66,23 +67,24 @@ func (f *Follower) Start(ctx context.Context, guest bool) error {
 	if failure == nil {
 		return nil
 	}
-	text, _ := os.ReadFile(filepath.Join(f.Workspace.DataDir, lastFile)) // A new host has none.
+	text, _ := os.ReadFile(filepath.Join(f.Workspace.DataDir, lastReleaseFile)) // A new host has no such file.
 	number, _ := strconv.Atoi(string(text))
 	last, err := releases.Get(f.DB.Direct(), number)
 	if err != nil || number == active.Number || f.adopt(ctx, last) != nil {
 		return plugin.Errorf(plugin.CodeBadRequest, "release %d cannot run here: %v", active.Number, failure)
 	}
-	f.stayBehind(active.Number, failure)
+	f.reportBehind(active.Number, failure)
 	return nil
 }
 
-// Follow moves to each release that becomes active, until ctx ends. changed is notified when that may have happened.
+// Follow switches to each release that becomes active, until ctx is done. The caller notifies changed whenever the
+// active release may have changed.
 func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
 	faults := faultlog.Log{Logger: f.Log, Message: "cannot read the active release"}
 	for {
 		next := changed.Next()
 		err := f.update(ctx)
-		if f.DB.Outage() == nil { // The server reports an outage.
+		if f.DB.Outage() == nil { // The server already logs outages.
 			faults.Report(err)
 		}
 		var retry <-chan time.Time
@@ -110,14 +112,16 @@ func (f *Follower) update(ctx context.Context) error {
 		}
 	default:
 		if err := f.adopt(ctx, active); err != nil && ctx.Err() == nil {
-			f.stayBehind(active.Number, err)
+			f.reportBehind(active.Number, err)
 		}
 	}
 	return nil
 }
 
-func (f *Follower) stayBehind(active int, cause error) {
-	reason := fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v", active, f.serving.Number, cause)
+// reportBehind publishes and logs why this host cannot serve the active release, unless the reason is unchanged.
+func (f *Follower) reportBehind(active int, cause error) {
+	reason := fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v",
+		active, f.serving.Number, cause)
 	if reason != f.serving.Behind {
 		f.serving.Behind = reason
 		f.Workspace.Serve(f.serving)
@@ -137,6 +141,7 @@ func (f *Follower) restore(r releases.Release) (app.Release, error) {
 	return restored, err
 }
 
+// adopt checks that a release can run on this host, and then starts serving it.
 func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if r.Name != f.Name {
 		return fmt.Errorf("it is of another app, %q", r.Name)
@@ -147,14 +152,14 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	}
 	settings := f.Workspace.Last().Settings
 	source := tier.Source{Program: next.Program, Parity: parity.Of(settings).RestrictsProgram()}
-	// Holding the program keeps it loaded, and its tier running, until the calls have moved over.
+	// The lease keeps the program loaded, and its tier running, until calls have switched to the new release.
 	lease, loadErr := f.Tiers.Acquire(ctx, next.Manifest.Language, source)
 	if loadErr == nil {
 		defer lease.Release()
 	}
 	needed := viewOf(r).Packages
 	if len(needed) > 0 && (loadErr == nil || plugin.AsError(loadErr).Code == plugin.CodeUpstreamFailed) {
-		loaded, _ := inventory(ctx, f.Tiers, next.Version, settings) // It fails as loadErr does.
+		loaded, _ := inventory(ctx, f.Tiers, next.Version, settings) // Any error would repeat loadErr.
 		loadErr = cmp.Or(comparePackages(needed, loaded.Packages), loadErr)
 	}
 	if loadErr != nil {
@@ -166,7 +171,8 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	f.serving = next
 	f.Workspace.Serve(next)
 	f.Log.Info(fmt.Sprintf("serving release %d", r.Number))
-	if err := renameio.WriteFile(filepath.Join(f.Workspace.DataDir, lastFile), []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
+	path := filepath.Join(f.Workspace.DataDir, lastReleaseFile)
+	if err := renameio.WriteFile(path, []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
 		f.Log.Warn("cannot note the release", "error", err)
 	}
 	return nil
@@ -175,11 +181,14 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 func comparePackages(needed, have []plugin.Package) error {
 	var faults []string
 	for _, p := range needed {
-		other := slices.IndexFunc(have, func(h plugin.Package) bool { return h.Name == p.Name && !slices.Contains(needed, h) })
+		other := slices.IndexFunc(have, func(h plugin.Package) bool {
+			return h.Name == p.Name && !slices.Contains(needed, h)
+		})
 		switch {
 		case slices.Contains(have, p):
 		case other >= 0:
-			faults = append(faults, fmt.Sprintf("it needs %s %s, and this machine has %s", p.Name, p.Version, have[other].Version))
+			faults = append(faults,
+				fmt.Sprintf("it needs %s %s, and this machine has %s", p.Name, p.Version, have[other].Version))
 		default:
 			faults = append(faults, fmt.Sprintf("it needs %s %s, which this machine lacks", p.Name, p.Version))
 		}

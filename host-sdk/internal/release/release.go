@@ -20,12 +20,15 @@ import (
 const maxListed = 1000
 
 func viewOf(r releases.Release) api.Release {
-	view := api.Release{Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion, CreatedAt: time.UnixMilli(r.CreatedAt).UTC()}
-	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Store wrote it.
+	view := api.Release{
+		Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion,
+		CreatedAt: time.UnixMilli(r.CreatedAt).UTC(),
+	}
+	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Draft.Store wrote this JSON, so it is valid.
 	return view
 }
 
-// List gives the latest releases, newest first.
+// List returns the latest releases, newest first.
 func List(db *database.DB) ([]api.Release, error) {
 	stored, err := releases.List(db.Direct(), maxListed)
 	views := []api.Release{}
@@ -35,7 +38,7 @@ func List(db *database.DB) ([]api.Release, error) {
 	return views, err
 }
 
-// Rollback makes the release with a number active, or for 0 the one before the active one.
+// Rollback activates the release with the given number or, if number is 0, the one before the active release.
 func Rollback(ctx context.Context, db *database.DB, number int) (view api.Release, err error) {
 	err = db.Write(ctx, func(tx database.Tx) error {
 		r, err := releases.Rollback(tx, number)
@@ -52,12 +55,16 @@ type Draft struct {
 	packages []plugin.Package
 }
 
-// inventory asks the tier what a program needs besides its own files. The answer holds even if the program does not load.
-func inventory(ctx context.Context, tiers *tier.Registry, version app.Version, settings *config.Settings) (plugin.Loaded, error) {
-	return tiers.Inventory(ctx, version.Manifest.Language, tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()})
+// inventory asks the tier what a program needs besides its own files. The result is valid even if the program fails
+// to load.
+func inventory(
+	ctx context.Context, tiers *tier.Registry, version app.Version, settings *config.Settings,
+) (plugin.Loaded, error) {
+	source := tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()}
+	return tiers.Inventory(ctx, version.Manifest.Language, source)
 }
 
-// Prepare gathers all that a release holds.
+// Prepare collects the contents of a release: the program, its static files and the list of its packages.
 func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *tier.Registry) (*Draft, error) {
 	loaded, err := inventory(ctx, tiers, state.Version, state.Settings)
 	if err != nil {
@@ -70,7 +77,10 @@ func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *tier.
 // Store adds the release, and makes it active.
 func (d *Draft) Store(ctx context.Context, db *database.DB) (view api.Release, err error) {
 	packages, _ := json.Marshal(d.packages) // Strings always encode.
-	r := releases.Release{Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(), StaticVersion: d.static.Digest, Packages: string(packages)}
+	r := releases.Release{
+		Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(),
+		StaticVersion: d.static.Digest, Packages: string(packages),
+	}
 	err = db.Write(ctx, func(tx database.Tx) (err error) {
 		if err := programs.Put(tx, r.ProgramVersion, d.version.Files); err != nil {
 			return err

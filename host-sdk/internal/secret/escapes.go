@@ -8,12 +8,13 @@ import (
 	"unicode/utf8"
 )
 
-// An escaping is a way to write characters by other ones. Encoders differ in which
-// characters they escape, so texts are decoded, in place of values being encoded.
+// An escaping is a scheme of escape sequences, such as percent-encoding. Encoders differ in which characters they
+// escape, so the masker decodes the text instead of searching for every encoding of a value.
 type escaping struct {
 	lead byte
-	// read appends what the escape at the start of text stands for. Its size is 0 if there is none.
-	read func(plain, text []byte) (longer []byte, size int)
+	// read decodes the escape at the start of text, and appends the result to plain. It returns size 0 if there is no
+	// valid escape.
+	read func(plain, text []byte) (extended []byte, size int)
 }
 
 var (
@@ -21,8 +22,9 @@ var (
 	escapings    = []escaping{{'%', readPercent}, jsonEscaping}
 )
 
-// undo decodes text, and gives where in it each byte came from, and then its end. It gives nil if text has no escape.
-func (e escaping) undo(text []byte) (plain []byte, origins []int32) {
+// decode replaces the escapes in text. origins holds the offset in text of each decoded byte, followed by len(text).
+// Both results are nil if text has no escapes.
+func (e escaping) decode(text []byte) (plain []byte, origins []int32) {
 	if bytes.IndexByte(text, e.lead) < 0 {
 		return nil, nil
 	}

@@ -1,4 +1,4 @@
-// Package secret gives the host an app's secrets, and removes their values from text, also where they are encoded.
+// Package secret provides an app's secrets to the host, and masks their values in text, even if they are encoded.
 package secret
 
 import (
@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// MinBytes is the length below which a value would be found in too much that is no secret.
+	// MinBytes is the minimum length of a masked value. A shorter one would match too much unrelated text.
 	MinBytes = 8
-	// layers is how many escapings may lie on top of each other, as in a URL within JSON.
-	layers = 3
+	// maxLayers is how many nested layers of escaping are decoded. An example of two is a URL within JSON.
+	maxLayers = 3
 )
 
-// A Masker knows some secrets. The zero one changes nothing.
+// A Masker replaces the values of a set of secrets with markers. The zero value masks nothing.
 type Masker struct{ needles []needle }
 
 type needle struct {
@@ -28,27 +28,30 @@ type needle struct {
 	name string
 }
 
-// A span is where a text holds the secret called name.
+// A span is the range of a text that contains the secret called name.
 type span struct {
 	start, end int
 	name       string
 }
 
-// Marker is what stands in place of a secret.
+// Marker returns the text that replaces a secret.
 func Marker(name string) string { return "[masked:" + name + "]" }
 
-// NewMasker returns a masker of the values that have MinBytes, and of those named in always.
+// NewMasker returns a masker for the values that are at least MinBytes long, and for those named in always.
 func NewMasker(values map[string]string, always ...string) (m Masker) {
 	for name, value := range values {
 		if len(value) < MinBytes && !slices.Contains(always, name) {
 			continue
 		}
-		// These are the forms in which the host sends it, in a header, a form, a URL and JSON.
+		// These are the forms in which the host sends the value: in a header, a form, a URL and JSON.
 		inForm, quoted := url.QueryEscape(value), canon.AppendString(nil, value)
-		sent := []string{value, strings.TrimSpace(value), inForm, strings.ReplaceAll(inForm, "+", "%20"), string(quoted[1 : len(quoted)-1])}
+		sent := []string{
+			value, strings.TrimSpace(value), inForm, strings.ReplaceAll(inForm, "+", "%20"),
+			string(quoted[1 : len(quoted)-1]),
+		}
 		forms := []string{value, strings.TrimSpace(value), strings.ReplaceAll(value, " ", "+")}
 		for _, form := range slices.Compact(sent) {
-			forms = slices.Concat(forms, inBase64(base64.StdEncoding, form), inBase64(base64.URLEncoding, form))
+			forms = slices.Concat(forms, base64Forms(base64.StdEncoding, form), base64Forms(base64.URLEncoding, form))
 		}
 		slices.Sort(forms)
 		for _, form := range slices.Compact(forms) {
@@ -60,8 +63,10 @@ func NewMasker(values map[string]string, always ...string) (m Masker) {
 	return m
 }
 
-// inBase64 gives the value encoded alone, and the characters that it alone decides at each of three offsets in a longer text.
-func inBase64(encoding *base64.Encoding, value string) []string {
+// base64Forms returns the ways in which value can appear in base64. Besides its own encoding, it can be part of a
+// longer input, at any of three alignments. For each of those, the result has the characters that do not depend on
+// the surrounding bytes.
+func base64Forms(encoding *base64.Encoding, value string) []string {
 	whole := encoding.EncodeToString([]byte(value))
 	forms := []string{whole, strings.TrimRight(whole, "=")}
 	for offset := 0; offset < 3 && len(value) > 3; offset++ {
@@ -86,7 +91,7 @@ func (m Masker) find(text []byte, layersLeft int) (found []span) {
 		return found
 	}
 	for _, e := range escapings {
-		if plain, origins := e.undo(text); plain != nil {
+		if plain, origins := e.decode(text); plain != nil {
 			for _, s := range m.find(plain, layersLeft-1) {
 				found = append(found, span{int(origins[s.start]), int(origins[s.end]), s.name})
 			}
@@ -95,13 +100,15 @@ func (m Masker) find(text []byte, layersLeft int) (found []span) {
 	return found
 }
 
-// Prefix returns text up to end, masked. A secret that begins there and ends beyond is masked whole.
+// Prefix returns text[:end] with secrets masked, including any that starts before end and extends past it.
 func (m Masker) Prefix(text []byte, end int) []byte {
-	found := m.find(text, layers)
+	found := m.find(text, maxLayers)
 	if len(found) == 0 {
 		return text[:end]
 	}
-	slices.SortFunc(found, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end, strings.Compare(a.name, b.name)) })
+	slices.SortFunc(found, func(a, b span) int {
+		return cmp.Or(a.start-b.start, b.end-a.end, strings.Compare(a.name, b.name))
+	})
 	var masked []byte
 	done := 0
 	for _, s := range found {
@@ -115,20 +122,21 @@ func (m Masker) Prefix(text []byte, end int) []byte {
 	return append(masked, text[min(done, end):end]...)
 }
 
-// Text masks any text.
+// Text returns text with its secrets masked.
 func (m Masker) Text(text string) string { return string(m.Prefix([]byte(text), len(text))) }
 
 var stringOrNumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 
 // JSON masks a JSON text, and leaves it valid.
 func (m Masker) JSON(text []byte) []byte {
-	if len(m.find(text, layers)) == 0 {
+	if len(m.find(text, maxLayers)) == 0 {
 		return text
 	}
 	return stringOrNumber.ReplaceAllFunc(text, func(token []byte) []byte {
 		plain := token
 		if token[0] == '"' {
-			if plain, _ = jsonEscaping.undo(token[1 : len(token)-1]); plain == nil {
+			plain, _ = jsonEscaping.decode(token[1 : len(token)-1])
+			if plain == nil {
 				plain = token[1 : len(token)-1]
 			}
 		}

@@ -18,8 +18,8 @@ type cachedMasker struct {
 	values map[string]string
 }
 
-// Masker masks the secrets as they are now or, while they cannot be read, as they last were.
-// It reads the database, so get it before a transaction begins.
+// Masker returns a masker for the current secrets or, if they cannot be read, for the last ones that could. It reads
+// the database, so call it before starting a transaction.
 func (s *Store) Masker() Masker {
 	cached := s.cached.Load()
 	values, err := s.Values()
@@ -33,7 +33,7 @@ func (s *Store) Masker() Masker {
 	return cached.Masker
 }
 
-// Mask masks a text. An empty one costs no query.
+// Mask masks the secrets in text. It skips the database query if text is empty.
 func (s *Store) Mask(text string) string {
 	if text == "" {
 		return ""

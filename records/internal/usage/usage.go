@@ -9,7 +9,8 @@ const (
 	Capsule = "capsule"
 )
 
-// Add moves a pool's counter and returns its new value. The caller undoes it by failing the transaction.
+// Add adds bytes, which may be negative, to a pool's counter and returns the new total. To undo the change, the
+// caller rolls back the transaction.
 func Add(tx database.Tx, owner, kind string, bytes int64) (total int64, err error) {
 	_, err = tx.Get(`
 		INSERT INTO pool_usage (app, owner, kind, bytes) VALUES ($1, $2, $3, $4)

@@ -36,7 +36,7 @@ type Message struct {
 	Body    string            `json:"body"`
 }
 
-// Brief keeps both ends of each long part.
+// Brief returns a copy in which a long URL, header or body is shortened to its start and end.
 func (m Message) Brief() Message {
 	brief := Message{m.Method, clip.Text(m.URL, briefBytes), map[string]string{}, clip.Text(m.Body, briefBytes)}
 	for name, value := range m.Headers {
@@ -45,7 +45,7 @@ func (m Message) Brief() Message {
 	return brief
 }
 
-// Bind checks an op's parameters, which are canonical JSON.
+// Bind validates an op's parameters, which are canonical JSON, and returns the request that they describe.
 func (t *Template) Bind(params []byte) (*Request, error) {
 	if canon.IsNull(params) {
 		params = []byte("{}")
@@ -55,7 +55,8 @@ func (t *Template) Bind(params []byte) (*Request, error) {
 	}
 	for name := range canon.Members(params) {
 		if !slices.Contains(t.Params, string(name)) {
-			return nil, errcode.BadRequest("the template %q has no parameter %.50q; %s", t.Name, name, userfile.Suggest(string(name), t.Params))
+			return nil, errcode.BadRequest("the template %q has no parameter %.50q; %s",
+				t.Name, name, userfile.Suggest(string(name), t.Params))
 		}
 	}
 	for _, name := range t.Params {
@@ -80,15 +81,15 @@ func (r *Request) WithSecrets(values map[string]string) (Message, error) {
 	return r.fill(values)
 }
 
-// Fingerprint is the same for the same request, whatever its secrets' values are.
+// Fingerprint returns a hash of the template's name and the parameters. It does not depend on the values of secrets.
 func (r *Request) Fingerprint() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", r.Name, r.Arguments)))
 }
 
-// A filler puts values in their places, in one pass, so that no value is read as a placeholder.
+// A filler substitutes values for placeholders in a single pass, so that a value is never mistaken for a placeholder.
 type filler struct {
 	params  []byte
-	secrets map[string]string // nil to show markers.
+	secrets map[string]string // If nil, markers are written in place of secrets.
 	size    int
 	err     error
 }
@@ -114,7 +115,8 @@ func (r *Request) fill(secrets map[string]string) (Message, error) {
 		value := f.text(header.Value, verbatim, verbatim)
 		m.Headers[header.Name] = value
 		if strings.ContainsFunc(value, unicode.IsControl) {
-			f.fail(errcode.BadRequest("the header %s would hold a line break or another control character; remove it from %s", header.Name, header.Value.names()))
+			f.fail(errcode.BadRequest("the header %s would hold a line break or another control character; "+
+				"remove it from %s", header.Name, header.Value.names()))
 		}
 	}
 	return m, f.err
@@ -128,11 +130,13 @@ func (f *filler) fail(err error) {
 	}
 }
 
-// count stops a request from growing past its limit, however often a parameter is used.
+// count adds text to the request's size and returns it, or fails if the request is too large. Counting every use
+// keeps a repeated parameter from growing the request past its limit.
 func (f *filler) count(text string) string {
 	f.size += len(text)
 	if f.size > maxRequestBytes {
-		f.fail(plugin.Errorf(plugin.CodePayloadTooLarge, "the request would be over %d bytes; send less", maxRequestBytes))
+		f.fail(plugin.Errorf(plugin.CodePayloadTooLarge,
+			"the request would be over %d bytes; send less", maxRequestBytes))
 		return ""
 	}
 	return text
@@ -155,7 +159,7 @@ func (f *filler) text(text Text, escapeLiteral, escapeValue func(string) string)
 	return out.String()
 }
 
-// paramText gives a string as it is, and any other value as JSON.
+// paramText returns a string parameter without quotes, and any other value as JSON.
 func (f *filler) paramText(name string) string {
 	value := canon.Member(f.params, name)
 	text, isText := canon.String(value)
@@ -172,8 +176,10 @@ func (f *filler) paramText(name string) string {
 
 func (f *filler) segment(text Text) string {
 	filled := f.text(text, verbatim, escapeInURL)
-	if plain, _ := url.PathUnescape(filled); text.names() != "" && (plain == "" || plain == "." || plain == "..") {
-		f.fail(errcode.BadRequest(`%s would make a path segment empty, "." or "..", which leads elsewhere; give another value`, text.names()))
+	plain, _ := url.PathUnescape(filled)
+	if text.names() != "" && (plain == "" || plain == "." || plain == "..") {
+		f.fail(errcode.BadRequest(
+			`%s would make a path segment empty, "." or "..", which leads elsewhere; give another value`, text.names()))
 	}
 	return filled
 }

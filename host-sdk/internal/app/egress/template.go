@@ -17,10 +17,11 @@ import (
 const secretPrefix = "secret."
 
 var (
-	// placeholder also matches {{name}}, which stands for the text {name}, and near misses of {secret.NAME}.
+	// placeholder matches {name} and {secret.NAME}. It also matches {{name}}, which is the escape for a literal
+	// {name}, and misspellings of {secret.NAME}, so that they can be reported.
 	placeholder = regexp.MustCompile(`\{\{[A-Za-z_][\w.-]*\}\}|\{ *(?i:secrets?)[.:][^{}]*\}|\{[A-Za-z_][\w-]*\}`)
 	urlParts    = regexp.MustCompile(`^([^:/?#]*://[^/?#]*)([^?#]*)(\?[^#]*)?(#.*)?$`)
-	// urlLiteral matches an escape, or a character that cannot stand in a URL as it is.
+	// urlLiteral matches a percent escape, or a character that must be escaped in a URL.
 	urlLiteral = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^\w.~!$&'()*+,;=:@/?-]`)
 )
 
@@ -28,7 +29,7 @@ var (
 type Template struct {
 	Name, Method      string
 	Headers, Form     []Field
-	Body              Value // nil for none.
+	Body              Value // nil if the request has no JSON body.
 	Write             bool
 	IdempotencyHeader string
 	Approval          bool
@@ -37,7 +38,7 @@ type Template struct {
 	Params, Secrets []string // The names in its placeholders.
 
 	origin *url.URL
-	path   []Text // By segment.
+	path   []Text // One element for each path segment.
 	query  Text
 }
 
@@ -47,25 +48,25 @@ type Field struct {
 	Value Text
 }
 
-// A Text is a run of literals and placeholders.
+// A Text is a sequence of literals and placeholders.
 type Text []part
 
-// A part has just one of its fields.
+// A part is one element of a Text. Exactly one of its fields is set.
 type part struct{ literal, param, secret string }
 
-// A Value is JSON in pieces, each of which is a literal or the content of a string.
+// A Value is a JSON value split into pieces, each of which is either literal JSON or the content of a string.
 type Value []Piece
 
-// A Piece of a [Value] is the string Text, or if that is nil the literal JSON.
+// A Piece is one element of a [Value]: a string with the content Text or, if Text is nil, the literal JSON.
 type Piece struct {
 	JSON string
 	Text Text
 }
 
-// HasPlaceholder reports whether text would be more than a literal.
+// HasPlaceholder reports whether text contains any placeholder syntax.
 func HasPlaceholder(text string) bool { return placeholder.MatchString(text) }
 
-// ParseText reads a text, and adds the names in it to the template's.
+// ParseText parses source, and adds the names of its placeholders to t.Params and t.Secrets.
 func (t *Template) ParseText(source string) (Text, error) {
 	text, done := Text{}, 0
 	literal := func(s string) {
@@ -77,22 +78,26 @@ func (t *Template) ParseText(source string) (Text, error) {
 		literal(source[done:at[0]])
 		done = at[1]
 		name := source[at[0]+1 : at[1]-1]
-		switch secret, isSecret := strings.CutPrefix(name, secretPrefix); {
+		secret, isSecret := strings.CutPrefix(name, secretPrefix)
+		switch {
 		case name[0] == '{':
 			literal(name)
 		case isSecret && secrets.Name.MatchString(secret):
-			text, t.Secrets = append(text, part{secret: secret}), including(t.Secrets, secret)
+			text = append(text, part{secret: secret})
+			t.Secrets = appendUnique(t.Secrets, secret)
 		case strings.ContainsAny(name, ".:"):
-			return nil, errors.New("it has a placeholder that is not quite {secret.NAME}, with letters, digits and _ as NAME")
+			return nil, errors.New(
+				"it has a placeholder that is not quite {secret.NAME}, with letters, digits and _ as NAME")
 		default:
-			text, t.Params = append(text, part{param: name}), including(t.Params, name)
+			text = append(text, part{param: name})
+			t.Params = appendUnique(t.Params, name)
 		}
 	}
 	literal(source[done:])
 	return text, nil
 }
 
-func including(names []string, name string) []string {
+func appendUnique(names []string, name string) []string {
 	if slices.Contains(names, name) {
 		return names
 	}
@@ -128,7 +133,8 @@ func (t *Template) SetURL(source string) error {
 	return err
 }
 
-// parseInURL escapes what literals must not hold. Go would otherwise escape the whole path anew, and turn a parameter's %2F into /.
+// parseInURL is like ParseText, but also escapes the characters in literals that a URL cannot contain. Otherwise
+// net/url would re-encode the whole path, and turn a parameter's %2F into /.
 func (t *Template) parseInURL(source string) (Text, error) {
 	text, err := t.ParseText(source)
 	for i := range text {
@@ -153,8 +159,10 @@ func (t *Template) CheckCleartext(allow []string) error {
 	if port == "" {
 		port = "80"
 	}
-	if address := strings.ToLower(net.JoinHostPort(t.origin.Hostname(), port)); !slices.Contains(allow, address) {
-		return fmt.Errorf("the template %q would send %s over plain http; use https, or add %q to allow under [fetch] in plugin.toml", t.Name, t.Secrets[0], address)
+	address := strings.ToLower(net.JoinHostPort(t.origin.Hostname(), port))
+	if !slices.Contains(allow, address) {
+		return fmt.Errorf("the template %q would send %s over plain http; "+
+			"use https, or add %q to allow under [fetch] in plugin.toml", t.Name, t.Secrets[0], address)
 	}
 	return nil
 }

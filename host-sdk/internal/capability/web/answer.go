@@ -17,14 +17,14 @@ import (
 // An Answer is a response, whatever its status.
 type Answer struct {
 	Body        string  `json:"body"`
-	BodyBase64  *string `json:"body_b64"` // nil for a text.
+	BodyBase64  *string `json:"body_b64"` // nil if the body is text.
 	ContentType string  `json:"content_type"`
 	Status      int     `json:"status"`
 	Truncated   bool    `json:"truncated"`
 }
 
-// ReadAnswer reads an answer that a person wrote. Each member is optional,
-// and a body that is not a string stands for its JSON.
+// ReadAnswer parses an answer that a person wrote. Every field is optional. If the body is not a string, its JSON
+// text is used as the body.
 func ReadAnswer(text []byte) (Answer, error) {
 	var given struct {
 		Answer
@@ -33,12 +33,13 @@ func ReadAnswer(text []byte) (Answer, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&given); err != nil {
-		return Answer{}, fmt.Errorf(`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v)`, err)
+		return Answer{}, fmt.Errorf(
+			`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v)`, err)
 	}
 	answer := given.Answer
 	if given.Body != nil && json.Unmarshal(given.Body, &answer.Body) != nil {
 		var compact bytes.Buffer
-		_ = json.Compact(&compact, given.Body) // It has been decoded.
+		_ = json.Compact(&compact, given.Body) // The decoder has already validated it.
 		answer.Body, answer.ContentType = compact.String(), cmp.Or(answer.ContentType, "application/json")
 	}
 	answer.Status = cmp.Or(answer.Status, http.StatusOK)
@@ -53,8 +54,8 @@ func ReadAnswer(text []byte) (Answer, error) {
 	return answer, nil
 }
 
-// ResolvedAnswer returns what a step gets for a request that a person says was applied.
-// response is as for [ReadAnswer], or null for an empty 200.
+// ResolvedAnswer returns the answer that a step receives when a person resolves its request as applied. response has
+// the format of [ReadAnswer]. If it is null, the answer has status 200 and an empty body.
 func ResolvedAnswer(response []byte, masker secret.Masker) ([]byte, error) {
 	answer := Answer{Status: http.StatusOK}
 	if !canon.IsNull(response) {

@@ -12,24 +12,29 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// A Guard lets connections through to public addresses, and to those in Allow.
+// A Guard allows connections only to public addresses, and to those in Allow.
 type Guard struct {
 	Allow []string // Each is host:port in lower case, where host is a name or an address.
 }
 
 var public = ssrf.New(ssrf.WithAnyPort())
 
-// check decides on a connection to address, an ip:port that the host:port called name resolved to.
+// check returns an error unless a connection is allowed. name is the requested host:port, and address is the ip:port
+// that it resolved to.
 func (g Guard) check(network, name, address string) error {
-	if slices.Contains(g.Allow, strings.ToLower(name)) || slices.Contains(g.Allow, address) || public.Safe(network, address, nil) == nil {
+	listed := slices.Contains(g.Allow, strings.ToLower(name)) || slices.Contains(g.Allow, address)
+	if listed || public.Safe(network, address, nil) == nil {
 		return nil
 	}
-	return plugin.Errorf(plugin.CodeURLNotAllowed, "%s is not a public address; to reach it, add %q to allow under [fetch] in plugin.toml", name, name)
+	return plugin.Errorf(plugin.CodeURLNotAllowed,
+		"%s is not a public address; to reach it, add %q to allow under [fetch] in plugin.toml", name, name)
 }
 
 // dial checks each address as the connection is made, so that a name
 // cannot resolve one way for the check and another for the connection.
 func (g Guard) dial(ctx context.Context, network, name string) (net.Conn, error) {
-	dialer := net.Dialer{Control: func(network, address string, _ syscall.RawConn) error { return g.check(network, name, address) }}
+	dialer := net.Dialer{Control: func(network, address string, _ syscall.RawConn) error {
+		return g.check(network, name, address)
+	}}
 	return dialer.DialContext(ctx, network, name)
 }

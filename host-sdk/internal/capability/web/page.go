@@ -31,7 +31,7 @@ type Page struct {
 	URL         string `json:"url"`
 }
 
-// A Client makes fetches.
+// A Client fetches web pages.
 type Client struct {
 	Transport http.RoundTripper
 	UserAgent string
@@ -40,21 +40,24 @@ type Client struct {
 
 func checkURL(target *url.URL, text string) error {
 	if target == nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
-		return plugin.Errorf(plugin.CodeURLNotAllowed, "%.200q is not a web URL; give one that starts with http:// or https://", text)
+		return plugin.Errorf(plugin.CodeURLNotAllowed,
+			"%.200q is not a web URL; give one that starts with http:// or https://", text)
 	}
 	return nil
 }
 
 // Get fetches one page, within the time that ctx allows.
 func (c Client) Get(ctx context.Context, address string) (Page, error) {
-	if address = strings.TrimSpace(address); address == "" {
+	address = strings.TrimSpace(address)
+	if address == "" {
 		return Page{}, plugin.Errorf(plugin.CodeBadRequest, "the URL is blank")
 	}
-	target, _ := url.Parse(address) // nil on failure.
+	target, _ := url.Parse(address) // On failure target is nil, which checkURL rejects.
 	if err := checkURL(target, address); err != nil {
 		return Page{}, err
 	}
-	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20") // As a browser does; Go would send the space.
+	// Escape spaces in the query as a browser does. net/http would send them unescaped.
+	target.RawQuery = strings.ReplaceAll(target.RawQuery, " ", "%20")
 	page, err := c.get(ctx, target)
 	if coded, ok := errors.AsType[*plugin.Error](err); ok {
 		return page, coded
@@ -63,7 +66,8 @@ func (c Client) Get(ctx context.Context, address string) (Page, error) {
 		err = urlErr.Err
 	}
 	if err != nil {
-		return page, plugin.Errorf(plugin.CodeUpstreamFailed, "fetching %.200s failed: %s", target.Redacted(), c.Masker.Text(err.Error()))
+		return page, plugin.Errorf(plugin.CodeUpstreamFailed,
+			"fetching %.200s failed: %s", target.Redacted(), c.Masker.Text(err.Error()))
 	}
 	return page, nil
 }
@@ -94,18 +98,20 @@ func (c Client) get(ctx context.Context, target *url.URL) (Page, error) {
 		return Page{}, err
 	}
 	if len(body) > maxBodyBytes {
-		return Page{}, plugin.Errorf(plugin.CodePayloadTooLarge, "the page is over %d bytes; fetch a smaller one", maxBodyBytes)
+		return Page{}, plugin.Errorf(plugin.CodePayloadTooLarge,
+			"the page is over %d bytes; fetch a smaller one", maxBodyBytes)
 	}
 	page := Page{
 		Status:      response.StatusCode,
 		URL:         c.Masker.Text(response.Request.URL.String()),
 		ContentType: c.Masker.Text(response.Header.Get("Content-Type")),
 	}
-	page.Body, page.Truncated = cut(c.Masker.Text(decode(body, page.ContentType)))
+	page.Body, page.Truncated = truncate(c.Masker.Text(decode(body, page.ContentType)))
 	return page, nil
 }
 
-// decode goes by a byte order mark, the header's charset, or an HTML page's own. All else is UTF-8.
+// decode converts body to UTF-8. It takes the encoding from a byte order mark, the Content-Type header or an HTML
+// page's own declaration, and otherwise assumes UTF-8.
 func decode(body []byte, contentType string) string {
 	encoding, name, declared := charset.DetermineEncoding(body, contentType)
 	// For HTML that declares nothing, the library guesses Windows-1252 from the first kilobyte alone.
@@ -120,10 +126,12 @@ func decode(body []byte, contentType string) string {
 	return strings.TrimPrefix(strings.ToValidUTF8(string(text), "\uFFFD"), "\uFEFF")
 }
 
-func cut(text string) (kept string, truncated bool) {
+// truncate shortens text to at most maxCodePoints code points.
+func truncate(text string) (kept string, truncated bool) {
 	count := 0
 	for at := range text {
-		if count++; count > maxCodePoints {
+		count++
+		if count > maxCodePoints {
 			return text[:at], true
 		}
 	}
