@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -118,9 +117,10 @@ func (s *forkServer) fork(ends childEnds) (*forked, error) {
 func (s *forkServer) ask(verb string, argument int, files ...*os.File) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := errors.Join(
-		s.channel.SetDeadline(time.Now().Add(forkServerTimeout)),
-		s.channel.sendFiles(verb, []byte(strconv.Itoa(argument)), files...))
+	err := s.channel.SetDeadline(time.Now().Add(forkServerTimeout))
+	if err == nil {
+		err = s.channel.sendFiles(verb, []byte(strconv.Itoa(argument)), files...)
+	}
 	var payload []byte
 	if err == nil {
 		_, payload, err = s.channel.receive(maxControlBytes)

@@ -32,9 +32,6 @@ func (r *Registry) Follow(ctx context.Context) {
 	}
 }
 
-// Warm does the work of [Registry.Follow] once.
-func (r *Registry) Warm(ctx context.Context) { r.warm(ctx) }
-
 // warm returns the files whose change requires loading the app's program again, or nil if there are none.
 func (r *Registry) warm(ctx context.Context) *watch.Set {
 	tier := r.appTier()
