@@ -130,7 +130,7 @@ func TestTheConsolesLibrariesAreAsPublished(t *testing.T) {
 		if err != nil {
 			tiertest.Missing(t, "the packages of .ci; run `npm ci` there")
 		}
-		if vendored, err := os.ReadFile("../../host-sdk/internal/console/static/vendor/" + ours); err != nil || !bytes.Equal(vendored, published) {
+		if vendored, err := os.ReadFile("../../host-sdk/internal/transport/console/static/vendor/" + ours); err != nil || !bytes.Equal(vendored, published) {
 			t.Errorf("%s is not .ci/node_modules/%s: %v", ours, theirs, err)
 		}
 	}
