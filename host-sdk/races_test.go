@@ -211,7 +211,9 @@ func TestRacesBetweenHosts(t *testing.T) {
 
 	t.Run("pruning keeps the program of a run that is being added", func(t *testing.T) {
 		r := newRace(t, server, flowOps)
-		r.b.write(files{"server/other version": "", "plugin.toml": "host.keep_runs = 1"})
+		const keepOne = "host.keep_runs = 1" // The host that finishes a run prunes, and that may be either.
+		r.a.write(files{"plugin.toml": keepOne})
+		r.b.write(files{"plugin.toml": keepOne, "server/other version": ""})
 		r.open()
 		old := r.a.reaches(r.a.start("plain", "{}"), "completed").ID
 		r.b.call("plain", "{}") // This stores the other version, before the gate.
