@@ -88,7 +88,8 @@ func TestTheConsole(t *testing.T) {
 		fill("[name=payload]", `{"carrier": "bicycle"}`), click("#signal button"),
 		says("h1", "completed"), says(".waterfall", "reserve", "attempt 2", "the warehouse is busy", "egress_invoke", "shipped"), shoot("waterfall"))
 	broken.Store(true)
-	do(click("#again"), press("an approval"), click(".card .primary"), says(".empty", "Nothing waits"), press("Runs"), says("tbody tr:first-child", "needs review"), click("tbody a"),
+	do(click("#again"), press("an approval"), says("h1", "Approvals"), says(".card", "Approve", `{"cents":1350}`),
+		click(".card .primary"), says(".empty", "Nothing waits"), press("Runs"), says("tbody tr:first-child", "needs review"), click("tbody a"),
 		says("#review", "/charges"), shoot("review"), press("Applied"), says(".waterfall", "shipped"), click("#cancel"), says("h1", "cancelled"))
 
 	t.Log("data")
