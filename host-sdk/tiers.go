@@ -40,13 +40,7 @@ func publicTiers(statuses []tier.Status) []Tier {
 }
 
 // Tiers describes the host's tiers, by name.
-func (h *Host) Tiers() []Tier {
-	tiers := []Tier{}
-	for _, described := range h.service.Tiers().Tiers {
-		tiers = append(tiers, Tier(described))
-	}
-	return tiers
-}
+func (h *Host) Tiers() []Tier { return publicTiers(h.service.Tiers().Tiers) }
 
 // ReloadTiers starts a new generation of each tier in use, and returns once
 // each serves or has failed. [Host.Tiers] tells which.

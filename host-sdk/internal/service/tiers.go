@@ -8,11 +8,7 @@ import (
 
 // Tiers describes the tiers that are installed or needed.
 func (s *Service) Tiers() api.TierList {
-	tiers := []api.Tier{}
-	for _, status := range s.config.Tiers.Statuses() {
-		tiers = append(tiers, api.Tier(status))
-	}
-	return api.TierList{Tiers: tiers}
+	return api.TierList{Tiers: orEmpty(s.config.Tiers.Statuses())}
 }
 
 // ReloadTiers starts a new generation of each tier in use. It returns once each one serves or has failed.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
 )
 
@@ -17,21 +18,7 @@ const (
 )
 
 // Status describes a tier.
-type Status struct {
-	Name           string `json:"name"`
-	State          string `json:"state"`
-	Generation     int    `json:"generation"`
-	PID            int    `json:"pid"`
-	SHA256         string `json:"sha256"`
-	Runtime        string `json:"runtime"`
-	RuntimeVersion string `json:"runtime_version"`
-	Sandbox        string `json:"sandbox"`
-	Error          string `json:"error"`
-	Path           string `json:"path"`
-	Needed         bool   `json:"needed"`
-	Pool           int    `json:"pool"`
-	Mode           string `json:"mode"`
-}
+type Status = api.Tier
 
 type cachedDigest struct {
 	stamp  watch.Stamp
