@@ -8,10 +8,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // CheckOptions say what [Check] looks for.
@@ -62,6 +64,20 @@ func OpNames(options Options) ([]string, error) {
 		return nil, err
 	}
 	return slices.Sorted(maps.Keys(options.workspace(false).Last().Manifest.Ops)), nil
+}
+
+// CheckData looks for damage in the app's SQLite database, by reading all of it. It reports whether there was one
+// to check, and returns an error that names the remedy if that is damaged. It needs no app.
+func CheckData(ctx context.Context, options Options) (checked bool, err error) {
+	if options, err = options.locate(); err != nil {
+		return false, err
+	}
+	storage, err := options.storage(options.workspace(false).Last())
+	if err != nil || storage.url != "" {
+		return false, err
+	}
+	checked, err = database.VerifySQLite(ctx, storage.dataDir)
+	return checked, errcode.Add(err)
 }
 
 // FindTiers lists the tiers that a host would find, and starts none. It needs no app.

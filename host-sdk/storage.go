@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
@@ -23,6 +25,7 @@ type storage struct {
 	dataDir string
 	app     string
 	key     string // The key that encrypts secrets, or empty to use the key file in dataDir.
+	log     hclog.Logger
 }
 
 // storage returns the location of the app's data. The options must already have been located.
@@ -32,6 +35,7 @@ func (o Options) storage(state *app.State) (storage, error) {
 		dataDir: o.DataDir,
 		app:     cmp.Or(o.Release, state.Manifest.Name),
 		key:     cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")),
+		log:     o.Logger,
 	}
 	if s.url == "sqlite" {
 		s.url = ""
@@ -67,6 +71,9 @@ func (s storage) open(ctx context.Context) (db *database.DB, err error) {
 	}
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)
+	}
+	if warning := db.Warning(); warning != "" {
+		s.log.Warn(warning)
 	}
 	return db, nil
 }

@@ -12,11 +12,17 @@ import (
 func (c *cli) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
-		Short:   "Try each tier, its runtime and the kernel's sandbox",
+		Short:   "Try the kernel's sandbox, each tier and its runtime, and check the database file",
 		Example: "  tierhost doctor",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return c.doctor() },
 	}
+}
+
+// A dataReport is what doctor found in the SQLite file.
+type dataReport struct {
+	Checked bool   `json:"checked"` // False if the app has none.
+	Error   string `json:"error,omitempty"`
 }
 
 func (c *cli) doctor() error {
@@ -29,12 +35,23 @@ func (c *cli) doctor() error {
 	if err != nil {
 		return err
 	}
+	checked, damage := hostsdk.CheckData(stop, c.options)
+	data := dataReport{Checked: checked}
+	if damage != nil {
+		data.Error = damage.Error()
+	}
 	if c.json {
-		err = printJSON(map[string]any{"sandbox": kernel, "tiers": tiers})
+		err = printJSON(map[string]any{"sandbox": kernel, "tiers": tiers, "database": data})
 	} else {
 		printKernel(kernel)
 		say("\n")
 		printTiers(tierList(tiers))
+		if checked && damage == nil {
+			say("\nThe database file is intact.\n")
+		}
+	}
+	if damage != nil {
+		return damage
 	}
 
 	// A runtime that the app does not use does not have to be installed.

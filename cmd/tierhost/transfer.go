@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -64,7 +65,11 @@ func printLines(lines *bufio.Reader) error {
 			_, err = out.WriteString(printable(line))
 		}
 		if err != nil {
-			return plugin.Errorf(plugin.CodeUnavailable, "the export is not whole: %v", err)
+			var failure api.Failure
+			if json.Unmarshal([]byte(line), &failure) == nil && failure.Error != nil {
+				err = failure.Error
+			}
+			return errors.Join(out.Flush(), plugin.Errorf(plugin.CodeUnavailable, "the export is not whole: %v", err))
 		}
 	}
 }

@@ -53,8 +53,8 @@ func (c *Client) DeleteRecord(
 }
 
 // ExportRecords streams one snapshot of the records, with an [api.Record] on each line. Each field of filter that
-// is set narrows the selection. If the export fails partway, a read returns an error other than [io.EOF].
-// The caller must close the stream.
+// is set narrows the selection. If the export fails partway, a read returns an error other than [io.EOF],
+// and an unfinished last line may hold the cause as an [api.Failure]. The caller must close the stream.
 func (c *Client) ExportRecords(ctx context.Context, filter api.CollectionRef) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, collectionParams(filter).addTo("/api/records/export"), nil)
 }

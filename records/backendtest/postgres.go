@@ -54,16 +54,24 @@ func StartPostgres(t testing.TB) *Postgres {
 		"--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US", "data").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	free := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	p.address = free.Addr().String()
-	check(t, free.Close())
+	p.address = freeAddress(t)
 	p.Start(t)
 	return p
 }
 
+func freeAddress(t testing.TB) string {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	check(t, free.Close())
+	return free.Addr().String()
+}
+
 // Command makes one of PostgreSQL's own programs run as the server does.
 func (p *Postgres) Command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(p.bin, name), args...)
+	return p.command(filepath.Join(p.bin, name), args...)
+}
+
+func (p *Postgres) command(path string, args ...string) *exec.Cmd {
+	cmd := exec.Command(path, args...)
 	if cmd.Dir = p.dir; os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
@@ -74,16 +82,21 @@ func (p *Postgres) Command(name string, args ...string) *exec.Cmd {
 func (p *Postgres) Start(t testing.TB) {
 	_, port, _ := net.SplitHostPort(p.address)
 	p.server = p.Command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-c", "max_connections=300")
-	log := must(p.server.StderrPipe())(t)
-	check(t, p.server.Start())
+	startAndAwait(t, p.server, "ready to accept connections")
+}
+
+// startAndAwait starts a server, and returns once it has logged a line with the given words.
+func startAndAwait(t testing.TB, server *exec.Cmd, words string) {
+	log := must(server.StderrPipe())(t)
+	check(t, server.Start())
 	var said []string
 	for lines := bufio.NewScanner(log); lines.Scan(); said = append(said, lines.Text()) {
-		if strings.Contains(lines.Text(), "ready to accept connections") {
+		if strings.Contains(lines.Text(), words) {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return
 		}
 	}
-	t.Fatalf("PostgreSQL did not start: %q", said)
+	t.Fatalf("%s did not start: %q", server.Path, said)
 }
 
 // Stop ends the server at once, as a crash would.

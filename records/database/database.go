@@ -11,7 +11,7 @@ import (
 	"github.com/riverqueue/river/riverdriver"
 )
 
-// ErrUnavailable is wrapped by every error that means that the database could not be reached.
+// ErrUnavailable is wrapped by every error that means that the database could not be reached or used.
 // A write that fails with it may still have been stored.
 var ErrUnavailable = errors.New("the database is unavailable")
 
@@ -21,10 +21,15 @@ type backend interface {
 	statement(tx *sql.Tx, query string) (statement, error)
 	// begin starts a transaction that holds the locks of an app's area. With a nil area it only reads.
 	begin(app string, area *Area) (*transaction, error)
+	// A transaction that must reach the disk calls syncBeforeCommit as its last statement, and syncAfterCommit
+	// once other writers can go on.
+	syncBeforeCommit(Tx) error
+	syncAfterCommit() error
 	// classify wraps ErrUnavailable around an error that means an outage.
 	classify(error) error
 	now() time.Time
 	ping(context.Context) error
+	verify(context.Context) error
 	knownOutage() error
 	// publish tells other processes of committed changes, and listen receives theirs.
 	publish([]Change) error
@@ -47,8 +52,9 @@ type transaction struct {
 // A connection is what the apps in one database share.
 type connection struct {
 	backend
-	name   string
-	shared bool
+	name    string
+	shared  bool
+	warning string
 	// statementTimeout is 0 for SQLite, where statements are short and a timer would double their cost.
 	statementTimeout time.Duration
 	announcer        announcer
@@ -89,7 +95,14 @@ func (db *DB) Now() time.Time { return db.now() }
 // Ping checks that the database answers. It does not wait for the connections that statements use.
 func (db *DB) Ping(ctx context.Context) error { return db.ping(ctx) }
 
-// Outage returns why the database does not answer, or nil. It is known only after [DB.Listen].
+// Verify reads the whole of a SQLite file, and returns an error that wraps [ErrDamaged] if it is corrupt.
+// From then on, writes are refused. A PostgreSQL server looks after its own files.
+func (db *DB) Verify(ctx context.Context) error { return db.verify(ctx) }
+
+// Warning says what was suspicious about the database when it was opened, or is empty.
+func (db *DB) Warning() string { return db.warning }
+
+// Outage returns why the database cannot be written to, or nil. On PostgreSQL it is known only after [DB.Listen].
 func (db *DB) Outage() error { return db.knownOutage() }
 
 // Queue returns the database as River's driver, and the name of the app's job queue.
@@ -116,7 +129,11 @@ func (db *DB) transact(area *Area, state *txState, fn func(Tx) error) error {
 		return db.classify(err)
 	}
 	defer func() { _ = tx.release() }() // After a commit there is nothing to roll back.
-	if err := fn(Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, state: state}); err != nil {
+	statements := Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, state: state}
+	if err = fn(statements); err == nil && state.sync {
+		err = db.syncBeforeCommit(statements)
+	}
+	if err != nil {
 		return err
 	}
 	if err := tx.commit(); err != nil {

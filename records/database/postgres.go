@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -53,7 +52,6 @@ func OpenPostgres(ctx context.Context, address, app string) (*DB, error) {
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.RuntimeParams["application_name"] = "tierhost"
-	config.RuntimeParams["idle_in_transaction_session_timeout"] = strconv.FormatInt(idleTransactionTimeout.Milliseconds(), 10)
 
 	disconnected, disconnectAll := context.WithCancel(context.Background())
 	dial := config.DialFunc
@@ -65,7 +63,8 @@ func OpenPostgres(ctx context.Context, address, app string) (*DB, error) {
 		return trackedConn{conn, context.AfterFunc(disconnected, func() { _ = conn.Close() })}, nil
 	}
 
-	p := &postgres{config: config, pool: stdlib.OpenDB(*config), sender: rand.Text(), disconnectAll: disconnectAll}
+	pool := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(configureSession))
+	p := &postgres{config: config, pool: pool, sender: rand.Text(), disconnectAll: disconnectAll}
 	p.pool.SetMaxOpenConns(maxConnections)
 	p.pool.SetMaxIdleConns(maxConnections)
 	if err := p.migrate(ctx); err != nil {
@@ -73,6 +72,14 @@ func OpenPostgres(ctx context.Context, address, app string) (*DB, error) {
 	}
 	c := &connection{backend: p, name: name, shared: true, statementTimeout: statementTimeout}
 	return c.forApp(app), nil
+}
+
+// configureSession makes its settings after connecting, because PgBouncer refuses them as startup parameters.
+func configureSession(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	_, err := conn.Exec(ctx, fmt.Sprintf("SET idle_in_transaction_session_timeout = %d", idleTransactionTimeout.Milliseconds()))
+	return err
 }
 
 // A trackedConn is closed by [DB.Disconnect].
@@ -224,6 +231,15 @@ func (p *postgres) lockArea(ctx context.Context, tx *sql.Tx, app string, area Ar
 	p.setClock(micros)
 	return nil
 }
+
+// syncBeforeCommit overrides a server that is set not to wait for its disk. Every other setting does wait.
+func (*postgres) syncBeforeCommit(tx Tx) error {
+	return tx.Exec("SELECT $1::text, set_config('synchronous_commit', 'local', true) " +
+		"WHERE current_setting('synchronous_commit') = 'off'")
+}
+
+func (*postgres) syncAfterCommit() error       { return nil }
+func (*postgres) verify(context.Context) error { return nil }
 
 func (p *postgres) readClock(ctx context.Context, conn *pgx.Conn) error {
 	var micros int64

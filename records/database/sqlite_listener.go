@@ -29,7 +29,8 @@ type sqliteListener struct {
 	stopped chan struct{}
 }
 
-func (s *sqlite) listen(_ context.Context, changed func(Change), _ func(error)) (Listener, error) {
+func (s *sqlite) listen(_ context.Context, changed func(Change), health func(error)) (Listener, error) {
+	s.reportTo(health)
 	if err := os.WriteFile(s.changesPath, nil, 0o600); err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ type Tx struct {
 type txState struct {
 	topics   []Topic // To announce after the commit.
 	onCommit []func()
+	sync     bool // Whether the commit must reach the disk.
 	// With neverWait, a named lock that is taken fails the transaction, and its key is left in takenLock.
 	neverWait bool
 	takenLock *int64
@@ -26,6 +27,9 @@ type txState struct {
 
 // OnCommit has fn called once the transaction has committed, before its changes are announced.
 func (t Tx) OnCommit(fn func()) { t.state.onCommit = append(t.state.onCommit, fn) }
+
+// SyncOnCommit makes a write return only once its commit would survive a power cut.
+func (t Tx) SyncOnCommit() { t.state.sync = true }
 
 // Now is the database's time, in Unix milliseconds.
 func (t Tx) Now() int64 { return t.db.now().UnixMilli() }

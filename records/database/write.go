@@ -119,7 +119,7 @@ func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
 
 func (db *DB) write(ctx context.Context, queue chan struct{}, area Area, state *txState, fn func(Tx) error) error {
 	guard, _ := ctx.Value(guardKey{}).(func(Tx) error)
-	return db.writers.enter(ctx, queue, area, func() error {
+	err := db.writers.enter(ctx, queue, area, func() error {
 		return db.transact(&area, state, func(tx Tx) error {
 			if guard != nil {
 				if err := guard(tx); err != nil {
@@ -132,6 +132,10 @@ func (db *DB) write(ctx context.Context, queue chan struct{}, area Area, state *
 			return errLockTaken // fn has gone on without its lock.
 		})
 	})
+	if err != nil || !state.sync {
+		return err
+	}
+	return db.syncAfterCommit()
 }
 
 // WriteStatement is [DB.Write] for a single statement that checks its own conditions. On PostgreSQL it
@@ -141,5 +145,10 @@ func (db *DB) WriteStatement(ctx context.Context, fn func(Tx) error) error {
 	if db.shared && ctx.Err() == nil {
 		return fn(db.Direct())
 	}
-	return db.writers.enter(ctx, db.writers.general, general, func() error { return fn(db.Direct()) })
+	return db.writers.enter(ctx, db.writers.general, general, func() error {
+		if err := db.knownOutage(); err != nil {
+			return err
+		}
+		return fn(db.Direct())
+	})
 }

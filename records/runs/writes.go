@@ -28,15 +28,15 @@ const (
 )
 
 // A Write is the record of an effect outside the database, or of a request that needs approval.
-// The migration that creates its table explains each field.
+// The migrations explain each field.
 type Write struct {
 	RunID                       string
 	Step, Ordinal               int
 	Template                    string
 	Changes                     bool
 	Fingerprint, Request, State string
-	Sends                       int
-	UpdatedAt                   int64
+	Sends, SpentKeys            int
+	FirstSentAt, UpdatedAt      int64
 	Review, Instead             string
 	ApprovalID, Approval        string
 	ExpiresAt                   int64
@@ -44,13 +44,13 @@ type Write struct {
 }
 
 const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, request, state, sends, updated_at, " +
-	"review, instead, approval_id, approval, expires_at, answer"
+	"review, instead, approval_id, approval, expires_at, answer, spent_keys, first_sent_at"
 
 func (w *Write) fields() []any {
 	return []any{
 		&w.RunID, &w.Step, &w.Ordinal, &w.Template, &w.Changes,
 		&w.Fingerprint, &w.Request, &w.State, &w.Sends, &w.UpdatedAt,
-		&w.Review, &w.Instead, &w.ApprovalID, &w.Approval, &w.ExpiresAt, &w.Answer,
+		&w.Review, &w.Instead, &w.ApprovalID, &w.Approval, &w.ExpiresAt, &w.Answer, &w.SpentKeys, &w.FirstSentAt,
 	}
 }
 

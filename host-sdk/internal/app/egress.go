@@ -7,16 +7,21 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/duration"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
+
+// defaultIdempotencyWindow is how long Stripe keeps a key, which many other services have followed.
+const defaultIdempotencyWindow = 24 * time.Hour
 
 var (
 	methods = []string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -42,7 +47,7 @@ func (m *Manifest) readEgress(section node) {
 
 func (m *Manifest) readTemplate(declared node) {
 	fields := declared.fields("name", "method", "url", "headers", "body", "form",
-		"safety", "idempotency_header", "approval")
+		"safety", "idempotency_header", "idempotency_window", "approval")
 	name := require(fields, "name", `"notify"`)
 	address := require(fields, "url", `"https://api.example.com/items/{id}"`)
 	t := &egress.Template{
@@ -67,6 +72,7 @@ func (m *Manifest) readTemplate(declared node) {
 		t.Write = fields["safety"].oneOf("write", "read") == "write"
 	}
 	readHeaders(t, fields["headers"], fields["idempotency_header"])
+	readIdempotencyWindow(t, fields["idempotency_window"])
 
 	body, form := fields["body"], fields["form"]
 	switch {
@@ -109,6 +115,22 @@ func readHeaders(t *egress.Template, headers, idempotency node) {
 			header.fail(header.path+" holds a control character", "remove it")
 		}
 		t.Headers = append(t.Headers, egress.Field{Name: claim(header, header.name), Value: readText(t, header)})
+	}
+}
+
+func readIdempotencyWindow(t *egress.Template, window node) {
+	switch {
+	case window.value == nil && t.IdempotencyHeader != "":
+		t.IdempotencyWindow = defaultIdempotencyWindow
+	case window.value == nil:
+	case t.IdempotencyHeader == "":
+		window.fail(window.path+" has no effect without idempotency_header",
+			`add "idempotency_header": "Idempotency-Key", if the service takes one`)
+	default:
+		var ok bool
+		if t.IdempotencyWindow, ok = duration.Parse(window.json()); !ok {
+			window.fail(window.path+" is not a duration", duration.Remedy)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package effect
 
 import (
+	"cmp"
 	"crypto/rand"
 	"strings"
 	"time"
@@ -14,9 +15,9 @@ const approvalTimeout = time.Hour
 
 // decide runs the stages that come before an effect is performed, and updates its record to match.
 func decide(r *Record, e *Effect, stopping bool, now time.Time) (Verdict, error) {
-	r.UpdatedAt = now.UnixMilli()
 	expireApproval(r, now)
-	verdict := reconcile(r, e)
+	verdict := reconcile(r, e, now)
+	r.UpdatedAt = now.UnixMilli()
 	if verdict == Reuse {
 		return verdict, nil
 	}
@@ -27,7 +28,7 @@ func decide(r *Record, e *Effect, stopping bool, now time.Time) (Verdict, error)
 }
 
 // reconcile compares an effect with what earlier attempts did in its place.
-func reconcile(r *Record, e *Effect) Verdict {
+func reconcile(r *Record, e *Effect, now time.Time) Verdict {
 	switch {
 	case r.State == runs.Applied && matches(r, e):
 		r.Fingerprint = e.Fingerprint
@@ -35,11 +36,18 @@ func reconcile(r *Record, e *Effect) Verdict {
 	case r.State != runs.NotApplied && r.Changes && !matches(r, e):
 		r.Review, r.Instead = runs.Differs, e.Description
 		return Hold
-	case r.State == runs.InDoubt && !e.Idempotent:
+	case r.State == runs.InDoubt && !keyStillCounts(r, e, now):
 		r.Review = runs.InDoubt
 		return Hold
 	}
 	return Proceed
+}
+
+// keyStillCounts reports whether the service would recognize a repeat of a request that is in doubt.
+func keyStillCounts(r *Record, e *Effect, now time.Time) bool {
+	// A host of an earlier version, running beside this one during an upgrade, does not set FirstSentAt.
+	firstSent := time.UnixMilli(cmp.Or(r.FirstSentAt, r.UpdatedAt))
+	return e.KeyWindow > 0 && now.Sub(firstSent) < e.KeyWindow
 }
 
 // matches reports whether a record is of this request. One without a fingerprint stands for any.
@@ -79,6 +87,9 @@ func admit(r *Record, e *Effect, verdict Verdict, stopping bool) error {
 	}
 	describe(r, e)
 	r.Sends++
+	if r.State != runs.InDoubt || r.FirstSentAt == 0 {
+		r.FirstSentAt = r.UpdatedAt
+	}
 	r.State = runs.InDoubt
 	if e.ReadOnly {
 		r.State = runs.NotApplied

@@ -31,7 +31,7 @@ type Effect struct {
 	// Apply performs an effect inside the database, and returns its answer.
 	Apply func(tx database.Tx) ([]byte, error)
 
-	// Send performs an effect outside the database, once. key is the same for every attempt at it.
+	// Send performs an effect outside the database, once. key stays the same until the service refuses it.
 	// The fields below it apply only with Send.
 	Send func(ctx context.Context, key string) Result
 	// Label names the effect in messages, as in `template "pay"`.
@@ -42,8 +42,8 @@ type Effect struct {
 	Description string
 	// ReadOnly says that the effect changes nothing. Such an effect comes here only for its approval.
 	ReadOnly bool
-	// Idempotent says that sending it again under the same key is harmless.
-	Idempotent    bool
+	// KeyWindow is how long after the first Send it is harmless to send it again under the same key.
+	KeyWindow     time.Duration
 	NeedsApproval bool
 	// NotReady, if not nil, is why it cannot be sent now. An answer that is on record is still returned.
 	NotReady error
@@ -54,6 +54,8 @@ type Result struct {
 	State  string // runs.Applied, runs.NotApplied or runs.InDoubt.
 	Answer []byte // For the op, unless Err is set.
 	Err    error
+	// Refused says that the service answered no. It may repeat that answer for as long as it remembers the key.
+	Refused bool
 }
 
 // A Record is what is stored about an effect.
@@ -97,6 +99,9 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 			answer, err = e.Apply(tx)
 			next.State, next.Answer = runs.Applied, string(answer)
 		}
+		if verdict == Proceed && e.Send != nil && !e.ReadOnly {
+			tx.SyncOnCommit() // If a power cut took the record, the next attempt would send it again.
+		}
 		if err == nil {
 			*record = next
 		}
@@ -112,11 +117,14 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 		return []byte(record.Answer), nil
 	}
 
-	result := e.Send(ctx, Key(record))
+	result := e.Send(ctx, key(record))
 	if result.State == runs.Applied {
 		record.State, record.Answer = runs.Applied, string(result.Answer)
 	} else if !wasInDoubt { // A failure of this attempt says nothing about an earlier one.
 		record.State = result.State
+		if result.Refused {
+			record.SpentKeys++
+		}
 	}
 	// The effect may have happened, so its result is stored even if the op is being killed.
 	if err := scope.Record(context.WithoutCancel(ctx), record); err != nil {
@@ -125,10 +133,14 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 	return result.Answer, result.Err
 }
 
-// Key returns the idempotency key of a record. It includes the fingerprint, because services refuse
+// key returns the idempotency key of a record. It includes the fingerprint, because services refuse
 // a different request under a key that they have seen.
-func Key(r *Record) string {
-	return fmt.Sprintf("%s-%d-%d-%.8s", r.RunID, r.Step, r.Ordinal, r.Fingerprint)
+func key(r *Record) string {
+	first := fmt.Sprintf("%s-%d-%d-%.8s", r.RunID, r.Step, r.Ordinal, r.Fingerprint)
+	if r.SpentKeys == 0 {
+		return first
+	}
+	return fmt.Sprintf("%s-%d", first, r.SpentKeys)
 }
 
 type denial struct{ error }

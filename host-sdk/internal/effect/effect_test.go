@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tierhost/tierhost/records/backendtest"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -15,13 +16,18 @@ import (
 type onePlace struct {
 	stored   Record
 	stopping bool
+	db       *database.DB
 }
 
 var errHeld = errors.New("held")
 
-func (p *onePlace) Admit(_ context.Context, _ *Effect, decide Decider) (*Record, Verdict, error) {
+func (p *onePlace) Admit(ctx context.Context, _ *Effect, decide Decider) (*Record, Verdict, error) {
 	record := p.stored
-	verdict, err := decide(database.Tx{}, &record, p.stopping)
+	var verdict Verdict
+	err := p.db.Write(ctx, func(tx database.Tx) (err error) {
+		verdict, err = decide(tx, &record, p.stopping)
+		return err
+	})
 	if err != nil {
 		return nil, verdict, err
 	}
@@ -38,7 +44,7 @@ func (p *onePlace) Record(_ context.Context, record *Record) error {
 }
 
 func TestThePipeline(t *testing.T) {
-	now := time.UnixMilli(1000)
+	db, now := backendtest.SQLite(t)(), time.UnixMilli(1000)
 	earlier := func(state, fingerprint string) Record {
 		return Record{Template: "pay", Changes: true, State: state, Fingerprint: fingerprint, Answer: "old"}
 	}
@@ -64,11 +70,12 @@ func TestThePipeline(t *testing.T) {
 		"applied, while stopping":    {stored: earlier(runs.Applied, "a"), stopping: true, want: "old|applied||"},
 		"applied, with no secret":    {stored: earlier(runs.Applied, "a"), effect: Effect{NotReady: notReady}, want: "old|applied||"},
 		"another was applied":        {stored: earlier(runs.Applied, "b"), want: "held|applied|differs|"},
-		"another is in doubt":        {stored: earlier(runs.InDoubt, "b"), effect: Effect{Idempotent: true}, want: "held|in_doubt|differs|"},
+		"another is in doubt":        {stored: earlier(runs.InDoubt, "b"), effect: Effect{KeyWindow: time.Hour}, want: "held|in_doubt|differs|"},
 		"another was not applied":    {stored: earlier(runs.NotApplied, "b"), sendsTo: runs.Applied, want: "new|applied||"},
 		"in doubt":                   {stored: earlier(runs.InDoubt, "a"), want: "held|in_doubt|in_doubt|"},
-		"in doubt, under a key":      {stored: earlier(runs.InDoubt, "a"), effect: Effect{Idempotent: true}, sendsTo: runs.Applied, want: "new|applied||"},
-		"in doubt, and then refused": {stored: earlier(runs.InDoubt, "a"), effect: Effect{Idempotent: true}, sendsTo: runs.NotApplied, want: "new|in_doubt||"},
+		"in doubt, under a key":      {stored: earlier(runs.InDoubt, "a"), effect: Effect{KeyWindow: time.Hour}, sendsTo: runs.Applied, want: "new|applied||"},
+		"in doubt, and then refused": {stored: earlier(runs.InDoubt, "a"), effect: Effect{KeyWindow: time.Hour}, sendsTo: runs.NotApplied, want: "new|in_doubt||"},
+		"in doubt, past its window":  {stored: earlier(runs.InDoubt, "a"), effect: Effect{KeyWindow: time.Second}, want: "held|in_doubt|in_doubt|"},
 		"stopping":                   {stored: fresh, stopping: true, want: ErrStopping.Error() + "|not_applied||"},
 		"not ready":                  {stored: fresh, effect: Effect{NotReady: notReady, NeedsApproval: true}, want: "not ready|not_applied||"},
 		"needs approval":             {stored: fresh, effect: Effect{NeedsApproval: true}, want: "held|not_applied||pending"},
@@ -78,7 +85,7 @@ func TestThePipeline(t *testing.T) {
 		"another was approved":       {stored: asked(runs.Approved, "b", 1), effect: Effect{NeedsApproval: true}, want: "held|not_applied||pending"},
 		"another was denied":         {stored: asked(runs.Denied, "b", 1), effect: Effect{NeedsApproval: true}, want: denied + " (denied)|not_applied||denied"},
 	} {
-		place, e, sends := &onePlace{stored: c.stored, stopping: c.stopping}, c.effect, 0
+		place, e, sends := &onePlace{stored: c.stored, stopping: c.stopping, db: db}, c.effect, 0
 		e.Name, e.Label, e.Fingerprint = "pay", "pay", "a"
 		e.Send = func(context.Context, string) Result {
 			sends++
@@ -100,7 +107,7 @@ func TestThePipeline(t *testing.T) {
 }
 
 func TestAnEffectInsideTheDatabaseIsAppliedOnce(t *testing.T) {
-	place, applied := &onePlace{stored: Record{State: runs.NotApplied}}, 0
+	place, applied := &onePlace{stored: Record{State: runs.NotApplied}, db: backendtest.SQLite(t)()}, 0
 	e := &Effect{Name: "emit", Apply: func(database.Tx) ([]byte, error) {
 		applied++
 		if applied == 1 {

@@ -40,6 +40,9 @@ func Resolve(tx database.Tx, r *Record, resolution Resolution) error {
 		}
 		r.Answer, r.Sends = "", 0
 	}
+	if !resolution.Applied {
+		r.SpentKeys++ // The service may have kept a failure under the old key.
+	}
 	r.State = resolution.state()
 	return runs.PutWrite(tx, r)
 }

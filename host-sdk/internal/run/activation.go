@@ -50,6 +50,7 @@ func (e *Engine) Activate(ctx context.Context, id string) Result {
 	ctx, interrupt, release := interruptible(ctx, e.activations)
 	defer release()
 
+	e.sweeper.mayPrune.Store(true)
 	a, err := e.claim(ctx, id, interrupt)
 	if err != nil {
 		e.Log.Error("cannot start a run; it will be tried again", "run", id, "error", err)

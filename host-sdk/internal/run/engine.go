@@ -41,6 +41,8 @@ const backgroundDrainTimeout = 5 * time.Second
 type Queue interface {
 	// Insert adds a job, which becomes available when the transaction commits.
 	Insert(tx database.Tx, runID string) (jobID int64, err error)
+	// DeleteTaken deletes some of the jobs that have been handed out, and reports whether there may be more.
+	DeleteTaken(tx database.Tx) (more bool, err error)
 	// Wake makes this host look for jobs.
 	Wake()
 }

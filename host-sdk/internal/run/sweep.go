@@ -21,7 +21,7 @@ const (
 
 // sweeper is what Sweep remembers from one call to the next.
 type sweeper struct {
-	mayPrune    atomic.Bool  // Whether a run has finished since the last pruning.
+	mayPrune    atomic.Bool  // Whether a run has finished or been activated since the last pruning.
 	recoveredAt atomic.Int64 // When the database last came back from an outage, by its clock.
 
 	audited              bool
@@ -194,8 +194,13 @@ func (e *Engine) prune(ctx context.Context) error {
 	s.prunedAt, s.keepRuns = time.Now(), e.Workspace.Last().Settings.Host.KeepRuns
 	e.History.Flush()
 	for more := true; more; {
-		err := e.write(ctx, func(tx database.Tx) (err error) {
+		err := e.write(ctx, func(tx database.Tx) error {
+			moreJobs, err := e.Queue.DeleteTaken(tx)
+			if err != nil {
+				return err
+			}
 			more, err = runs.Prune(tx, s.keepRuns, e.now())
+			more = more || moreJobs
 			return err
 		})
 		if err != nil {

@@ -24,6 +24,8 @@ const (
 	recheckInterval = 5 * time.Second
 	// closePingInterval is how often a Close that takes long checks that the database still answers.
 	closePingInterval = 250 * time.Millisecond
+	// verifyWait is how long a start waits for the database to be checked.
+	verifyWait = time.Second
 )
 
 // Config says how a server runs.
@@ -59,20 +61,26 @@ func New(ctx context.Context, config Config) (*Server, error) {
 		err = s.start(ctx)
 	}
 	if err != nil {
+		s.stop()
+		s.loops.Wait()
 		return nil, errors.Join(errcode.Add(err), config.DB.Close())
 	}
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context) (err error) {
-	s.listener, err = s.config.DB.Listen(ctx, s.reportHealth)
+func (s *Server) start(opening context.Context) (err error) {
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	if err := s.verify(ctx); err != nil {
+		return err
+	}
+	s.listener, err = s.config.DB.Listen(opening, s.reportHealth)
 	if err != nil && s.config.DB.Shared() {
 		return err
 	}
 	if err != nil {
 		s.config.Log.Warn("cannot watch the data directory, so changes by other processes take a few seconds to show", "error", err)
 	}
-	ctx, s.stop = context.WithCancel(context.Background())
 	s.loops.Go(func() { s.queue.Run(ctx) })
 	s.loops.Go(func() {
 		ticker := time.NewTicker(recheckInterval)
@@ -87,6 +95,19 @@ func (s *Server) start(ctx context.Context) (err error) {
 		}
 	})
 	return nil
+}
+
+// verify looks for damage in the database. A large one is not waited for: if it turns out to be damaged,
+// the server reports that as an outage.
+func (s *Server) verify(ctx context.Context) error {
+	verdict := make(chan error, 1)
+	s.loops.Go(func() { verdict <- s.config.DB.Verify(ctx) })
+	select {
+	case err := <-verdict:
+		return err
+	case <-time.After(verifyWait):
+		return nil
+	}
 }
 
 // dispatch passes a change on to the app that it concerns, or to all of them.

@@ -1,6 +1,8 @@
 package service
 
 import (
+	"fmt"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
@@ -17,7 +19,7 @@ func (s *Service) Ready() error {
 	default:
 	}
 	if s.config.DB.Outage() != nil {
-		return errcode.Add(database.ErrUnavailable)
+		return errcode.Add(fmt.Errorf("%w; the host's log says why", database.ErrUnavailable))
 	}
 	status := s.config.Tiers.Status(s.State().Manifest.Language)
 	if status.State != tier.StateReady {

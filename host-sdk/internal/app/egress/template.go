@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tierhost/tierhost/records/secrets"
 )
@@ -32,6 +33,7 @@ type Template struct {
 	Body              Value // nil if the request has no JSON body.
 	Write             bool
 	IdempotencyHeader string
+	IdempotencyWindow time.Duration // How long the service remembers a key; 0 without the header.
 	Approval          bool
 	Line              int
 

@@ -33,7 +33,7 @@ func (h handlers) invoke(ctx context.Context, call *broker.Call) ([]byte, error)
 		if notReady != nil {
 			return nil, notReady
 		}
-		result := send(ctx, effect.Key(&effect.Record{RunID: call.RunID, Fingerprint: request.Fingerprint()}))
+		result := send(ctx, "")
 		return result.Answer, result.Err
 	}
 
@@ -51,7 +51,7 @@ func (h handlers) invoke(ctx context.Context, call *broker.Call) ([]byte, error)
 		Fingerprint:   request.Fingerprint(),
 		Description:   string(h.secrets.Masker().JSON(description)),
 		ReadOnly:      !request.Write,
-		Idempotent:    request.IdempotencyHeader != "",
+		KeyWindow:     request.IdempotencyWindow,
 		NeedsApproval: request.Approval,
 		NotReady:      notReady,
 		Send:          send,
@@ -101,10 +101,20 @@ func (p *preparedRequest) send(ctx context.Context, transport http.RoundTripper,
 		result.Answer, result.Err = broker.Encode(answer)
 	}
 	switch {
-	case result.Err == nil && answer.Status < http.StatusBadRequest:
+	case result.Err == nil && isRefusal(answer.Status):
+		// A 409 can mean that a request under this key is still being carried out, so its key must stay.
+		result.State, result.Refused = runs.NotApplied, answer.Status != http.StatusConflict
+	case result.Err == nil && answer.Status < http.StatusInternalServerError:
 		result.State = runs.Applied
-	case result.Err == nil && answer.Status < http.StatusInternalServerError, !connected, !p.request.Write:
+	case !connected, !p.request.Write:
 		result.State = runs.NotApplied
 	}
 	return result
+}
+
+// isRefusal reports whether a status says that the request was not carried out. A 307 or 308 asks for
+// the same request at another address, while the other redirects commonly follow a successful POST.
+func isRefusal(status int) bool {
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect ||
+		status >= http.StatusBadRequest && status < http.StatusInternalServerError
 }

@@ -36,8 +36,8 @@ type preparedRequest struct {
 	masker  secret.Masker
 }
 
-// roundTrip makes the request once, and follows no redirect. If the template has an idempotency header,
-// key is its value. Unless connected is true, nothing was sent.
+// roundTrip makes the request once, and follows no redirect. If the request is a write with an idempotency
+// header, key is its value. Unless connected is true, nothing was sent.
 func (p *preparedRequest) roundTrip(
 	ctx context.Context, transport http.RoundTripper, key string,
 ) (answer Answer, connected bool, err error) {
@@ -70,7 +70,7 @@ func (p *preparedRequest) exchange(ctx context.Context, transport http.RoundTrip
 	}
 	headers := map[string]string{"User-Agent": egressUserAgent}
 	maps.Copy(headers, p.message.Headers)
-	if p.request.IdempotencyHeader != "" {
+	if p.request.IdempotencyHeader != "" && p.request.Write {
 		headers[p.request.IdempotencyHeader] = key
 	}
 	for name, value := range headers {

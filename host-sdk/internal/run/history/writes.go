@@ -50,7 +50,7 @@ func ReviewReason(w *runs.Write) string {
 		outcome = "may have taken effect"
 	}
 	return DescribeWrite(w) + " " + outcome + map[string]string{
-		runs.InDoubt: ", and has no idempotency_header under which to send it again",
+		runs.InDoubt: ", and has no idempotency_header under which to send it again, or is past its idempotency_window",
 		runs.Differs: ", and its step now makes another request in its place",
 		runs.NoUndo:  ", and its step did not finish, so no undo covers it",
 	}[w.Review]

@@ -16,8 +16,8 @@ func FuzzDurations(f *testing.F) {
 		if err != nil {
 			t.Skip()
 		}
-		got, err := duration(args, "d")
-		if err == nil && (got < 0 != canon.IsNull(canon.Member(args, "d")) || got > maxDuration) {
+		got, err := readDuration(args, "d")
+		if err == nil && (got < 0 != canon.IsNull(canon.Member(args, "d")) || got > 3650*24*time.Hour) {
 			t.Errorf("%s is %v", value, got)
 		}
 		// Where Go reads it too, the two agree, to within what a float64 loses.

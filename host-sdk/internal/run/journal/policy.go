@@ -4,55 +4,32 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
-	"regexp"
-	"strconv"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/duration"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
 const (
-	day             = 24 * time.Hour
-	maxDuration     = 3650 * day
 	defaultAttempts = 3
 	maxAttempts     = 1000
 	// jitter is the largest fraction that is randomly added to a backoff.
 	jitter = 0.25
 )
 
-var (
-	units = map[string]time.Duration{
-		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day,
-	}
-	durationPart = regexp.MustCompile(`(\d+(?:\.\d+)?)(ms|[smhdw]) ?`)
-	durationText = regexp.MustCompile(`^(?:` + durationPart.String() + `)+$`)
-)
-
-// duration reads a member that is a number of ms, or a text such as "1h30m". It returns -1 if that is absent.
-func duration(args jsonobject.Object, name string) (time.Duration, error) {
-	value, total := args.Value(name), math.NaN()
-	text, _ := canon.String(value)
-	switch {
-	case canon.IsNull(value):
+// readDuration returns -1 for a member that is absent.
+func readDuration(args jsonobject.Object, name string) (time.Duration, error) {
+	value := args.Value(name)
+	if canon.IsNull(value) {
 		return -1, nil
-	case canon.KindOf(value) == canon.KindNumber:
-		millis, _ := strconv.ParseFloat(string(value), 64) // Out of range it is infinite.
-		total = millis * float64(time.Millisecond)
-	case durationText.MatchString(text):
-		total = 0
-		for _, part := range durationPart.FindAllStringSubmatch(text, -1) {
-			count, _ := strconv.ParseFloat(part[1], 64)
-			total += count * float64(units[part[2]])
-		}
 	}
-	if total >= 0 && total <= float64(maxDuration) {
-		return time.Duration(math.Ceil(total)), nil
+	length, ok := duration.Parse(value)
+	if !ok {
+		return 0, errcode.BadRequest("%s %.50s is not a duration; %s", name, value, duration.Remedy)
 	}
-	return 0, errcode.BadRequest(
-		`%s %.50s is not a duration; give a number of ms, `+
-			`or a text such as "1h30m" in ms, s, m, h, d and w, up to ten years`, name, value)
+	return length, nil
 }
 
 // A policy says how often and for how long a step, and its undo, are attempted.
@@ -67,9 +44,9 @@ func readPolicy(options jsonobject.Object) (policy, error) {
 	retry, retryErr := options.Options("retry", "max_attempts", "backoff", "base", "max")
 	attempts, attemptsErr := retry.Integer("max_attempts")
 	backoff, backoffErr := retry.String("backoff")
-	base, baseErr := duration(retry, "base")
-	most, maxErr := duration(retry, "max")
-	timeout, timeoutErr := duration(options, "timeout")
+	base, baseErr := readDuration(retry, "base")
+	most, maxErr := readDuration(retry, "max")
+	timeout, timeoutErr := readDuration(options, "timeout")
 	p := policy{attempts: defaultAttempts, fixed: backoff == "fixed", base: base, max: most, timeout: timeout}
 	if attempts != nil {
 		p.attempts = int(*attempts)

@@ -110,7 +110,7 @@ func (j *Journal) endStep(ctx context.Context, args jsonobject.Object) ([]byte, 
 	}
 	value := args.Value("value")
 	var thrown *stepError
-	delay, delayErr := duration(args, "delay")
+	delay, delayErr := readDuration(args, "delay")
 	switch {
 	case json.Unmarshal(args.Value("error"), &thrown) != nil:
 		thrown = &stepError{Name: "Error", Message: "the step failed with an error that cannot be read"}

@@ -16,7 +16,7 @@ import (
 )
 
 func (j *Journal) sleep(ctx context.Context, args jsonobject.Object) ([]byte, error) {
-	delay, err := duration(args, "duration")
+	delay, err := readDuration(args, "duration")
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (j *Journal) sleep(ctx context.Context, args jsonobject.Object) ([]byte, er
 func (j *Journal) wait(ctx context.Context, args jsonobject.Object) ([]byte, error) {
 	name, nameErr := args.String("name")
 	options, optionsErr := args.Options("options", "timeout")
-	timeout, timeoutErr := duration(options, "timeout")
+	timeout, timeoutErr := readDuration(options, "timeout")
 	if err := cmp.Or(nameErr, executor.CheckName("a signal's name", name), optionsErr, timeoutErr); err != nil {
 		return nil, err
 	}

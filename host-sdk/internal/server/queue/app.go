@@ -9,6 +9,8 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
+const deleteBatch = 1000
+
 // An AppQueue is one app's part of a [Queue]. It implements run.Queue.
 type AppQueue struct {
 	queue *Queue
@@ -59,6 +61,21 @@ func (a *AppQueue) Insert(tx database.Tx, runID string) (jobID int64, err error)
 	}
 	tx.Announce(Topic)
 	return inserted.Job.ID, nil
+}
+
+// DeleteTaken deletes some of the app's jobs that a host has taken, and reports whether there may be more.
+// A job has no use after that: the run's lease says who executes it.
+func (a *AppQueue) DeleteTaken(tx database.Tx) (more bool, err error) {
+	deleted := 0
+	err = tx.Each(`DELETE FROM river_job WHERE id IN (
+			SELECT id FROM river_job WHERE state IN ('running', 'completed', 'discarded', 'cancelled')
+			AND queue = $2 AND kind = $3 AND $1 <> '' LIMIT $4`+tx.RowLock(database.ForUpdateSkipLocked)+`
+		) RETURNING id`,
+		[]any{a.name, activateArgs{}.Kind(), deleteBatch}, []any{new(int64)}, func() error {
+			deleted++
+			return nil
+		})
+	return deleted == deleteBatch, err
 }
 
 // Wake makes River look for the app's jobs. It never blocks.

@@ -64,11 +64,10 @@ func New(db *database.DB, log hclog.Logger) (*Queue, error) {
 		Workers:       river.NewWorkers(),
 		FetchCooldown: time.Millisecond,
 		// Time limits, retries and history belong to the run, not the job.
-		// The timeout only lets River clear away the jobs of a dead host eventually.
-		JobTimeout:                  24 * time.Hour,
-		MaxAttempts:                 1,
-		CompletedJobRetentionPeriod: time.Minute,
-		DiscardedJobRetentionPeriod: time.Minute,
+		JobTimeout:  -1,
+		MaxAttempts: 1,
+		// River's leader would clean up and rescue every job in the table, also those of other software.
+		LeaderElectionDisabled: true,
 	}
 	river.AddWorker(q.config.Workers, river.WorkFunc(q.work))
 	var err error

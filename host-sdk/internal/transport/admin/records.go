@@ -6,6 +6,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
+	"github.com/tierhost/tierhost/plugin"
 )
 
 func (r *request) collection() api.CollectionRef {
@@ -48,7 +49,11 @@ func (a *admin) exportRecords(r *request) error {
 	out := &httpx.StreamWriter{Response: r.w, Timeout: httpx.TransferTimeout}
 	err := a.service.ExportRecords(r.collection(), out)
 	if err != nil && out.Started {
-		panic(http.ErrAbortHandler) // Breaking the connection is the only way left to say that the export is incomplete.
+		// The status has gone out, so the cause follows as an unfinished line, and then the connection is broken.
+		failure, _ := json.Marshal(api.Failure{Error: plugin.AsError(err)}) // Two strings always encode.
+		_, _ = out.Write(failure)
+		_ = http.NewResponseController(r.w).Flush()
+		panic(http.ErrAbortHandler)
 	}
 	return err
 }

@@ -1,0 +1,48 @@
+// Package duration reads the lengths of time that ops and manifests give.
+package duration
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/tierhost/tierhost/records/canon"
+)
+
+// Remedy tells a user how to write a duration.
+const Remedy = `give a number of ms, or a text such as "1h30m" in ms, s, m, h, d and w, up to ten years`
+
+const (
+	day     = 24 * time.Hour
+	longest = 3650 * day
+)
+
+var (
+	units = map[string]time.Duration{
+		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day,
+	}
+	onePart  = regexp.MustCompile(`(\d+(?:\.\d+)?)(ms|[smhdw]) ?`)
+	allParts = regexp.MustCompile(`^(?:` + onePart.String() + `)+$`)
+)
+
+// Parse reads a JSON value that is a number of ms, or a text such as "1h30m".
+func Parse(value []byte) (_ time.Duration, ok bool) {
+	total := math.NaN()
+	text, _ := canon.String(value)
+	switch {
+	case canon.KindOf(value) == canon.KindNumber:
+		millis, _ := strconv.ParseFloat(string(value), 64) // Out of range it is infinite.
+		total = millis * float64(time.Millisecond)
+	case allParts.MatchString(text):
+		total = 0
+		for _, part := range onePart.FindAllStringSubmatch(text, -1) {
+			count, _ := strconv.ParseFloat(part[1], 64)
+			total += count * float64(units[part[2]])
+		}
+	}
+	if total >= 0 && total <= float64(longest) {
+		return time.Duration(math.Ceil(total)), true
+	}
+	return 0, false
+}
