@@ -72,6 +72,7 @@ type storedRun struct {
 	Error                     plugin.Error
 	Truncated                 []string
 	WakeAt                    time.Time `json:"wake_at"`
+	HeldSince                 time.Time `json:"held_since"`
 }
 
 func (b *bench) decode(got answer, status int) (run storedRun) {

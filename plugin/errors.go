@@ -64,6 +64,9 @@ type Error struct {
 	Problems []Problem `json:"-"` // The places at fault, where they are known.
 	// Crashed is true if the op's process died, and false if the op threw an error or its tier died.
 	Crashed bool `json:"-"`
+	// NotStarted is true if the call failed before the op's function was called: there was no process for it,
+	// or the program's module code threw. The host then keeps a background run, and tries it again.
+	NotStarted bool `json:"-"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -88,7 +91,9 @@ func AsError(err error) *Error {
 		return nil
 	}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: coded.Code, Message: err.Error(), Problems: coded.Problems, Crashed: coded.Crashed}
+		copied := *coded
+		copied.Message = err.Error()
+		return &copied
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -77,4 +78,36 @@ func TestADamagedDatabaseIsNamedWithItsRemedy(t *testing.T) {
 	kept, err := os.ReadFile(path + "-wal.kept")
 	check(t, err)
 	s.expect(string(kept), "the latest writes")
+}
+
+func TestAHostRecoversFromACleanedTemporaryFolder(t *testing.T) {
+	for language, source := range map[string]string{"node": "exports.op = () => 1", "python": "def op(input, ctx): return 1"} {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			s := newScripted(t, language, source).start()
+			for _, pattern := range []string{"/*", "/*/*", "/*/*/tierhost-tier-*", "/*/*/work/*", "/*/*/work/*/build/*", ""} {
+				s.expect(s.call("op", "{}"), `200 {"result":1`)
+				paths, err := filepath.Glob(s.temp + pattern)
+				if err != nil || len(paths) == 0 {
+					t.Fatalf("%s matches nothing: %v", pattern, err)
+				}
+				for _, path := range paths {
+					s.await("the folder to be removed", func() bool { return os.RemoveAll(path) == nil })
+				}
+				// These are more calls than there are workers that had started before.
+				inARow := 0
+				s.await("calls to work again without "+pattern, func() bool {
+					if inARow++; !strings.HasPrefix(s.call("op", "{}"), "200 ") {
+						inARow = 0
+					}
+					return inARow == 20
+				})
+				s.expect(s.admin("GET", "/api/ready"), "200 ")
+			}
+			stop(s.dev)
+			if left := s.scratchFolders(); len(left) > 0 {
+				t.Errorf("it left %q", left)
+			}
+		})
+	}
 }

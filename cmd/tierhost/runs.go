@@ -69,12 +69,17 @@ func (c *cli) signalCommand() *cobra.Command {
 }
 
 func (c *cli) cancelCommand() *cobra.Command {
-	return c.adminCommand(&cobra.Command{
+	command := &cobra.Command{
 		Use:     "cancel ID",
 		Short:   "Stop a background run, and run its undos",
 		Example: "  tierhost runs cancel run_0193...",
 		Args:    cobra.ExactArgs(1),
-	}, func(ctx context.Context, admin *client.Client, args []string) error {
+	}
+	skipUndos := command.Flags().Bool("skip-undos", false, "end a held run without its undos, if its program will never load again")
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, args []string) error {
+		if *skipUndos {
+			return c.confirm(admin.CancelRunWithoutUndos(ctx, args[0]), "The run has stopped, and its undos will not run.\n")
+		}
 		err := admin.CancelRun(ctx, args[0])
 		return c.confirm(err, "The run will start nothing new; a host runs its undos, if it has any.\n")
 	})

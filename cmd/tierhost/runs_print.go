@@ -12,6 +12,10 @@ func describeStatus(run api.RunSummary) string {
 	switch {
 	case run.Problem != "":
 		return fmt.Sprintf("%s (%s)", run.Status, run.Problem)
+	case run.HeldSince != nil && run.Stopping != "":
+		return fmt.Sprintf("%s (to be %s, held since %s)", run.Status, run.Stopping, formatTime(run.HeldSince))
+	case run.HeldSince != nil:
+		return fmt.Sprintf("%s (held since %s)", run.Status, formatTime(run.HeldSince))
 	case run.Stopping != "":
 		return fmt.Sprintf("%s (to be %s)", run.Status, run.Stopping)
 	case run.WakeAt != nil:

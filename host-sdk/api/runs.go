@@ -69,6 +69,8 @@ type RunSummary struct {
 	FinishedAt     *time.Time      `json:"finished_at"`
 	WakeAt         *time.Time      `json:"wake_at"`
 	ChangedAt      *time.Time      `json:"changed_at"`
+	// HeldSince is set while a queued run cannot begin. Error then says why.
+	HeldSince *time.Time `json:"held_since,omitempty"`
 }
 
 // A Run is the full record of a run.

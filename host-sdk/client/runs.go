@@ -45,6 +45,11 @@ func (c *Client) CancelRun(ctx context.Context, id string) error {
 	return c.send(ctx, http.MethodPost, runPath(id)+"/cancel", nil)
 }
 
+// CancelRunWithoutUndos ends a held run whose undos cannot begin. For a run that is not held it is a conflict.
+func (c *Client) CancelRunWithoutUndos(ctx context.Context, id string) error {
+	return c.send(ctx, http.MethodPost, runPath(id)+"/cancel?skip_undos=true", nil)
+}
+
 // SignalRun sends a signal to a durable run.
 func (c *Client) SignalRun(ctx context.Context, id, name string, request api.SignalRequest) error {
 	return c.send(ctx, http.MethodPost, runPath(id)+pathOf("/signals/%s", name), request)

@@ -109,7 +109,9 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 	for {
 		w, err := p.pool.take(ctx, call.Background, host.Waiting)
 		if err != nil {
-			return plugin.Result{}, err
+			failure := plugin.AsError(err)
+			failure.NotStarted = true
+			return plugin.Result{}, failure
 		}
 		value, err := w.run(ctx, call, host, t.config.MemoryMB)
 		p.pool.retire(w)

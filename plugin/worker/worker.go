@@ -44,6 +44,7 @@ type report struct {
 	Problems    []plugin.Problem `json:"problems"`
 	Packages    []plugin.Package `json:"packages"`
 	OutOfMemory bool             `json:"out_of_memory"`
+	NotStarted  bool             `json:"not_started"`
 }
 
 // startWorker calls start to create a process, and waits until it is ready. The
@@ -100,6 +101,7 @@ func (w *worker) awaitReady(ctx context.Context) error {
 
 func (r report) asError() *plugin.Error {
 	err := plugin.ProblemsError(plugin.CodeUpstreamFailed, r.Problems...)
+	err.NotStarted = r.NotStarted
 	if r.Message != "" {
 		err.Message = r.Message
 	}

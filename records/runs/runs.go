@@ -46,6 +46,8 @@ type Run struct {
 	Stalls                       int
 	ChangedAt                    int64
 	Nudged, StopEarly            bool
+	Held                         string
+	HeldSince                    int64
 
 	storedFence int64 // Fence as it was last read or written.
 }
@@ -53,7 +55,7 @@ type Run struct {
 const (
 	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key"
 	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, " +
-		"job_id, fence, stalls, nudged, stop_early, changed_at"
+		"job_id, fence, stalls, nudged, stop_early, changed_at, held, held_since"
 	columns = fixedColumns + ", " + changingColumns
 )
 
@@ -67,7 +69,7 @@ func (r *Run) fields() []any {
 func (r *Run) changingFields() []any {
 	return []any{
 		&r.Status, &r.StopIntent, &r.Error, &r.TierGeneration, &r.StartedAt, &r.FinishedAt, &r.DueAt, &r.Blocked,
-		&r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly, &r.ChangedAt,
+		&r.JobID, &r.Fence, &r.Stalls, &r.Nudged, &r.StopEarly, &r.ChangedAt, &r.Held, &r.HeldSince,
 	}
 }
 

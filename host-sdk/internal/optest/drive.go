@@ -163,7 +163,9 @@ func (s *session) activate(ctx context.Context, _ string, unfinished []*runs.Run
 	if s.activations > maxActivations {
 		return false, fmt.Errorf("its runs were still going on after %d activations; give the op an end for tests", maxActivations)
 	}
-	s.Engine.Activate(ctx, unfinished[next].ID)
+	if result := s.Engine.Activate(ctx, unfinished[next].ID); result.Held {
+		return false, result.Err
+	}
 	return true, nil
 }
 

@@ -19,8 +19,6 @@ import (
 
 const (
 	renewInterval = 500 * time.Millisecond
-	// storeOutcomeTimeout is how long an outcome waits for a database that is down.
-	storeOutcomeTimeout = time.Minute
 	// cancelGrace lets the running steps of a cancelled run finish, so that they get their undos.
 	cancelGrace = 2 * time.Second
 )
@@ -35,6 +33,7 @@ type activation struct {
 	engine     *Engine
 	lease      runs.Lease
 	journal    *journal.Journal // nil unless the run is durable.
+	first      bool             // No earlier activation of the run has begun.
 	loadErr    error            // Why its stored program cannot be used.
 	interrupt  context.CancelCauseFunc
 	cancelOnce sync.Once
@@ -61,6 +60,9 @@ func (e *Engine) Activate(ctx context.Context, id string) Result {
 	defer e.track(a)()
 
 	outcome := a.execute(ctx)
+	if outcome.Kind == lifecycle.NotBegun && e.Guest && a.first {
+		outcome.Kind = lifecycle.Failed
+	}
 	result, err := a.storeOutcome(outcome)
 	if err != nil {
 		// The lease runs out, and the run is recovered as after a crash.
@@ -68,7 +70,11 @@ func (e *Engine) Activate(ctx context.Context, id string) Result {
 		return Result{}
 	}
 	result.Duration = time.Since(start)
-	e.OnResult(result)
+	if result.Held {
+		e.afterHold(&a.Run, result.Err)
+	} else {
+		e.OnResult(result)
+	}
 	return result
 }
 
@@ -105,7 +111,7 @@ func (e *Engine) activationOf(id string) *activation {
 // execute runs the op, and renews the lease meanwhile.
 func (a *activation) execute(ctx context.Context) executor.Outcome {
 	if a.loadErr != nil {
-		return executor.Outcome{Kind: lifecycle.NotLoaded, Err: plugin.AsError(a.loadErr)}
+		return executor.Outcome{Kind: lifecycle.NotBegun, Err: plugin.AsError(a.loadErr)}
 	}
 	renewing, stopRenewing := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
@@ -122,6 +128,7 @@ func (a *activation) storeOutcome(outcome executor.Outcome) (Result, error) {
 	if a.journal != nil {
 		event = a.journal.Close(outcome)
 	}
+	event.First = a.first
 	masker := e.Secrets.Masker()
 	for i, failure := range event.UndoFailures {
 		event.UndoFailures[i] = masker.Text(failure)
@@ -131,8 +138,10 @@ func (a *activation) storeOutcome(outcome executor.Outcome) (Result, error) {
 		if run, err = a.lease.Lock(tx); err != nil {
 			return err
 		}
-		if err := a.Transcript.Save(tx, run.ID, masker); err != nil {
-			return err
+		if event.Kind != lifecycle.NotBegun { // Otherwise each try would add the same lines.
+			if err := a.Transcript.Save(tx, run.ID, masker); err != nil {
+				return err
+			}
 		}
 		run.TierGeneration = cmp.Or(outcome.TierGeneration, run.TierGeneration)
 		next, err := e.transition(tx, run, event)
@@ -153,18 +162,20 @@ func (a *activation) storeOutcome(outcome executor.Outcome) (Result, error) {
 		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Status: run.Status,
 		Err: errcode.Decode(run.Error), Logs: masker.Text(a.Output.String()),
 	}
+	if run.Held != "" {
+		result.Held, result.Err = true, outcome.Err
+	}
 	if run.Status == runs.Completed {
 		result.Result = outcome.Result
 	}
 	return result, nil
 }
 
-// writeThroughOutage retries a transaction while the database is down, as during a restart.
+// writeThroughOutage retries a transaction while the database is down or held by an import, until the host stops.
 func (a *activation) writeThroughOutage(fn func(database.Tx) error) error {
-	deadline := time.Now().Add(storeOutcomeTimeout)
 	for {
 		err := a.engine.write(context.Background(), fn)
-		if !errors.Is(err, database.ErrUnavailable) || time.Now().After(deadline) {
+		if !errors.Is(err, database.ErrUnavailable) {
 			return err
 		}
 		select {

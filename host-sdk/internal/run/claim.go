@@ -23,6 +23,7 @@ import (
 func (e *Engine) claim(ctx context.Context, id string, interrupt context.CancelCauseFunc) (*activation, error) {
 	state := e.Workspace.Last()
 	var a *activation
+	var storedVersion string
 	err := e.write(ctx, func(tx database.Tx) error {
 		run, err := runs.Lock(tx, id)
 		if err != nil || run.Status != runs.Queued || run.Blocked {
@@ -34,13 +35,22 @@ func (e *Engine) claim(ctx context.Context, id string, interrupt context.CancelC
 		if left, err := leaveToOtherHosts(tx, state, run); left || err != nil {
 			return err
 		}
-		resumed := run.StartedAt > 0
+		storedVersion = run.ProgramVersion
+		if err := e.moveToFixedVersion(tx, state, run); err != nil {
+			return err
+		}
+		first := run.StartedAt == 0
 		if err := e.apply(tx, run, lifecycle.Claimed); err != nil {
 			return err
 		}
 		a = e.newActivation(*run, state, interrupt)
-		return a.load(tx, resumed)
+		a.first = first
+		return a.load(tx)
 	})
+	if err == nil && a != nil && a.Run.ProgramVersion != storedVersion {
+		// If this fails, the version only takes up space.
+		_ = e.write(ctx, func(tx database.Tx) error { return programs.RemoveIfUnused(tx, storedVersion) })
+	}
 	switch {
 	case err == nil:
 		return a, nil
@@ -97,7 +107,7 @@ func (e *Engine) logApproval(w *runs.Write) {
 }
 
 // load reads the run's input and program, and if it is resumed what its earlier activations stored.
-func (a *activation) load(tx database.Tx, resumed bool) error {
+func (a *activation) load(tx database.Tx) error {
 	input, err := runs.GetDetail(tx, a.Run.ID, runs.Input)
 	if err != nil {
 		return err
@@ -113,7 +123,7 @@ func (a *activation) load(tx database.Tx, resumed bool) error {
 	if a.loadErr == nil && a.Version.Manifest.Ops[a.Run.Op] == nil {
 		a.loadErr = errors.New("its stored program has no such op")
 	}
-	if !resumed {
+	if a.first {
 		return nil
 	}
 	if err := a.Transcript.Resume(tx, a.Run.ID); err != nil || a.journal == nil {

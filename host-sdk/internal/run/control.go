@@ -34,6 +34,11 @@ func (e *Engine) Cancel(ctx context.Context, id string) error {
 	return err
 }
 
+// CancelWithoutUndos ends a held run at once.
+func (e *Engine) CancelWithoutUndos(ctx context.Context, id string) error {
+	return e.change(ctx, id, func(tx database.Tx, run *runs.Run) error { return e.apply(tx, run, lifecycle.UndosWaived) })
+}
+
 // Signal stores a signal for a durable run, and wakes the run if it waits for that.
 func (e *Engine) Signal(ctx context.Context, id, name string, payload []byte) error {
 	e.History.Flush()

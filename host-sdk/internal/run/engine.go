@@ -56,9 +56,11 @@ type Config struct {
 	History   *history.Recorder
 	Secrets   *secret.Store
 	Log       hclog.Logger
+	// Guest says that someone waits for each run, so one that cannot begin at all fails instead of being held.
+	Guest bool
 	// Now times sleeps, backoffs and keys. Leases use the database's clock.
 	Now func() time.Time
-	// OnResult is told of each call before its caller is, and of each activation once its outcome is stored.
+	// OnResult is told of each call before its caller is, and of each activation that began once its outcome is stored.
 	OnResult func(Result)
 }
 
@@ -76,6 +78,7 @@ type Engine struct {
 	working  sync.WaitGroup         // Counts calls of Activate.
 
 	sweeper sweeper
+	holds   holds
 }
 
 // New returns an engine. It starts no goroutine.
@@ -85,6 +88,7 @@ func New(c Config) *Engine {
 	e.calls, e.abortCalls = context.WithCancel(context.Background())
 	e.activations, e.abortActivations = context.WithCancel(context.Background())
 	e.sweeper.mayPrune.Store(true)
+	e.holds.loggedAt = map[string]time.Time{}
 	return e
 }
 
@@ -99,6 +103,7 @@ type Result struct {
 	Logs           string
 	Duration       time.Duration
 	TierGeneration int
+	Held           bool // The run could not begin, and Err says why.
 }
 
 // FindOp returns an op if a member may run it. Sync calls and background runs share these checks.

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
@@ -27,6 +28,7 @@ type sweeper struct {
 	audited              bool
 	prunedAt, requeuedAt time.Time
 	keepRuns             int
+	filledFor            *app.Manifest // The last one whose concurrency limits were applied to blocked runs.
 }
 
 // DatabaseRecovered tells the engine that an outage has ended.
@@ -80,8 +82,11 @@ func (e *Engine) sweepTasks(due runs.DueTimes) []sweepTask {
 	until := func(millis int64, now time.Time) time.Duration { return time.UnixMilli(millis).Sub(now) }
 	afterInterval := func(last time.Time) time.Duration { return slowSweepInterval - time.Since(last) }
 	leasesRenewedBy := s.recoveredAt.Load() + e.leaseDuration().Milliseconds()
-	keepRuns := e.Workspace.Last().Settings.Host.KeepRuns
+	state := e.Workspace.Last()
+	keepRuns := state.Settings.Host.KeepRuns
 	return []sweepTask{
+		{state.Manifest != s.filledFor, 0, slowSweepInterval, e.fillSlots},
+		{e.holds.mayBeOver.Load(), 0, slowSweepInterval, e.retryHeld},
 		{due.Waiting > 0, until(due.Waiting, e.Now()), overdueRetry, e.WakeDueRuns},
 		{due.Running > 0, until(max(due.Running, leasesRenewedBy), dbNow), overdueRetry, e.recoverAbandoned},
 		{due.Queued > 0, max(until(due.Queued, dbNow), afterInterval(s.requeuedAt)), slowSweepInterval, e.requeueStranded},
@@ -96,7 +101,7 @@ func (e *Engine) WakeDueRuns(ctx context.Context) error {
 		func(tx database.Tx, run *runs.Run) error { return e.apply(tx, run, lifecycle.Due) })
 }
 
-// requeueStranded replaces the jobs that a host took and then died with.
+// requeueStranded gives a job to the held runs that are due, and replaces the jobs that a host took and then died with.
 func (e *Engine) requeueStranded(ctx context.Context) error {
 	e.sweeper.requeuedAt = time.Now()
 	return e.inBatches(ctx,
@@ -114,21 +119,26 @@ func (e *Engine) inBatches(
 			if batch, err = lock(tx); err != nil {
 				return err
 			}
-			for _, run := range batch {
-				setAside, err := e.setAsideIfInconsistent(tx, run)
-				if err == nil && !setAside {
-					err = change(tx, run)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			return nil
+			return e.changeEach(tx, batch, change)
 		})
 		if err != nil || len(batch) < sweepBatch {
 			return err
 		}
 	}
+}
+
+// changeEach changes runs that the transaction has locked, except that it sets inconsistent ones aside.
+func (e *Engine) changeEach(tx database.Tx, locked []*runs.Run, change func(database.Tx, *runs.Run) error) error {
+	for _, run := range locked {
+		setAside, err := e.setAsideIfInconsistent(tx, run)
+		if err == nil && !setAside {
+			err = change(tx, run)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // recoverAbandoned takes over the runs whose lease has run out. Each has its own transaction,

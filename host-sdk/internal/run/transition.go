@@ -75,11 +75,13 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 			return err
 		}
 	}
-	switch run.Status {
-	case before.Status:
-	case runs.Running:
+	switch {
+	case run.Status == before.Status:
+	case run.Status == runs.Running:
 		run.DueAt = e.leaseEnd(tx)
-	case runs.Queued:
+	case run.Status == runs.Queued && run.Held != "":
+		run.JobID, run.DueAt = 0, tx.Now()+e.holdDelay(run) // The sweep then gives it a job.
+	case run.Status == runs.Queued:
 		if err := e.enqueue(tx, run); err != nil {
 			return err
 		}
@@ -91,7 +93,8 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 	if run.SlotKey == "" || before.Blocked {
 		return nil
 	}
-	return e.unblockNext(tx, run)
+	_, err := e.fillSlot(tx, runs.Slot{Op: run.Op, Key: run.SlotKey}, 1)
+	return err
 }
 
 func putUncoveredInReview(tx database.Tx, runID string) error {
@@ -105,18 +108,6 @@ func putUncoveredInReview(tx database.Tx, runID string) error {
 		}
 	}
 	return nil
-}
-
-// unblockNext passes a finished run's place in its concurrency slot to the run that has waited longest.
-func (e *Engine) unblockNext(tx database.Tx, finished *runs.Run) error {
-	next, err := runs.LockNextBlocked(tx, finished.Op, finished.SlotKey)
-	if next == nil || err != nil {
-		return err
-	}
-	if setAside, err := e.setAsideIfInconsistent(tx, next); setAside || err != nil {
-		return err
-	}
-	return e.requeue(tx, next)
 }
 
 // enqueue gives a queued run a job. The caller stores the run.

@@ -111,7 +111,7 @@ func (a *App) assemble() {
 	a.Engine = run.New(run.Config{
 		DB: a.db, Workspace: c.Workspace, Queue: a.queue, History: recorder, Secrets: secretStore,
 		Executor: &executor.Executor{Tiers: c.Tiers, Broker: calls, Secrets: secretStore, Debugger: c.Debugger},
-		Log:      c.Log, Now: now, OnResult: a.observe,
+		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest,
 	})
 	calls.Register(capability.Handlers(capability.Config{
 		DB: a.db, Engine: a.Engine, Secrets: secretStore, EmbedderCalls: c.EmbedderCalls, Network: c.Network,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 )
 
@@ -38,14 +39,18 @@ func (a *App) Start() {
 func (a *App) followChanges(ctx context.Context) {
 	for {
 		files, tiers := a.config.Workspace.Changes.Next(), a.config.Tiers.Changes.Next()
+		reloaded := a.config.Tiers.Reloaded.Next()
 		a.Engine.SettingsChanged()
 		if !a.server.config.Guest {
 			a.applySettings()
+			a.Engine.RetryHeld()
+			a.runsChanged.Notify()
 		}
 		a.anyChanged.Notify()
 		select {
 		case <-files:
 		case <-tiers:
+		case <-reloaded:
 		case <-ctx.Done():
 			return
 		}
@@ -55,7 +60,11 @@ func (a *App) followChanges(ctx context.Context) {
 // applySettings sizes the queue, and lists the secrets that are not set, once for each version of the manifest.
 func (a *App) applySettings() {
 	state := a.config.Workspace.Last()
-	a.queue.SetConcurrency(state.Settings.Host.MaxConcurrentRuns)
+	concurrency := state.Settings.Host.MaxConcurrentRuns
+	if a.db.Shared() && a.config.Tiers.Status(state.Manifest.Language).State == tier.StateFailed {
+		concurrency = 1 // Other hosts get the runs. If there are none, each run still learns why it is held.
+	}
+	a.queue.SetConcurrency(concurrency)
 	if state.Manifest == a.checkedManifest {
 		return
 	}

@@ -38,7 +38,7 @@ func (s *Service) Launch(ctx context.Context, request api.StartRequest) (run.Res
 	}
 	result := run.Result{ID: id, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued}
 	// A run that fails is queued again for its undos, so it may need several activations.
-	for s.config.Guest && result.Status == runs.Queued && ctx.Err() == nil {
+	for s.config.Guest && result.Status == runs.Queued && !result.Held && ctx.Err() == nil {
 		next := s.config.Engine.Activate(ctx, id)
 		if next.ID == "" {
 			break
@@ -88,6 +88,11 @@ func (s *Service) Run(id string) (api.Run, error) {
 // CancelRun tells a background run to stop and run its undos.
 func (s *Service) CancelRun(ctx context.Context, id string) error {
 	return errcode.Add(s.config.Engine.Cancel(ctx, id))
+}
+
+// CancelRunWithoutUndos ends a held run whose undos cannot begin.
+func (s *Service) CancelRunWithoutUndos(ctx context.Context, id string) error {
+	return errcode.Add(s.config.Engine.CancelWithoutUndos(ctx, id))
 }
 
 // SignalRun sends a signal to a durable run.

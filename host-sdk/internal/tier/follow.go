@@ -44,6 +44,10 @@ func (r *Registry) warm(ctx context.Context) *watch.Set {
 	if source, ok := r.sourceFor(tier); ok {
 		lease.program, _ = programs.acquire(ctx, source, false) // A failed load logs its own error.
 	}
+	if lease.program != nil && lease.program != r.warmed {
+		r.warmed = lease.program
+		r.Reloaded.Notify()
+	}
 	source, _ := r.sourceFor(tier) // The app may have changed during the load.
 	programs.sweep(source)
 	return programs.packagesOf(source)

@@ -48,6 +48,7 @@ type generation struct {
 	output              *output
 	info                plugin.Info
 	runtimeFiles        *watch.Set
+	scratchFiles        *watch.Set // Its binary and its folder, without which it can start no worker.
 	programs            programs
 	startedAt           time.Time
 
@@ -85,12 +86,19 @@ func (g *generation) start(ctx context.Context) error {
 }
 
 func (g *generation) launchAndProbe(ctx context.Context) (err error) {
+	if err := g.registry.scratch.Restore(); err != nil {
+		return err
+	}
 	if err := g.copyBinary(); err != nil {
 		return err
 	}
 	scratchDir := filepath.Join(g.dir, "work")
 	if err := os.Mkdir(scratchDir, 0o700); err != nil {
 		return err
+	}
+	g.scratchFiles = watch.NewSet(time.Now())
+	for _, path := range []string{g.binary, scratchDir} {
+		g.scratchFiles.AddIdentity(path, watch.StampOf(path))
 	}
 	g.process, g.output, err = launch(ctx, g.binary, scratchDir, g.registry.scratch.SocketDir, g.log)
 	if err != nil {

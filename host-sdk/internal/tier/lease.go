@@ -109,6 +109,9 @@ func (l *Lease) Run(ctx context.Context, call plugin.Call, host plugin.Host) ([]
 	result, err := g.process.Run(ctx, call, host)
 	if err == nil {
 		g.served.Store(true)
+	} else if failure := plugin.AsError(err); failure.NotStarted && failure.Code == plugin.CodeUnavailable && ctx.Err() == nil {
+		l.program.broken.Store(true)
+		l.supervisor.wake() // The whole generation may have lost its files, with no event to say so.
 	}
 	return result.Value, l.explain(err)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -44,6 +45,8 @@ type program struct {
 	id    string
 	key   sourceKey
 	users int
+	// broken is set once it has failed to start a worker. Its files in the scratch folder may have been deleted.
+	broken atomic.Bool
 
 	loaded   chan struct{} // Closed once the fields below are set.
 	err      error
@@ -92,7 +95,7 @@ func (ps *programs) acquire(ctx context.Context, source Source, retry bool) (*pr
 			ps.release(p)
 			return nil, context.Cause(ctx)
 		}
-		outdated := !checked && (retry && p.failedTransiently() || p.packages.Changed())
+		outdated := !checked && (retry && (p.failedTransiently() || p.broken.Load()) || p.packages.Changed())
 		if !outdated {
 			break
 		}

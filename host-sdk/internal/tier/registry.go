@@ -29,6 +29,8 @@ var ErrClosed = plugin.Errorf(plugin.CodeUnavailable, "the host is shutting down
 type Registry struct {
 	// Changes is notified when the result of [Registry.Statuses] changes, whether or not Follow is running.
 	Changes notify.Signal
+	// Reloaded is notified when Follow has loaded the app's program anew, as it does when the packages change.
+	Reloaded notify.Signal
 
 	location app.Location
 	state    func() *app.State
@@ -43,6 +45,7 @@ type Registry struct {
 
 	sweepTimer     *time.Timer // Wakes Follow after a program was loaded or became unused.
 	sweepScheduled atomic.Bool
+	warmed         *program // What Follow last loaded.
 
 	mu          sync.Mutex
 	supervisors map[string]*supervisor

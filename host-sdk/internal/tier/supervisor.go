@@ -56,13 +56,14 @@ func (s *supervisor) run(ctx context.Context) {
 		appChanged := s.registry.state().NextChange()
 		var exited, started <-chan struct{}
 		var timeout <-chan time.Time
+		var scratchFiles *watch.Set
 
 		s.mu.Lock()
 		if next := s.reconcile(ctx); !next.IsZero() {
 			timeout = time.After(time.Until(next))
 		}
 		if s.current != nil {
-			exited = s.current.process.Exited()
+			exited, scratchFiles = s.current.process.Exited(), s.current.scratchFiles
 		}
 		if s.attempt != nil {
 			started = s.attempt.done
@@ -75,7 +76,7 @@ func (s *supervisor) run(ctx context.Context) {
 			announced = status
 			s.registry.Changes.Notify()
 		}
-		files.Watch(candidates, runtimeFiles)
+		files.Watch(candidates, runtimeFiles, scratchFiles)
 		select {
 		case <-appChanged:
 		case <-files.C:
@@ -104,6 +105,12 @@ func (s *supervisor) wake() {
 func (s *supervisor) reconcile(ctx context.Context) time.Time {
 	if s.current != nil && s.current.exited() {
 		s.handleCrash()
+	}
+	if s.current != nil && s.current.scratchFiles.Changed() {
+		s.handleDeletedScratch()
+	}
+	if s.lastGood != nil && s.current == nil && watch.StampOf(s.lastGood.verifiedCopy).Empty() {
+		s.lastGood = nil // The installed binary is started instead.
 	}
 	if s.attempt != nil && isClosed(s.attempt.done) {
 		s.finishAttempt()

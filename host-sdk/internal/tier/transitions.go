@@ -118,6 +118,13 @@ func (s *supervisor) handleCrash() {
 	}
 }
 
+// handleDeletedScratch replaces a generation whose temporary files are gone. Calls wait for the next one.
+func (s *supervisor) handleDeletedScratch() {
+	s.registry.log.Warn("the tier's temporary files were deleted, so it is started again", "tier", s.name, "folder", s.current.dir)
+	s.retire()
+	s.retryAt = time.Now().Add(stableDelay) // Whatever deletes them may not have finished.
+}
+
 // handleMissing stops a tier whose binary cannot be found.
 func (s *supervisor) handleMissing(want *spec) {
 	s.stop()

@@ -30,6 +30,10 @@ func (f *fake) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 		fallthrough
 	case call.Kind == plugin.KindProbe && f.mode != "wrong":
 		return plugin.Result{Value: call.Input}, nil
+	case f.mode == "scarce":
+		host.Waiting(true) // No worker ever comes.
+		<-ctx.Done()
+		return plugin.Result{}, ctx.Err()
 	case call.Op == "crash":
 		_, _ = host.Call(ctx, "call", []byte(`{"name":"meet"}`))
 		plugin.Logger().Info("first words\n" + `{"@message":1}` + "\n" + strings.Repeat("noise\n", 100_000))

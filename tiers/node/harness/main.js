@@ -20,6 +20,9 @@ const REHEARSAL = `(async function (exports) {
 
 class NotExported extends Error {}
 
+/** Whether the program's module code is running, so that no op has started yet. */
+let evaluating = false;
+
 /**
  * @param {Call} call
  * @param {() => Promise<{exports: any}>} evaluate
@@ -28,7 +31,9 @@ class NotExported extends Error {}
  */
 async function run(call, evaluate, exchange) {
   if (call.kind === "probe") return encode(call.input, "the input");
+  evaluating = true;
   const ops = (await evaluate()).exports;
+  evaluating = false;
   /** @param {string} name */
   const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
   if (call.kind === "exports") return stringify(call.input.filter((/** @type {string} */ name) => !exported(name)));
@@ -79,7 +84,8 @@ async function main() {
       const message = `server/${settings.entry} exports no function named ${thrown.message}; ${fix}`;
       return finish("error", stringify({ message }));
     }
-    return finish("error", stringify(thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown)));
+    const report = thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown);
+    return finish("error", stringify({ ...report, not_started: evaluating }));
   }
 
   try {

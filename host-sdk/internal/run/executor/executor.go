@@ -84,23 +84,25 @@ func (x *Executor) Execute(ctx context.Context, e Execution) Outcome {
 	if failure.Code == plugin.CodeUpstreamFailed && p.sawOutage.Load() {
 		failure = plugin.Errorf(plugin.CodeUnavailable, "%s", failure.Message) // The op probably failed because of that.
 	}
-	return Outcome{Kind: classify(ctx, failure, p.tierGeneration > 0), Err: failure, TierGeneration: p.tierGeneration}
+	return Outcome{Kind: classify(ctx, failure, p.mayHaveBegun(failure)), Err: failure, TierGeneration: p.tierGeneration}
 }
 
 // classify is the one place where a failure's code and flags become the kind of an outcome.
-func classify(ctx context.Context, failure *plugin.Error, loaded bool) lifecycle.Kind {
+func classify(ctx context.Context, failure *plugin.Error, begun bool) lifecycle.Kind {
 	interruption, interrupted := errors.AsType[Interruption](context.Cause(ctx))
 	switch {
+	case !begun && interruption.Kind == lifecycle.HostStopped:
+		return lifecycle.NotBegun
 	case interrupted && plugin.AsError(interruption).Code == failure.Code:
 		return interruption.Kind // With another code, the op had failed by itself before the interruption took effect.
+	case !begun:
+		return lifecycle.NotBegun
 	case failure.Code == plugin.CodeUnavailable:
 		return lifecycle.Unavailable
 	case failure.Code == plugin.CodeDeadlineExceeded:
 		return lifecycle.TimedOut
 	case failure.Crashed:
 		return lifecycle.Crashed
-	case !loaded:
-		return lifecycle.NotLoaded
 	}
 	return lifecycle.Failed
 }

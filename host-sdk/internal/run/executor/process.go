@@ -33,8 +33,11 @@ type process struct {
 
 	sawOutage atomic.Bool // Whether a host call has found the database unavailable.
 
-	mu    sync.Mutex
-	timer *time.Timer
+	calledHost atomic.Bool
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	waiting bool // For a tier, a program or a worker.
 }
 
 var _ plugin.Streamer = (*process)(nil)
@@ -77,6 +80,7 @@ func (p *process) Stream(ctx context.Context, name string, args []byte, send fun
 	if name == debugInputCall && p.debugger != nil {
 		return p.debugger.readLine(ctx)
 	}
+	p.calledHost.Store(true)
 	if p.Guard != nil {
 		ctx = database.WithGuard(ctx, p.Guard)
 	}
@@ -109,7 +113,7 @@ func (p *process) Waiting(waiting bool) {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
-	if waiting {
+	if p.waiting = waiting; waiting {
 		p.timer = time.AfterFunc(time.Until(p.readyBy), func() { p.cancel(errNoProcess) })
 		return
 	}
@@ -123,4 +127,13 @@ func (p *process) stopTimer() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.timer.Stop()
+}
+
+// mayHaveBegun reports whether the op's function may have been called before a failure.
+// An op reaches nothing outside its process except through host calls, so without one it is safe to run again.
+func (p *process) mayHaveBegun(failure *plugin.Error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	gaveUpWaiting := p.waiting && failure.Code == plugin.CodeUnavailable
+	return p.calledHost.Load() || p.tierGeneration > 0 && !failure.NotStarted && !gaveUpWaiting
 }

@@ -40,6 +40,14 @@ func summarize(run *runs.Run) api.RunSummary {
 	if !run.Status.Finished() {
 		s.Stopping = api.Status(run.StopIntent)
 	}
+	if reason := errcode.Decode(run.Held); reason != nil && run.Status == runs.Queued {
+		s.HeldSince = timeOf(run.HeldSince)
+		if run.StopIntent != "" && s.Error != nil {
+			s.Error.Message += "\nits undos cannot begin: " + reason.Message
+		} else {
+			s.Error = reason
+		}
+	}
 	if run.Status == runs.Waiting {
 		s.WakeAt = timeOf(run.DueAt)
 	}

@@ -131,9 +131,9 @@ func (j *Journal) Close(process executor.Outcome) lifecycle.Event {
 	}
 	event := lifecycle.Event{
 		Kind: process.Kind, Err: process.Err, WakeAt: j.nextWake, UndoFailures: j.undoFailures(),
-		HasJournal: len(j.entries) > 0, Progressed: j.progressed,
-		Undoing: j.Run.StopIntent != "" || j.undoing.Load(),
-		InStep:  len(j.running) > 0, InUndo: j.runningUndo() != nil,
+		Progressed: j.progressed,
+		Undoing:    j.Run.StopIntent != "" || j.undoing.Load(),
+		InStep:     len(j.running) > 0, InUndo: j.runningUndo() != nil,
 	}
 	if j.ending != "" {
 		event.Kind, event.Err = j.ending, j.failure

@@ -20,8 +20,8 @@ const (
 	TimedOut    Kind = "timed out"    // The op passed its time limit.
 	Killed      Kind = "killed"       // The host ended the process because the run was cancelled.
 	Crashed     Kind = "crashed"      // The process died.
-	NotLoaded   Kind = "not loaded"   // The program could not be loaded.
-	Unavailable Kind = "unavailable"  // The tier or the database failed.
+	NotBegun    Kind = "not begun"    // The op was never called: its tier is down, its program does not load, or no process was free.
+	Unavailable Kind = "unavailable"  // The tier or the database failed while the op ran.
 	HostStopped Kind = "host stopped" // The host shut down, or died and lost its lease.
 	Suspended   Kind = "suspended"    // A durable op has to wait.
 	Undone      Kind = "undone"       // A durable op has been through all its undos.
@@ -34,6 +34,7 @@ const (
 	Signalled         Kind = "signalled"          // A signal was stored for it.
 	ApprovalAnswered  Kind = "approval answered"  // A person approved or denied one of its requests.
 	CancelRequested   Kind = "cancel requested"   // Someone asked it to stop.
+	UndosWaived       Kind = "undos waived"       // Someone asked it to stop without its undos.
 	Resolved          Kind = "resolved"           // A person settled a write, so that its step can continue.
 	Acknowledged      Kind = "acknowledged"       // A person has seen the writes that no undo covers.
 	FoundInconsistent Kind = "found inconsistent" // Its stored row breaks an invariant.
@@ -57,13 +58,13 @@ func FinalStatus(outcome Kind) runs.Status {
 
 // An Event is something that has happened to a run.
 type Event struct {
-	Kind Kind
-	Err  *plugin.Error // Why an activation ended without a result.
+	Kind  Kind
+	Err   *plugin.Error // Why an activation ended without a result.
+	First bool          // No earlier activation of the run has begun.
 
 	// The remaining fields describe an activation of a durable run.
 	WakeAt       int64    // For Suspended. 0 means that only a signal or a person can wake the run.
 	UndoFailures []string // A line for each undo that has failed permanently.
-	HasJournal   bool     // The run has journal entries, so its program has loaded before.
 	Progressed   bool     // A step, sleep or wait finished, or an attempt failed.
 	Undoing      bool     // The activation knew that the run was stopping.
 	InStep       bool     // A step or an undo was running when the process ended.

@@ -85,6 +85,8 @@ func (m *machine) handle(event Event) error {
 		}
 	case CancelRequested:
 		return m.cancel()
+	case UndosWaived:
+		return m.cancelWithoutUndos()
 	case Resolved, Acknowledged:
 		if m.Status != runs.NeedsReview || event.Kind == Acknowledged && !m.stopping() {
 			return m.impossible(event)
@@ -102,6 +104,11 @@ func (m *machine) handle(event Event) error {
 }
 
 func (m *machine) endActivation(event Event) {
+	if event.Kind == NotBegun {
+		m.hold(event)
+		return
+	}
+	m.Held, m.HeldSince = "", 0
 	switch {
 	case event.Kind == HostStopped && m.stopping():
 		m.undoOrFinish()
@@ -115,6 +122,19 @@ func (m *machine) endActivation(event Event) {
 	default:
 		m.end(event)
 	}
+}
+
+// hold puts a run back in the queue, as it was before it was claimed. Nothing of that counts against it.
+func (m *machine) hold(event Event) {
+	if event.First {
+		m.StartedAt = 0
+	}
+	if m.stopping() && !m.facts.HasUndos {
+		m.finish() // It was cancelled meanwhile, and needs no process for that.
+		return
+	}
+	m.enter(runs.Queued)
+	m.Held, m.HeldSince = errcode.Encode(event.Err), cmp.Or(m.HeldSince, m.now)
 }
 
 // end completes a run, or starts to stop it.
@@ -152,8 +172,6 @@ func (m *machine) endDurableActivation(event Event) {
 		m.retry(event.Err, unavailableDelay) // This is not the run's fault, so it is not counted.
 	case event.Undoing, event.Kind == Crashed:
 		m.stall(event)
-	case event.Kind == NotLoaded && event.HasJournal:
-		m.stall(event) // The program has loaded before, so its packages are probably missing only briefly.
 	default:
 		m.end(event)
 	}
@@ -219,6 +237,20 @@ func (m *machine) cancel() error {
 	default:
 		m.stop(runs.Cancelled, "")
 	}
+	return nil
+}
+
+// cancelWithoutUndos is the way out for a held run whose program will never load again.
+func (m *machine) cancelWithoutUndos() error {
+	if m.Status != runs.Queued || m.Held == "" {
+		return conflict("run %s is %s, and only a held run can skip its undos; "+
+			"cancel it in the usual way, or ask again once it is held", m.ID, m.Status)
+	}
+	m.StopIntent = cmp.Or(m.StopIntent, runs.Cancelled)
+	if m.facts.HasUndos {
+		m.appendToError([]string{"its undos were skipped on request"})
+	}
+	m.finish()
 	return nil
 }
 
@@ -294,6 +326,9 @@ func (m *machine) appendToError(lines []string) {
 
 func (m *machine) enter(status runs.Status) {
 	m.Status, m.DueAt, m.Blocked = status, 0, false
+	if status != runs.Queued && status != runs.Running {
+		m.Held, m.HeldSince = "", 0
+	}
 	if status.Finished() {
 		m.FinishedAt = m.now
 	}

@@ -14,8 +14,8 @@ import (
 const now = 1000
 
 var (
-	outcomes = []Kind{Returned, Failed, TimedOut, Killed, Crashed, NotLoaded, Unavailable, HostStopped, Suspended, Undone}
-	others   = []Kind{Claimed, Due, Signalled, ApprovalAnswered, CancelRequested, Resolved, Acknowledged, FoundInconsistent}
+	outcomes = []Kind{Returned, Failed, TimedOut, Killed, Crashed, NotBegun, Unavailable, HostStopped, Suspended, Undone}
+	others   = []Kind{Claimed, Due, Signalled, ApprovalAnswered, CancelRequested, UndosWaived, Resolved, Acknowledged, FoundInconsistent}
 )
 
 // A situation is a run, and what is known about it when an event comes.
@@ -35,7 +35,7 @@ func hasUndos(s *situation)  { s.facts.HasUndos = true }
 func signalled(s *situation) { s.facts.AwaitedSignal = true }
 func inReview(s *situation)  { s.facts.InReview = []string{"a write is in doubt"} }
 func uncovered(s *situation) { s.facts.Uncovered = []string{"a write has no undo"} }
-func resumed(s *situation)   { s.event.HasJournal = true }
+func held(s *situation)      { s.run.Held, s.run.HeldSince = "{}", 5 }
 func inStep(s *situation)    { s.event.InStep = true }
 func inUndo(s *situation)    { s.event.InStep, s.event.InUndo = true, true }
 func progress(s *situation)  { s.event.Progressed = true }
@@ -94,6 +94,7 @@ func describe(t *testing.T, s situation) (summary, message string) {
 		{next.Stalls != s.run.Stalls, fmt.Sprint("stalls ", next.Stalls)},
 		{next.Nudged && !s.run.Nudged, "nudged"},
 		{next.StopEarly, "stop early"},
+		{next.Held != "", "held"},
 		{next.ReviewUncovered, "review uncovered"},
 		{next.FailRunningUndo, "fail undo"},
 	} {
@@ -129,6 +130,14 @@ func TestEveryStateAndEvent(t *testing.T) {
 		{"queued with undos", runs.Queued, []option{hasUndos}, idle(results{
 			Claimed: "running, fence 1", ApprovalAnswered: "queued, nudged", CancelRequested: "queued, to be cancelled",
 		})},
+		{"held", runs.Queued, []option{held}, idle(results{
+			Claimed: "running, fence 1, held", ApprovalAnswered: "queued, nudged, held",
+			CancelRequested: "cancelled", UndosWaived: "cancelled",
+		})},
+		{"held with undos", runs.Queued, []option{held, hasUndos}, idle(results{
+			Claimed: "running, fence 1, held", ApprovalAnswered: "queued, nudged, held",
+			CancelRequested: "queued, to be cancelled, held", UndosWaived: "cancelled",
+		})},
 		{"queued for its undos", runs.Queued, []option{failing, hasUndos}, idle(results{
 			Claimed: "running, fence 1", ApprovalAnswered: "queued, nudged", CancelRequested: "unchanged",
 		})},
@@ -158,40 +167,40 @@ func TestEveryStateAndEvent(t *testing.T) {
 		}},
 		{"running, plain", runs.Running, []option{plain}, results{
 			Returned: "completed", Failed: "failed", TimedOut: "timed_out", Killed: "failed", Crashed: "failed",
-			NotLoaded: "failed", Unavailable: "failed", HostStopped: "interrupted", Suspended: "failed", Undone: "failed",
+			NotBegun: "queued, held", Unavailable: "failed", HostStopped: "interrupted", Suspended: "failed", Undone: "failed",
 			ApprovalAnswered: "running, nudged", CancelRequested: "running, to be cancelled", FoundInconsistent: "unchanged",
 		}},
 		{"running, plain, cancelled", runs.Running, []option{plain, cancelled}, results{
 			Returned: "cancelled", Failed: "cancelled", TimedOut: "cancelled", Killed: "cancelled", Crashed: "cancelled",
-			NotLoaded: "cancelled", Unavailable: "cancelled", HostStopped: "cancelled", Suspended: "cancelled", Undone: "cancelled",
+			NotBegun: "cancelled", Unavailable: "cancelled", HostStopped: "cancelled", Suspended: "cancelled", Undone: "cancelled",
 			ApprovalAnswered: "running, nudged", CancelRequested: "unchanged", FoundInconsistent: "unchanged",
 		}},
 		{"running", runs.Running, nil, idle(results{
 			Returned: "completed", Failed: "failed", TimedOut: "timed_out, stop early", Killed: "failed, stop early",
-			Crashed: "waiting, 200 ms, stalls 1", NotLoaded: "failed", Unavailable: "waiting, 1000 ms",
+			Crashed: "waiting, 200 ms, stalls 1", NotBegun: "queued, held", Unavailable: "waiting, 1000 ms",
 			HostStopped: "queued", Suspended: "waiting", Undone: "failed",
 			ApprovalAnswered: "running, nudged", CancelRequested: "running, to be cancelled",
 		})},
-		{"running in a step, with undos", runs.Running, []option{hasUndos, resumed, inStep}, idle(results{
+		{"running in a step, with undos", runs.Running, []option{hasUndos, inStep}, idle(results{
 			Returned: "completed", Failed: "queued, to be failed", TimedOut: "queued, to be timed_out", Killed: "queued, to be failed",
-			Crashed: "waiting, 200 ms, stalls 1", NotLoaded: "waiting, 200 ms, stalls 1", Unavailable: "waiting, 1000 ms",
+			Crashed: "waiting, 200 ms, stalls 1", NotBegun: "queued, held", Unavailable: "waiting, 1000 ms",
 			HostStopped: "queued", Suspended: "waiting", Undone: "queued, to be failed",
 			ApprovalAnswered: "running, nudged", CancelRequested: "running, to be cancelled",
 		})},
 		{"running, with a write in review", runs.Running, []option{inReview, inStep}, idle(results{
 			Returned: "needs_review", Failed: "needs_review", TimedOut: "needs_review", Killed: "needs_review",
-			Crashed: "needs_review", NotLoaded: "needs_review", Unavailable: "needs_review",
+			Crashed: "needs_review", NotBegun: "queued, held", Unavailable: "needs_review",
 			HostStopped: "queued", Suspended: "needs_review", Undone: "needs_review",
 			ApprovalAnswered: "running, nudged", CancelRequested: "running, to be cancelled",
 		})},
 		{"running, cancelled meanwhile", runs.Running, []option{cancelled, hasUndos, inReview}, idle(results{
 			Returned: "queued", Failed: "queued", TimedOut: "queued, stop early", Killed: "queued, stop early",
-			Crashed: "queued", NotLoaded: "queued", Unavailable: "queued", HostStopped: "queued", Suspended: "queued", Undone: "queued",
+			Crashed: "queued", NotBegun: "queued, held", Unavailable: "queued", HostStopped: "queued", Suspended: "queued", Undone: "queued",
 			ApprovalAnswered: "running, nudged", CancelRequested: "unchanged",
 		})},
 		{"running its undos", runs.Running, []option{undoing, signalled}, idle(results{
 			Returned: "waiting, 200 ms, stalls 1", Failed: "waiting, 200 ms, stalls 1", TimedOut: "waiting, 200 ms, stalls 1",
-			Killed: "waiting, 200 ms, stalls 1", Crashed: "waiting, 200 ms, stalls 1", NotLoaded: "waiting, 200 ms, stalls 1",
+			Killed: "waiting, 200 ms, stalls 1", Crashed: "waiting, 200 ms, stalls 1", NotBegun: "queued, held",
 			Unavailable: "waiting, 1000 ms", HostStopped: "queued", Suspended: "waiting", Undone: "failed",
 			ApprovalAnswered: "running, nudged", CancelRequested: "unchanged",
 		})},
@@ -230,6 +239,8 @@ func TestTheDetailsOfAnActivation(t *testing.T) {
 		"its signal came while it ran":     {Suspended, []option{signalled}, "queued", ""},
 		"its approval came while it ran":   {Suspended, []option{nudged}, "queued", ""},
 		"an outage shows as the reason":    {Unavailable, []option{lastStall}, "waiting, 1000 ms", "why"},
+		"a held run that begins is free":   {Unavailable, []option{held}, "waiting, 1000 ms", "why"},
+		"being held is not a stall":        {NotBegun, []option{lastStall, undoing}, "queued, held", "first"},
 		"progress restarts the count":      {Crashed, []option{lastStall, progress}, "waiting, 200 ms, stalls 1", "why"},
 		"it keeps crashing in a step":      {Crashed, []option{lastStall, inStep}, "failed, stalls 0", "6 activations in a row got no further; the last: why"},
 		"it keeps crashing outside steps":  {Crashed, []option{lastStall, hasUndos}, "queued, to be failed, stalls 0, stop early", "6 activations in a row got no further; the last: why"},

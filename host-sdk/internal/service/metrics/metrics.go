@@ -66,6 +66,7 @@ func (m *Metrics) Gatherer(calls *run.Engine, tiers *tier.Registry) prometheus.G
 var (
 	runningDesc    = prometheus.NewDesc("tierhost_calls_running", "Calls that are running.", nil, nil)
 	queuedDesc     = prometheus.NewDesc("tierhost_calls_queued", "Calls that wait for their turn.", nil, nil)
+	heldDesc       = prometheus.NewDesc("tierhost_runs_held", "Background runs that cannot begin.", nil, nil)
 	readyDesc      = prometheus.NewDesc("tierhost_tier_ready", "1 if the tier takes calls.", []string{"tier"}, nil)
 	generationDesc = prometheus.NewDesc("tierhost_tier_generation",
 		"Generations of the tier that have served.", []string{"tier"}, nil)
@@ -78,7 +79,7 @@ type gauges struct {
 }
 
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, readyDesc, generationDesc} {
+	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, heldDesc, readyDesc, generationDesc} {
 		descs <- desc
 	}
 }
@@ -90,6 +91,9 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 	running, queued := g.calls.Load()
 	gauge(runningDesc, running)
 	gauge(queuedDesc, queued)
+	if held, err := g.calls.CountHeld(); err == nil { // The other metrics matter most during an outage.
+		gauge(heldDesc, held)
+	}
 	for _, status := range g.tiers.Statuses() {
 		ready := 0
 		if status.State == tier.StateReady {

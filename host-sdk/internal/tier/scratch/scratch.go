@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -23,7 +24,9 @@ type Dir struct {
 	Path string
 	// SocketDir has a path short enough for unix sockets. It equals Path if Path is short enough.
 	SocketDir string
-	locks     []*os.File
+
+	mu    sync.Mutex
+	locks []*os.File
 }
 
 // New makes a scratch folder in the temporary folder.
@@ -96,8 +99,32 @@ func removeAbandoned(base string) {
 	}
 }
 
+// Restore makes the folder again if something has deleted it, as the cleaners of temporary files do.
+func (d *Dir) Restore() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i, held := range d.locks {
+		locked, _ := held.Stat() // Without it, the folder counts as deleted.
+		if found, err := os.Lstat(held.Name()); err == nil && os.SameFile(locked, found) {
+			continue
+		}
+		err := os.MkdirAll(held.Name(), 0o700)
+		var again *os.File
+		if err == nil {
+			again, err = lock(held.Name())
+		}
+		if err != nil {
+			return fmt.Errorf("its scratch folder was deleted, and cannot be made again: %w", err)
+		}
+		d.locks[i], _ = again, held.Close()
+	}
+	return nil
+}
+
 // Remove deletes the folder. No process may still be using it.
 func (d *Dir) Remove() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, held := range d.locks {
 		err = errors.Join(err, plugin.RemoveScratch(held.Name()), held.Close())
 	}

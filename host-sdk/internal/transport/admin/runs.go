@@ -36,6 +36,9 @@ func (a *admin) listRuns(r *request) (any, error) {
 func (a *admin) showRun(r *request) (any, error) { return a.service.Run(r.PathValue("id")) }
 
 func (a *admin) cancelRun(r *request) (any, error) {
+	if r.query("skip_undos") == "true" {
+		return empty, a.service.CancelRunWithoutUndos(r.Context(), r.PathValue("id"))
+	}
 	return empty, a.service.CancelRun(r.Context(), r.PathValue("id"))
 }
 

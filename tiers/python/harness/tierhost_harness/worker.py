@@ -29,6 +29,10 @@ class NotExported(Exception):
     """The entrypoint has no function for the op."""
 
 
+class NotEvaluated(Exception):
+    """The program's module code raised the exception that is this one's argument."""
+
+
 def main() -> None:
     os.environ.pop("PYTHONHASHSEED", None)
     with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
@@ -70,6 +74,8 @@ def main() -> None:
         fix = "add it, or remove the op from the manifest"
         message = f"server/{settings['entry']} defines no function named {error}; {fix}"
         outcome = b"error", encode({"message": message})
+    except NotEvaluated as error:
+        outcome = b"error", encode({**describe(error.args[0], settings, copy), "not_started": True})
     except BaseException as error:
         outcome = b"error", encode(describe(error, settings, copy))
     channel.finish(*outcome)
@@ -82,7 +88,12 @@ def _run(
 ) -> bytes:
     if call["kind"] == "probe":
         return encode(call["input"])
-    module = evaluate()
+    try:
+        module = evaluate()
+    except MemoryError:
+        raise
+    except BaseException as error:
+        raise NotEvaluated(error) from None
 
     def function(op: str) -> Any:
         found = vars(module).get(op.replace("-", "_"))

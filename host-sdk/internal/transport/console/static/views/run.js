@@ -39,6 +39,7 @@ export function RunPage({ live, path }) {
       Started: html`<${Time} at=${run.created_at} />`,
       Took: run.finished_at && duration(Date.parse(run.finished_at) - Date.parse(run.created_at)),
       Wakes: run.wake_at && html`<${Time} at=${run.wake_at} />`,
+      "Held since": run.held_since && html`<${Time} at=${run.held_since} />`,
       "Will end as": run.stopping,
       "Tier generation": run.tier_generation,
     }} />
