@@ -2,6 +2,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/plugin/tiertest"
+	"github.com/tierhost/tierhost/records/backendtest"
 )
 
 // pause is the time between calls, as when a person uses an app.
@@ -21,10 +23,16 @@ func TestMain(m *testing.M) {
 }
 
 func open(b *testing.B, language string, options hostsdk.Options) *hostsdk.Host {
-	options.AppDir, options.DataDir, options.PluginDirs = "testdata/"+language, b.TempDir(), []string{binDir}
+	options.AppDir, options.DataDir, options.PluginDirs = cmp.Or(options.AppDir, "testdata/"+language), b.TempDir(), []string{binDir}
 	host := must(hostsdk.Open(b.Context(), options))
 	b.Cleanup(func() { _ = host.Close(context.Background()) })
 	return must(host, host.Wait(b.Context()))
+}
+
+// eachDatabase runs a benchmark with the name of each kind of database.
+func eachDatabase(b *testing.B, benchmark func(b *testing.B, database string)) {
+	b.Run("sqlite", func(b *testing.B) { benchmark(b, "sqlite") })
+	b.Run("postgres", func(b *testing.B) { benchmark(b, backendtest.StartPostgres(b).NewDatabase(b)) })
 }
 
 func neededTier(host *hostsdk.Host) hostsdk.Tier {

@@ -28,15 +28,14 @@ type durableHost struct {
 	ended chan hostsdk.Run
 }
 
-func openDurable(b *testing.B, language string) durableHost {
+func openDurable(b *testing.B, language string, options hostsdk.Options) durableHost {
 	h := durableHost{marks: make(chan time.Time, 1), ended: make(chan hostsdk.Run, 1000)}
-	h.Host = open(b, language, hostsdk.Options{
-		OnRun: func(run hostsdk.Run) { h.ended <- run },
-		Calls: map[string]hostsdk.CallFunc{"mark": func(context.Context, hostsdk.Call) (any, error) {
-			h.marks <- time.Now()
-			return nil, nil
-		}},
-	})
+	options.OnRun = func(run hostsdk.Run) { h.ended <- run }
+	options.Calls = map[string]hostsdk.CallFunc{"mark": func(context.Context, hostsdk.Call) (any, error) {
+		h.marks <- time.Now()
+		return nil, nil
+	}}
+	h.Host = open(b, language, options)
 	return h
 }
 
@@ -51,7 +50,7 @@ func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
 func BenchmarkSteps(b *testing.B) {
 	for _, language := range []string{"node", "python"} {
 		b.Run(language, func(b *testing.B) {
-			h := openDurable(b, language)
+			h := openDurable(b, language, hostsdk.Options{})
 			var first, short, long []float64
 			// The pauses are uneven, so that they cannot fall in step with a timer of the host's.
 			run := func(steps int) (toFirst, fromFirst float64) {
@@ -94,7 +93,7 @@ func tree(tier int) (processes, megabytes float64) {
 // BenchmarkSleepers reports what 10,000 sleeping runs add. Run it once.
 func BenchmarkSleepers(b *testing.B) {
 	const batch = 100
-	h := openDurable(b, "python")
+	h := openDurable(b, "python", hostsdk.Options{})
 	tier := neededTier(h.Host).PID
 	processes, megabytes := tree(tier)
 	for b.Loop() {

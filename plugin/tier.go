@@ -119,6 +119,8 @@ type Program struct {
 	// Debug, if set, makes each call wait for a debugger. It is the loopback host:port at which to listen, if the
 	// debugger needs one.
 	Debug string
+	// Standby says that this is an older version, which is loaded only for the background runs that began on it.
+	Standby bool
 }
 
 // A File is one file of a [Program].

@@ -26,13 +26,14 @@ var errUnloaded = plugin.Errorf(plugin.CodeUnavailable, "the program was unloade
 
 // pool keeps workers ready. Each is handed out once and never comes back.
 type pool struct {
-	size      int
+	fullSize  int
 	newWorker func(context.Context) (*worker, error)
 	ctx       context.Context
 	cancel    context.CancelFunc
 	busy      sync.WaitGroup // Workers that are starting, or handed out and not yet gone.
 
 	mu         sync.Mutex
+	size       int // fullSize, or at most 1 on standby.
 	ready      []*worker
 	starting   int
 	extra      int // Workers beyond size that were added for a burst.
@@ -47,8 +48,11 @@ type started struct {
 	err    error
 }
 
-func newPool(size int, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
-	p := &pool{size: size, ready: []*worker{first}, newWorker: newWorker}
+func newPool(size int, standby bool, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
+	p := &pool{fullSize: size, size: size, ready: []*worker{first}, newWorker: newWorker}
+	if standby {
+		p.size = min(size, 1)
+	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.shrinking = time.AfterFunc(shrinkAfter, p.shrink)
 	p.fill()
@@ -63,6 +67,9 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 	if p.ctx.Err() != nil {
 		p.mu.Unlock()
 		return nil, errUnloaded
+	}
+	if !background {
+		p.size = p.fullSize // Only the app's current program gets such calls.
 	}
 	if len(p.ready) > 1 || len(p.ready) == 1 && (!background || p.size <= 1) {
 		w := p.ready[0]
@@ -91,6 +98,14 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 		p.leave(turn)
 		return nil, context.Cause(ctx)
 	}
+}
+
+// standBy shrinks the pool to one worker, until a call comes that is not in the background.
+func (p *pool) standBy() {
+	p.mu.Lock()
+	p.size = min(p.fullSize, 1)
+	p.mu.Unlock()
+	p.shrink()
 }
 
 // shrink returns the pool to its configured size.

@@ -86,7 +86,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	if source.Entry == "" || source.Debug != "" || source.Inventory {
 		size = 0 // These serve one call at most.
 	}
-	p.pool = newPool(size, first, p.newWorker)
+	p.pool = newPool(size, source.Standby, first, p.newWorker)
 	return loaded, nil
 }
 

@@ -66,6 +66,11 @@ func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, 
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if p.pool.fullSize > 0 && !source.Standby {
+		for _, earlier := range t.programs {
+			earlier.pool.standBy()
+		}
+	}
 	t.programs[source.ID] = p
 	return loaded, nil
 }

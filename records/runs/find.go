@@ -36,6 +36,19 @@ func Unfinished(tx database.Tx, after string, limit int) ([]*Run, error) {
 	return where(tx, "id > $2 AND finished_at = 0 ORDER BY id LIMIT $3", after, limit)
 }
 
+// VersionsInUse returns up to limit program versions of unfinished runs, other than the given one. Those whose
+// runs are due soonest come first, and then those of the newest runs.
+func VersionsInUse(tx database.Tx, except string, limit int) (versions []string, err error) {
+	var version string
+	err = tx.Each(`SELECT program_version FROM runs WHERE app = $1 AND status IN ($2, $3, $4, $5) AND program_version <> $6
+		GROUP BY program_version ORDER BY min(nullif(due_at, 0)) NULLS LAST, max(id) DESC LIMIT $7`,
+		[]any{Queued, Running, Waiting, NeedsReview, except, limit}, []any{&version}, func() error {
+			versions = append(versions, version)
+			return nil
+		})
+	return versions, err
+}
+
 const due = "status = $2 AND due_at > 0 AND due_at <= $3"
 
 // Due returns up to limit runs in a status whose due time has passed, earliest first.

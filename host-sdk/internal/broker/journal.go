@@ -11,7 +11,7 @@ import (
 )
 
 // journalCalls are a durable op's bookkeeping. They count towards no limit, and are not recorded as host calls.
-var journalCalls = []string{"step_begin", "step_end", "sleep", "wait", "settle"}
+var journalCalls = []string{"step_begin", "step_end", "step_turn", "sleep", "wait", "settle"}
 
 func isJournalCall(name string) bool { return slices.Contains(journalCalls, name) }
 

@@ -78,7 +78,7 @@ func (t *Tester) AwaitChange(ctx context.Context) {
 	defer following.Wait()
 	defer stop()
 	following.Go(func() { t.Workspace.Follow(ctx) })
-	following.Go(func() { t.Tiers.Follow(ctx) }) // This unloads the programs of earlier rounds.
+	following.Go(func() { t.Tiers.Follow(ctx, func() []app.Version { return nil }) }) // This unloads earlier rounds' programs.
 	cases := watch.NewWatcher()
 	defer cases.Close()
 	for {

@@ -114,11 +114,10 @@ func (a *activation) load(tx database.Tx) error {
 	}
 	a.Input = input.Data
 	if a.Version.Program.Err != nil || a.Version.ID() != a.Run.ProgramVersion {
-		files, err := programs.Get(tx, a.Run.ProgramVersion)
-		if err != nil {
+		a.Older = true
+		if a.Version, a.loadErr, err = a.engine.storedVersion(tx, a.Run.ProgramVersion); err != nil {
 			return err
 		}
-		a.Version, a.loadErr = app.RestoreVersion(files)
 	}
 	if a.loadErr == nil && a.Version.Manifest.Ops[a.Run.Op] == nil {
 		a.loadErr = errors.New("its stored program has no such op")

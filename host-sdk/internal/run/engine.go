@@ -79,6 +79,7 @@ type Engine struct {
 
 	sweeper sweeper
 	holds   holds
+	older   olderVersions
 }
 
 // New returns an engine. It starts no goroutine.

@@ -25,7 +25,7 @@ func (a *App) Start() {
 	loops := []func(context.Context){a.config.Workspace.Follow, a.followChanges}
 	if !a.server.config.Guest {
 		a.applySettings()
-		loops = append(loops, a.config.Tiers.Follow, a.sweep)
+		loops = append(loops, a.sweep, func(ctx context.Context) { a.config.Tiers.Follow(ctx, a.Engine.OlderVersions) })
 		if a.follower != nil {
 			loops = append(loops, func(ctx context.Context) { a.follower.Follow(ctx, &a.releasesChanged) })
 		}

@@ -23,7 +23,9 @@ type Source struct {
 	Program   *app.Program
 	Parity    bool
 	inventory bool
-	Debug     string // See [plugin.Program].
+	// These are as in [plugin.Program].
+	Debug   string
+	Standby bool
 }
 
 type sourceKey struct {
@@ -73,7 +75,7 @@ type programs struct {
 	count      int
 	latest     map[sourceKey]*program
 	all        map[*program]bool
-	kept       sourceKey // The source that the last sweep kept.
+	kept       map[sourceKey]bool // The sources that the last sweep kept.
 	lastLogged string
 }
 
@@ -110,6 +112,16 @@ func (ps *programs) acquire(ctx context.Context, source Source, retry bool) (*pr
 	return p, nil
 }
 
+// preload starts to load a source, unless it is loaded with the current version of its packages.
+func (ps *programs) preload(source Source) {
+	p, _ := ps.use(source, nil)
+	defer ps.release(p)
+	if isClosed(p.loaded) && p.packages.Changed() {
+		fresh, _ := ps.use(source, p)
+		ps.release(fresh)
+	}
+}
+
 // use returns the latest program for source, or starts to load one if that is missing or stale.
 func (ps *programs) use(source Source, stale *program) (p *program, fresh bool) {
 	ps.mu.Lock()
@@ -131,7 +143,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	if stale != nil {
 		stale.packages.AwaitSave(time.Now().Add(watch.SaveTimeout))
 	}
-	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory}
+	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory, Standby: source.Standby}
 	if source.Program != nil {
 		wire.Entry, wire.Files, wire.Project = source.Program.Entry, source.Program.Files, source.Program.Project
 	}
@@ -152,7 +164,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 			p.packages.Add(path)
 		}
 	}
-	if source.Program != nil && !source.inventory && !errors.Is(err, plugin.ErrTierLost) {
+	if source.Program != nil && !source.inventory && !source.Standby && !errors.Is(err, plugin.ErrTierLost) {
 		ps.logProblems(p)
 	}
 }
@@ -203,14 +215,17 @@ func (ps *programs) release(p *program) {
 
 // isKept reports whether p stays loaded while it is unused. It is called with the lock held.
 func (ps *programs) isKept(p *program) bool {
-	return ps.kept != sourceKey{} && p.key == ps.kept && ps.latest[p.key] == p
+	return p.key != sourceKey{} && ps.kept[p.key] && ps.latest[p.key] == p
 }
 
-// sweep unloads every program that is not in use, except the latest for keep.
-func (ps *programs) sweep(keep Source) {
+// sweep unloads every program that is not in use, except the latest for each source to keep.
+func (ps *programs) sweep(keep []Source) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	ps.kept = keep.key()
+	ps.kept = map[sourceKey]bool{}
+	for _, source := range keep {
+		ps.kept[source.key()] = true
+	}
 	for p := range ps.all {
 		if p.users > 0 || !isClosed(p.loaded) || ps.isKept(p) {
 			continue

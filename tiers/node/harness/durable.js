@@ -6,6 +6,7 @@ const { isAwaitingHost } = require("./channel.js");
 const { pack, unpack } = require("./codec.js");
 const { HostError, RetryableError, TerminalError } = require("./tierhost/index.js");
 const { describe } = require("./traces.js");
+const { Turns } = require("./turns.js");
 const { NotJSON } = require("./values.js");
 
 const { setImmediate, setTimeout } = globalThis;
@@ -13,7 +14,7 @@ const { setImmediate, setTimeout } = globalThis;
 const IDLE_TIMEOUT_MS = 2000;
 const RECHECK_MS = 5;
 
-/** @typedef {{step: number, key: string, attempt: number}} Attempt */
+/** @typedef {{step: number, key: string, attempt: number, timed?: boolean}} Attempt */
 
 /** @param {unknown} value */
 const isPlain = (value) => typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
@@ -57,6 +58,12 @@ class Steps {
   #ticking = false;
   #lastActivity = 0;
   #onIdle = () => {};
+  /** @type {any[]} The answers that the host has sent ahead, last first. */
+  #ahead = [];
+  /** @type {{seq: number, options?: unknown}[]} Those that were used, which the host has not heard of yet. */
+  #replayed = [];
+  /** @type {Turns | undefined} */
+  #turns;
   #call;
 
   /** @param {(name: string, args: object) => any} call Makes a host call, naming the current step. */
@@ -68,6 +75,23 @@ class Steps {
     return this.#attempts.getStore();
   }
 
+  /**
+   * Makes a call of the journal, unless the host has sent its answer ahead.
+   * @param {string} call
+   * @param {{name?: string, options?: any, overlaps?: boolean, [key: string]: unknown}} args
+   */
+  #ask(call, args) {
+    const next = this.#ahead.at(-1);
+    if (next?.call === call && next.name === args.name && !args.overlaps && !this.current) {
+      this.#replayed.push(args.options?.undo ? { seq: next.seq, options: args.options } : { seq: next.seq });
+      return this.#ahead.pop();
+    }
+    this.#ahead = [];
+    const answer = this.#call(call, { ...args, replayed: this.#replayed });
+    [this.#ahead, this.#replayed] = [answer.next?.reverse() ?? [], []];
+    return answer;
+  }
+
   /** @type {import("../types/tierhost.js").Context["step"]} */
   step = async (name, fn, options) => {
     if (typeof fn !== "function" || typeof (options?.undo ?? fn) !== "function") {
@@ -75,7 +99,7 @@ class Steps {
     }
     const shown = options && typeof options === "object" ? { ...options, undo: Boolean(options.undo) } : options;
     const label = `step ${name}`;
-    let answer = this.#call("step_begin", { name, options: shown, overlaps: this.#open.has(label) });
+    let answer = this.#ask("step_begin", { name, options: shown, overlaps: this.#open.has(label) });
     this.#open.add(label);
     if (options?.undo && answer.step) this.#undos.set(answer.step, options.undo);
     if (answer.do === "run") {
@@ -85,12 +109,12 @@ class Steps {
   };
 
   /** @type {import("../types/tierhost.js").Context["sleep"]} */
-  sleep = async (duration) => void (await this.#outcome(this.#call("sleep", { duration })));
+  sleep = async (duration) => void (await this.#outcome(this.#ask("sleep", { duration })));
 
   /** @type {import("../types/tierhost.js").Context["waitForSignal"]} */
   waitForSignal = async (name, options) => {
     const label = `wait ${name}`;
-    const answer = this.#call("wait", { name, options, overlaps: this.#open.has(label) });
+    const answer = this.#ask("wait", { name, options, overlaps: this.#open.has(label) });
     this.#open.add(label);
     return this.#outcome(answer).finally(() => this.#open.delete(label));
   };
@@ -102,6 +126,11 @@ class Steps {
    */
   async #attempt(attempt, fn, encode) {
     this.#running++;
+    this.#turns ??= new Turns(
+      () => this.current,
+      (step) => this.#call("step_turn", { holder: step }),
+    );
+    this.#turns.begin(attempt);
     let outcome;
     try {
       outcome = { value: encode(await this.#attempts.run(attempt, fn)) };
@@ -109,7 +138,8 @@ class Steps {
       outcome = encodeError(thrown);
     }
     this.#running--;
-    const end = (/** @type {object} */ args) => this.#call("step_end", { ...args, step: attempt.step });
+    this.#turns.end(attempt);
+    const end = (/** @type {object} */ args) => this.#ask("step_end", { ...args, step: attempt.step });
     try {
       return end(outcome);
     } catch (refusal) {
@@ -178,7 +208,7 @@ class Steps {
 
     const reached = state;
     this.#ended = true;
-    for (let next; (next = this.#call("settle", { state: reached })).do === "run"; ) {
+    for (let next; (next = this.#ask("settle", { state: reached })).do === "run"; ) {
       const { undoes, value } = next;
       await this.#attempt(next, () => this.#undos.get(undoes)?.(unpack(value)), () => null);
     }

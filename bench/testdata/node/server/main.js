@@ -15,3 +15,8 @@ exports.steps = async (count, ctx) => {
 };
 
 exports.sleeper = (input, ctx) => ctx.sleep("1w");
+
+exports.wake = async (count, ctx) => {
+  for (let n = 0; n < count; n++) await ctx.step("next", () => n);
+  await ctx.waitForSignal("go");
+};

@@ -31,3 +31,9 @@ def steps(count, ctx):
 
 def sleeper(input, ctx):
     ctx.sleep("1w")
+
+
+def wake(count, ctx):
+    for _ in range(count):
+        ctx.step("next", lambda: 1)
+    ctx.wait_for_signal("go")

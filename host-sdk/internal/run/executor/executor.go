@@ -41,6 +41,7 @@ type Executor struct {
 type Execution struct {
 	Run        runs.Run
 	Version    app.Version
+	Older      bool // Version is not the app's current one.
 	Settings   *config.Settings
 	Input      []byte
 	Transcript *history.Transcript
@@ -117,7 +118,7 @@ func (x *Executor) run(ctx context.Context, p *process) ([]byte, error) {
 	p.Waiting(true)
 	defer p.stopTimer()
 
-	source := tier.Source{Program: p.Version.Program, Parity: parity.Of(p.Settings).RestrictsProgram()}
+	source := tier.Source{Program: p.Version.Program, Parity: parity.Of(p.Settings).RestrictsProgram(), Standby: p.Older}
 	if x.Debugger != nil {
 		source.Debug = x.Debugger.Address
 	}

@@ -58,6 +58,8 @@ type Journal struct {
 	approvalExpiry     map[int]int64 // By the seq of the step that waits for the approval.
 
 	// These follow the replay.
+	stored         []*runs.Entry      // What earlier activations left, in the order of seq.
+	firstUnreached int                // No entry of stored before this one is unreached.
 	occurrences    map[runs.Place]int // How often each kind and name has been reached.
 	unreached      int                // Stored steps, sleeps and waits that it has not reached yet.
 	unreachedUndos int                // Those of them that have an undo to run.
@@ -65,6 +67,8 @@ type Journal struct {
 	running        map[int]*attempt   // By seq.
 	toUndo         []*runs.Entry      // Newest first.
 	nextWake       int64              // The earliest time that a parked branch waits for.
+
+	thread threadClock
 
 	// These describe how the activation ends.
 	ending     lifecycle.Kind // Empty unless the journal has decided that.
@@ -88,6 +92,7 @@ func (j *Journal) Load(tx database.Tx) error {
 	if err != nil {
 		return err
 	}
+	j.stored, j.entries = entries, make(map[runs.Place]*runs.Entry, len(entries))
 	for _, entry := range entries {
 		j.remember(entry)
 		j.countUnreached(entry, 1)
@@ -105,6 +110,7 @@ func (j *Journal) Load(tx database.Tx) error {
 var calls = map[string]func(*Journal, context.Context, jsonobject.Object) ([]byte, error){
 	"step_begin": (*Journal).beginStep,
 	"step_end":   (*Journal).endStep,
+	"step_turn":  (*Journal).takeTurn,
 	"sleep":      (*Journal).sleep,
 	"wait":       (*Journal).wait,
 	"settle":     (*Journal).settle,
@@ -114,11 +120,21 @@ var calls = map[string]func(*Journal, context.Context, jsonobject.Object) ([]byt
 func (j *Journal) Call(ctx context.Context, name string, args jsonobject.Object) ([]byte, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	answer, err := calls[name](j, ctx, args)
-	if err == nil && j.unreached > 0 {
-		answer = append([]byte(`{"behind":true,`), answer[1:]...)
+	defer j.thread.heldByHost(time.Now())
+	replayed := args.Value("replayed")
+	used, err := j.noteReplayed(replayed)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	answer, err := calls[name](j, ctx, args)
+	if err != nil || j.unreached == 0 {
+		return answer, err
+	}
+	var batch []byte
+	if !canon.IsNull(replayed) { // Otherwise the harness has no use for one.
+		batch = j.nextBatch(used)
+	}
+	return fmt.Appendf(nil, `{"behind":true,"next":[%s],%s`, batch, answer[1:]), nil
 }
 
 // Close ends the activation, and combines the outcome of its process with what the journal has decided.

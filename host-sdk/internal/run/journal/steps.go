@@ -13,8 +13,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
-	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
-	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -27,6 +25,7 @@ type attempt struct {
 	policy    policy
 	timer     *time.Timer
 	recordEnd func(failure string)
+	stepClock
 	effectState
 }
 
@@ -79,11 +78,12 @@ func (j *Journal) startAttempt(ctx context.Context, entry runs.Entry, p policy, 
 	}
 	a := &attempt{journal: j, entry: entry, policy: p, recordEnd: j.Transcript.BeginAttempt(entry.Seq, entry.Attempts)}
 	j.running[entry.Seq] = a
-	if p.timeout > 0 && !j.IgnoreTimeouts {
-		a.timer = time.AfterFunc(p.timeout, func() { j.timeOut(a) })
+	timed := p.timeout > 0 && !j.IgnoreTimeouts
+	if timed {
+		j.startTimeout(a)
 	}
-	return fmt.Appendf(nil, `{"attempt":%d,"do":"run","key":"%s-%d","step":%[3]d,"undoes":%d,"value":%s}`,
-		entry.Attempts, j.Run.ID, entry.Seq, entry.Parent, value), nil
+	return fmt.Appendf(nil, `{"attempt":%d,"do":"run","key":"%s-%d","step":%[3]d,"timed":%t,"undoes":%d,"value":%s}`,
+		entry.Attempts, j.Run.ID, entry.Seq, timed, entry.Parent, value), nil
 }
 
 var errOutsideStep = errcode.BadRequest("a durable op makes host calls only inside a step or an undo, " +
@@ -102,6 +102,9 @@ func (j *Journal) endStep(ctx context.Context, args jsonobject.Object) ([]byte, 
 	a, err := j.attemptOf(args)
 	if err != nil {
 		return nil, err
+	}
+	if j.thread.holder == a {
+		j.thread.passTo(nil)
 	}
 	defer j.suspendIfOnlyHeldSteps()
 	if a.held {
@@ -151,22 +154,6 @@ func (j *Journal) endAttempt(ctx context.Context, a *attempt) ([]byte, error) {
 		return nil, err
 	}
 	return j.answer(&a.entry), nil
-}
-
-// timeOut ends the process, which is the only way to stop a step. Other running steps run again in the next one.
-func (j *Journal) timeOut(a *attempt) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.closed || j.running[a.entry.Seq] != a || a.held {
-		return
-	}
-	reason := plugin.Errorf(plugin.CodeUnavailable, "the %s %q did not finish within its timeout of %v",
-		a.entry.Kind, a.entry.Name, a.policy.timeout)
-	j.Interrupt(executor.Interruption{Kind: lifecycle.Unavailable, Err: reason})
-	timeout := stepError{Name: "TimeoutError", Module: "builtins", Message: reason.Message}
-	if _, err := j.failAttempt(context.Background(), a, timeout, -1); err == nil {
-		j.suspend(j.now())
-	}
 }
 
 // A stepError is what a step threw, in the form in which a replay throws it again.

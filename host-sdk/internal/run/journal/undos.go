@@ -49,8 +49,11 @@ func needsUndo(entry *runs.Entry) bool { return entry.HasUndo && entry.Status ==
 // endsReplay reports whether the replay for the undos must stop at this step. That is so if the step
 // has the last undo that the harness needs to learn of, and the op hung or crashed somewhere after it.
 func (j *Journal) endsReplay(entry *runs.Entry) bool {
-	failsFurtherOn := j.Run.StopIntent != "" && (j.Run.StopEarly || j.Run.Stalls > 0)
-	return failsFurtherOn && needsUndo(entry) && j.unreachedUndos == 0
+	return j.mustStopEarly() && needsUndo(entry) && j.unreachedUndos == 0
+}
+
+func (j *Journal) mustStopEarly() bool {
+	return j.Run.StopIntent != "" && (j.Run.StopEarly || j.Run.Stalls > 0)
 }
 
 func (j *Journal) nextUndo(ctx context.Context) ([]byte, error) {

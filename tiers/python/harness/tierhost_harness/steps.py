@@ -67,6 +67,20 @@ class Steps:
         self.current: dict[str, Any] | None = None
         self._call = call
         self._undos: dict[int, Callable[[Any], object]] = {}
+        self._ahead: list[dict[str, Any]] = []  # The answers that the host has sent ahead, last first.
+        self._replayed: list[dict[str, object]] = []  # Those that were used, which the host has not heard of yet.
+
+    def ask(self, call: str, **args: Any) -> Any:
+        """Makes a call of the journal, unless the host has sent its answer ahead."""
+        ahead = self._ahead
+        if ahead and ahead[-1]["call"] == call and ahead[-1].get("name") == args.get("name") and not self.current:
+            answer, options = ahead.pop(), args.get("options", {})
+            self._replayed.append({"seq": answer["seq"], "options": options} if options.get("undo") else {"seq": answer["seq"]})
+            return answer
+        self._ahead = []
+        answer = self._call(call, **args, replayed=self._replayed)
+        self._ahead, self._replayed = answer.get("next", [])[::-1], []
+        return answer
 
     def step(
         self,
@@ -77,7 +91,7 @@ class Steps:
     ) -> Any:
         if not callable(fn) or not callable(undo or fn):
             raise TypeError("ctx.step takes a name and a function, and undo is a function too")
-        answer = self._call("step_begin", name=name, options={**options, "undo": undo is not None})
+        answer = self.ask("step_begin", name=name, options={**options, "undo": undo is not None})
         if undo and "step" in answer:
             self._undos[answer["step"]] = undo
         if answer["do"] == "run":
@@ -95,9 +109,9 @@ class Steps:
         except Exception as raised:
             outcome = _encode_error(raised)
         try:
-            return self._call("step_end", **outcome)
+            return self.ask("step_end", **outcome)
         except HostError as refusal:
-            return self._call("step_end", **_encode_error(TerminalError(str(refusal))))
+            return self.ask("step_end", **_encode_error(TerminalError(str(refusal))))
         finally:
             self.current = None
 
@@ -112,5 +126,5 @@ class Steps:
 
     def settle(self, state: str) -> None:
         """Tells the host that the op can go no further, and runs the undos that it asks for."""
-        while (order := self._call("settle", state=state))["do"] == "run":
+        while (order := self.ask("settle", state=state))["do"] == "run":
             self._attempt(order, functools.partial(self._undos[order["undoes"]], unpack(order["value"])), None)
