@@ -1,114 +1,100 @@
 package records
 
 import (
-	"context"
 	"slices"
 
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 )
 
+// The kinds of index. An entry of either only makes a record a candidate, so one too many does no harm.
 const (
-	// maxIndexedFields limits the indexes of a collection, because each one adds to the cost of a write. Filters have
-	// a lower limit, to leave room for sort fields.
-	maxIndexedFields       = 16
-	maxIndexedFilterFields = 12
-
-	backfillBatch = 256
+	byOrder = "order" // record_fields has the slot of each record's value.
+	byTerms = "terms" // record_terms has the terms of each record's value.
 )
 
-func indexedFields(tx database.Tx, c Collection) (fields []string, err error) {
-	var field string
-	err = tx.Each("SELECT field FROM indexed_fields WHERE "+inCollection, c.args(), []any{&field}, func() error {
-		fields = append(fields, field)
-		return nil
-	})
-	return fields, err
+// An index is of one top-level field of a collection.
+type index struct{ field, kind string }
+
+// An indexSet is the indexes of a collection.
+type indexSet struct {
+	// all includes those that are being built. Writes keep them up to date too.
+	all []index
+	// unbuilt has the id at which the build of each of those goes on.
+	unbuilt map[index]string
+	// marked says that the collection has the markerField.
+	marked bool
 }
 
-func reindex(tx database.Tx, c Collection, id string, data []byte) error {
-	fields, err := indexedFields(tx, c)
+func (s indexSet) isReady(in index) bool { return slices.Contains(s.all, in) && s.unbuilt[in] == "" }
+
+func (s indexSet) hasTerms() bool {
+	return slices.ContainsFunc(s.all, func(in index) bool { return in.kind == byTerms })
+}
+
+func loadIndexes(tx database.Tx, c Collection) (indexSet, error) {
+	set := indexSet{unbuilt: map[index]string{}}
+	var in index
+	var nextID []byte
+	// A finished index comes first, in case a host of an earlier version has built one that had been begun.
+	err := tx.Each(`SELECT field, 'order', NULL FROM indexed_fields WHERE `+inCollection+`
+		UNION ALL SELECT field, kind, next_id FROM record_indexes WHERE `+inCollection+` ORDER BY 3 NULLS FIRST`,
+		c.args(), []any{&in.field, &in.kind, &nextID}, func() error {
+			if in.field == markerField {
+				set.marked = true
+			} else if !slices.Contains(set.all, in) {
+				set.all, set.unbuilt[in] = append(set.all, in), string(nextID)
+			}
+			return nil
+		})
+	return set, err
+}
+
+// updateIndexes writes the entries of records that have different ids.
+func updateIndexes(tx database.Tx, c Collection, indexes []index, changes []change) error {
+	var slots, terms [][]any
+	for _, in := range indexes {
+		for _, record := range changes {
+			id, value := []byte(record.ID), canon.Member(record.Data, in.field)
+			if in.kind == byOrder {
+				at := slotOf(value)
+				slots = append(slots, []any{id, in.field, at.rank, []byte(at.key)})
+				continue
+			}
+			before, after := termsOf(canon.Member(record.before, in.field)), termsOf(value)
+			if err := deleteTerms(tx, c, in.field, record.ID, without(before, after)); err != nil {
+				return err
+			}
+			for _, term := range without(after, before) {
+				terms = append(terms, []any{in.field, term, id})
+			}
+		}
+	}
+	err := tx.InsertRows(`INSERT INTO record_fields (app, owner, collection, id, field, rank, sort_key) VALUES %s
+		ON CONFLICT (app, owner, collection, id, field) DO UPDATE SET rank = excluded.rank, sort_key = excluded.sort_key
+		WHERE record_fields.rank <> excluded.rank OR record_fields.sort_key <> excluded.sort_key`, c.args(), slots)
 	if err != nil {
 		return err
 	}
-	for _, field := range fields {
-		if err := putField(tx, c, field, position{slotOf(canon.Member(data, field)), id}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return tx.InsertRows("INSERT INTO record_terms (app, owner, collection, field, term, id) VALUES %s ON CONFLICT DO NOTHING",
+		c.args(), terms)
 }
 
-func putField(tx database.Tx, c Collection, field string, at position) error {
-	return tx.Exec(`
-		INSERT INTO record_fields (app, owner, collection, id, field, rank, sort_key) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (app, owner, collection, id, field) DO UPDATE SET rank = excluded.rank, sort_key = excluded.sort_key
-		WHERE record_fields.rank <> excluded.rank OR record_fields.sort_key <> excluded.sort_key`,
+func (in index) remove(tx database.Tx, c Collection, record Record) error {
+	value := canon.Member(record.Data, in.field)
+	if in.kind == byTerms {
+		return deleteTerms(tx, c, in.field, record.ID, termsOf(value))
+	}
+	return deleteSlot(tx, c, in.field, position{slotOf(value), record.ID})
+}
+
+// deleteSlot names every column, so that it is quick by whichever index the database chooses.
+func deleteSlot(tx database.Tx, c Collection, field string, at position) error {
+	return tx.Exec("DELETE FROM record_fields WHERE "+inCollection+" AND id = $4 AND field = $5 AND rank = $6 AND sort_key = $7",
 		c.args([]byte(at.id), field, at.rank, []byte(at.key))...)
 }
 
-// ensureIndexes creates the indexes that a query can use, up to the limits above, and returns all of the collection's
-// indexed fields. Once started, it continues even if ctx is done. Otherwise a collection too large to index within
-// one call would never be indexed.
-func (s *Store) ensureIndexes(
-	ctx context.Context, c Collection, sortField string, filters []filter,
-) ([]string, error) {
-	missing := func(have []string) (fields []string) {
-		add := func(field string, limit int) {
-			known := slices.Contains(have, field) || slices.Contains(fields, field)
-			if field != "" && !known && len(have)+len(fields) < limit {
-				fields = append(fields, field)
-			}
-		}
-		add(sortField, maxIndexedFields)
-		for _, f := range filters {
-			add(f.field, maxIndexedFilterFields)
-		}
-		return fields
-	}
-	have, err := indexedFields(s.db.Direct(), c)
-	if err != nil || len(missing(have)) == 0 {
-		return have, err
-	}
-	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) (err error) {
-		if have, err = indexedFields(tx, c); err != nil {
-			return err
-		}
-		for _, field := range missing(have) {
-			if err := backfill(tx, c, field); err != nil {
-				return err
-			}
-			have = append(have, field)
-		}
-		return nil
-	})
-	return have, err
+func deleteTerms(tx database.Tx, c Collection, field, id string, terms []int64) error {
+	const condition = inCollection + " AND field = $4 AND id = $5 AND term = %[1]s"
+	return database.DeleteByKey(tx, "record_terms", condition, c.args(field, []byte(id)), terms)
 }
-
-func backfill(tx database.Tx, c Collection, field string) error {
-	for from := "\x00"; ; {
-		var batch []position
-		var id, data []byte
-		err := tx.Each("SELECT id, data FROM records WHERE "+inCollection+" AND id >= $4 ORDER BY id LIMIT $5",
-			c.args([]byte(from), backfillBatch), []any{&id, &data}, func() error {
-				batch = append(batch, position{slotOf(canon.Member(data, field)), string(id)})
-				return nil
-			})
-		if err != nil {
-			return err
-		}
-		if len(batch) == 0 {
-			return tx.Exec("INSERT INTO indexed_fields (app, owner, collection, field) VALUES ($1, $2, $3, $4)",
-				c.args(field)...)
-		}
-		for _, at := range batch {
-			if err := putField(tx, c, field, at); err != nil {
-				return err
-			}
-		}
-		from = successor(batch[len(batch)-1].id)
-	}
-}
-
-// successor returns the first id in byte order that comes after id.
-func successor(id string) string { return id + "\x00" }

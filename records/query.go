@@ -3,6 +3,7 @@ package records
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +16,11 @@ const (
 	// MaxLimit is the maximum number of records in a page.
 	MaxLimit     = 100
 	maxPageBytes = 4 << 20
-	maxFilters   = 4 // The maximum number of Where fields that are looked up in the index.
+	// These many fields of Where are looked up in indexes, each with at most maxFilterTerms terms.
+	maxFilterFields = 4
+	maxFilterTerms  = 4
+	// loadBatch is how many candidates are loaded at once.
+	loadBatch = 32
 )
 
 var fieldName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
@@ -40,10 +45,31 @@ type position struct {
 	id string
 }
 
-// A filter requires a field's value to be in a given slot. Every match passes it, so it can narrow an index scan.
+func idsOf(positions []position) []string {
+	ids := make([]string, len(positions))
+	for i, at := range positions {
+		ids[i] = at.id
+	}
+	return ids
+}
+
+// A filter requires a field's value to be in a slot or to have a term, whichever its index holds.
+// Every match passes it, so it can narrow an index scan.
 type filter struct {
-	field string
+	index
 	slot
+	term int64
+}
+
+func filtersFor(field string, value []byte) (filters []filter) {
+	terms := termsOf(value)
+	if len(terms) == 0 {
+		return []filter{{index: index{field, byOrder}, slot: slotOf(value)}}
+	}
+	for _, term := range terms[:min(len(terms), maxFilterTerms)] {
+		filters = append(filters, filter{index: index{field, byTerms}, term: term})
+	}
+	return filters
 }
 
 // A search is a validated query.
@@ -68,22 +94,43 @@ func (s *Store) Query(ctx context.Context, c Collection, query Query) (page Page
 	if err != nil {
 		return page, err
 	}
-	indexed, err := s.ensureIndexes(ctx, c, q.field, q.filters)
+	indexes, err := s.ensureIndexes(ctx, q)
 	if err != nil {
 		return page, err
 	}
-	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !slices.Contains(indexed, f.field) })
-	err = s.db.Read(func(tx database.Tx) (err error) {
-		find := q.scanFinder(ctx, tx)
-		if q.field == "" || slices.Contains(indexed, q.field) {
-			if find, err = q.indexFinder(tx); err != nil {
-				return err
-			}
-		}
-		page, err = q.page(ctx, tx, find)
+	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !indexes.isReady(f.index) })
+	read := func(tx database.Tx) (err error) {
+		page, err = q.read(ctx, tx, indexes)
 		return err
-	})
+	}
+	if err = s.db.Read(read); errors.Is(err, errMarked) {
+		indexes.marked = false // A record that is marked from now on was written during this query.
+		if err = s.reindexMarked(ctx, c); err == nil {
+			err = s.db.Read(read)
+		}
+	}
 	return page, err
+}
+
+var errMarked = errors.New("some records must be indexed again")
+
+func (q *search) read(ctx context.Context, tx database.Tx, indexes indexSet) (Page, error) {
+	if q.field != "" && !indexes.isReady(index{q.field, byOrder}) {
+		return q.page(ctx, tx, q.scanFinder(ctx, tx.WithContext(ctx)))
+	}
+	if err := tx.FollowOrder(); err != nil {
+		return Page{}, err
+	}
+	if indexes.marked {
+		if marked, err := markedRecords(tx, q.collection); err != nil || len(marked) > 0 {
+			return Page{}, cmp.Or(err, errMarked)
+		}
+	}
+	find, err := q.indexFinder(tx.WithContext(ctx))
+	if err != nil {
+		return Page{}, err
+	}
+	return q.page(ctx, tx, find)
 }
 
 func newSearch(c Collection, query Query) (*search, error) {
@@ -103,9 +150,10 @@ func newSearch(c Collection, query Query) (*search, error) {
 	if !canon.IsNull(query.Where) {
 		q.where = compilePattern(query.Where)
 	}
+	fields := 0
 	for name, value := range canon.Members(query.Where) {
-		if len(q.filters) < maxFilters && fieldName.Match(name) {
-			q.filters = append(q.filters, filter{string(name), slotOf(value)})
+		if fields < maxFilterFields && fieldName.Match(name) {
+			q.filters, fields = append(q.filters, filtersFor(string(name), value)...), fields+1
 		}
 	}
 	// No key is empty, so this position comes before every record, in either direction.
@@ -124,6 +172,11 @@ func (q *search) compare(a, b position) int {
 		byKey = -byKey
 	}
 	return cmp.Or(a.rank-b.rank, byKey, strings.Compare(a.id, b.id))
+}
+
+// follows reports whether a finder that is asked for the positions after one may return another.
+func (q *search) follows(at, after position) bool {
+	return (at.slot == unsortable) == (after.slot == unsortable) && q.compare(at, after) > 0
 }
 
 func (q *search) page(ctx context.Context, tx database.Tx, find finder) (page Page, err error) {
@@ -164,7 +217,7 @@ func (q *search) cursorAfter(record Record) string {
 	return encodeCursor(q.sort, value, record.ID)
 }
 
-// eachMatch loads the candidates one at a time and calls yield for each match, until yield returns false.
+// eachMatch loads the candidates a few at a time and calls yield for each match, until yield returns false.
 func (q *search) eachMatch(
 	ctx context.Context, tx database.Tx, find finder, after position, yield func(Record) bool,
 ) error {
@@ -173,17 +226,20 @@ func (q *search) eachMatch(
 		if err != nil {
 			return err
 		}
-		for _, after = range candidates {
-			record, err := get(tx, q.collection, after.id)
+		for some := range slices.Chunk(candidates, min(q.limit+1, loadBatch)) {
+			found, err := load(tx, q.collection, idsOf(some), true)
 			if err != nil {
 				return err
 			}
-			matches := q.where.matches(ctx, record.Data)
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			if matches && !yield(record) {
-				return nil
+			for _, after = range some {
+				row, exists := found[after.id]
+				matches := exists && q.where.matches(ctx, row.Data)
+				if ctx.Err() != nil {
+					return context.Cause(ctx)
+				}
+				if matches && !yield(row.Record) {
+					return nil
+				}
 			}
 		}
 		if len(candidates) < q.batchSize() {
@@ -204,8 +260,7 @@ func (q *search) scanFinder(ctx context.Context, tx database.Tx) finder {
 		const query = "SELECT id, data FROM records WHERE " + inCollection
 		err = tx.Each(query, q.collection.args(), []any{&id, &data}, func() error {
 			at := position{slotOf(canon.Member(data, q.field)), string(id)}
-			sameGroup := (at.slot == unsortable) == (after.slot == unsortable)
-			if sameGroup && q.compare(at, after) > 0 && q.where.matches(ctx, data) {
+			if q.follows(at, after) && q.where.matches(ctx, data) {
 				i, _ := slices.BinarySearchFunc(best, at, q.compare)
 				best = slices.Insert(best, i, at)
 				best = best[:min(len(best), q.batchSize())]

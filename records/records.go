@@ -4,7 +4,6 @@
 package records
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"unicode/utf8"
@@ -60,12 +59,8 @@ func (s *Store) Get(c Collection, id string) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	return get(s.db.Direct(), c, id)
-}
-
-func get(tx database.Tx, c Collection, id string) (Record, error) {
 	record := Record{ID: id}
-	_, err := tx.Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4",
+	_, err = s.db.Direct().Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4",
 		c.args([]byte(id)), &record.Version, &record.Data)
 	return record, err
 }
@@ -77,9 +72,20 @@ func (s *Store) Put(
 	if id, err = checkPut(id, data, limits); err != nil {
 		return 0, err
 	}
-	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) (err error) {
-		version, err = write(tx, c, Record{ID: id, Data: data}, ifVersion, limits)
-		return err
+	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) error {
+		indexes, err := loadIndexes(tx, c)
+		if err != nil {
+			return err
+		}
+		old, err := loadIfVersion(tx, c, id, ifVersion, indexes.hasTerms())
+		if err != nil {
+			return err
+		}
+		if err := addUsage(tx, c, int64(len(data))-old.size, limits.QuotaBytes); err != nil {
+			return err
+		}
+		version = old.Version + 1
+		return store(tx, c, indexes, []change{{Record{id, version, data}, old.Data}})
 	})
 	return version, err
 }
@@ -100,74 +106,58 @@ func checkPut(id string, data []byte, limits Limits) (string, error) {
 	return id, err
 }
 
-// write stores a record and returns its version: record.Version if that is set, and otherwise the next one.
-func write(tx database.Tx, c Collection, record Record, ifVersion *int64, limits Limits) (int64, error) {
-	oldVersion, oldSize, err := checkVersion(tx, c, record.ID, ifVersion)
-	if err != nil {
-		return 0, err
-	}
-	version := cmp.Or(record.Version, oldVersion+1)
-	size := int64(len(record.Data))
-	if err := addUsage(tx, c, size-oldSize, limits.QuotaBytes); err != nil {
-		return 0, err
-	}
-	if err := tx.Exec(`
-		INSERT INTO records (app, owner, collection, id, version, size, data) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (app, owner, collection, id) DO UPDATE SET version = excluded.version, size = excluded.size, data = excluded.data`,
-		c.args([]byte(record.ID), version, size, string(record.Data))...); err != nil {
-		return 0, err
-	}
-	return version, reindex(tx, c, record.ID, record.Data)
-}
-
 // Delete removes a record, and reports whether there was one. ifVersion is as for [Store.Put].
 func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *int64) (deleted bool, err error) {
 	if id, err = cleanID(id); err != nil {
 		return false, err
 	}
 	err = s.db.WriteIn(ctx, database.Pool(c.Owner), func(tx database.Tx) error {
-		version, size, err := checkVersion(tx, c, id, ifVersion)
-		deleted = version > 0
+		old, err := loadIfVersion(tx, c, id, ifVersion, true)
+		deleted = old.Version > 0
 		if err != nil || !deleted {
 			return err
 		}
-		for _, table := range []string{"records", "record_fields"} {
-			if err := tx.Exec("DELETE FROM "+table+" WHERE "+inCollection+" AND id = $4", c.args([]byte(id))...); err != nil {
-				return err
-			}
+		if err := remove(tx, c, old.Record); err != nil {
+			return err
 		}
-		return addUsage(tx, c, -size, 0)
+		return addUsage(tx, c, -old.size, 0)
 	})
 	return deleted && err == nil, err
 }
 
-// checkVersion returns a record's current version and size. It fails if wanted is not nil and differs from that
-// version.
-func checkVersion(tx database.Tx, c Collection, id string, wanted *int64) (version, size int64, err error) {
-	_, err = tx.Get("SELECT version, size FROM records WHERE "+inCollection+" AND id = $4",
-		c.args([]byte(id)), &version, &size)
-	if err == nil && wanted != nil && *wanted != version {
-		err = Refuse(VersionConflict,
-			"record %q is at version %d, not %d; get it again and retry", id, version, *wanted)
-		if *wanted == 0 {
-			err = Refuse(VersionConflict,
-				"record %q exists already, at version %d, and version 0 asks that it does not", id, version)
-		}
+// loadIfVersion returns what is stored of a record. It fails if wanted is not nil and differs from its version.
+func loadIfVersion(tx database.Tx, c Collection, id string, wanted *int64, withData bool) (stored, error) {
+	found, err := load(tx, c, []string{id}, withData)
+	old := found[id]
+	switch {
+	case err != nil || wanted == nil || *wanted == old.Version:
+		return old, err
+	case *wanted == 0:
+		return old, Refuse(VersionConflict,
+			"record %q exists already, at version %d, and version 0 asks that it does not", id, old.Version)
 	}
-	return version, size, err
+	return old, Refuse(VersionConflict,
+		"record %q is at version %d, not %d; get it again and retry", id, old.Version, *wanted)
 }
 
-// addUsage adds growth to the pool's usage and enforces the quota. Only growth is refused, so that a pool that is
-// already over its quota can still shrink.
+// addUsage adds growth to the pool's usage and enforces the quota.
 func addUsage(tx database.Tx, c Collection, growth, quota int64) error {
 	if growth == 0 {
 		return nil
 	}
 	total, err := usage.Add(tx, c.Owner, usage.Records, growth)
-	if err == nil && growth > 0 && total > quota {
+	if err != nil {
+		return err
+	}
+	return checkQuota(total, growth, quota)
+}
+
+// checkQuota refuses only growth, so that a pool that is already over its quota can still shrink.
+func checkQuota(total, growth, quota int64) error {
+	if growth > 0 && total > quota {
 		return Refuse(OverQuota,
 			"the write would bring this scope to %d bytes and its quota is %d; delete records, or raise it under [limits]",
 			total, quota)
 	}
-	return err
+	return nil
 }

@@ -1,11 +1,5 @@
 package records
 
-import (
-	"context"
-
-	"github.com/tierhost/tierhost/records/database"
-)
-
 // A Count is the number of records in a non-empty collection.
 type Count struct {
 	Collection
@@ -36,22 +30,4 @@ func (s *Store) Export(each func(Collection, Record) error) error {
 			record.ID = string(id)
 			return each(c, record)
 		})
-}
-
-// A Restore stores a record with the given version. If that is 0, it assigns the next one, as [Store.Put] does.
-type Restore func(Collection, Record, Limits) error
-
-// Import calls fill in one transaction. It stores every record that fill restores, or none if fill fails.
-func (s *Store) Import(ctx context.Context, fill func(Restore) error) error {
-	return s.db.WriteIn(ctx, database.AllPools, func(tx database.Tx) error {
-		return fill(func(c Collection, record Record, limits Limits) (err error) {
-			if record.ID, err = checkPut(record.ID, record.Data, limits); err != nil {
-				return err
-			}
-			if _, err := write(tx, c, record, nil, limits); err != nil {
-				return err
-			}
-			return context.Cause(ctx)
-		})
-	})
 }

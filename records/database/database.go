@@ -129,6 +129,7 @@ func (db *DB) transact(area *Area, state *txState, fn func(Tx) error) error {
 		return db.classify(err)
 	}
 	defer func() { _ = tx.release() }() // After a commit there is nothing to roll back.
+	state.statements = map[string]statement{}
 	statements := Tx{db: db, tx: tx.Tx, timeout: db.statementTimeout, state: state}
 	if err = fn(statements); err == nil && state.sync {
 		err = db.syncBeforeCommit(statements)

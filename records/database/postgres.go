@@ -78,7 +78,9 @@ func OpenPostgres(ctx context.Context, address, app string) (*DB, error) {
 func configureSession(ctx context.Context, conn *pgx.Conn) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	_, err := conn.Exec(ctx, fmt.Sprintf("SET idle_in_transaction_session_timeout = %d", idleTransactionTimeout.Milliseconds()))
+	// Every statement has an index. A plan that ignores it, made while a table was small, would be kept as it grows.
+	_, err := conn.Exec(ctx, fmt.Sprintf("SET idle_in_transaction_session_timeout = %d; "+
+		"SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off", idleTransactionTimeout.Milliseconds()))
 	return err
 }
 

@@ -7,12 +7,13 @@ import (
 	"time"
 )
 
-// A Tx runs statements. They are not interrupted when a caller's context ends.
+// A Tx runs statements. They are not interrupted when a caller's context ends, except after [Tx.WithContext].
 type Tx struct {
 	db      *DB
 	tx      *sql.Tx
-	timeout time.Duration // Of each statement; 0 for none.
-	state   *txState      // nil outside a transaction.
+	ctx     context.Context // nil unless it interrupts statements.
+	timeout time.Duration   // Of each statement; 0 for none.
+	state   *txState        // nil outside a transaction.
 }
 
 // txState is what the copies of a Tx share.
@@ -20,6 +21,8 @@ type txState struct {
 	topics   []Topic // To announce after the commit.
 	onCommit []func()
 	sync     bool // Whether the commit must reach the disk.
+	// statements has each query that the transaction has prepared. database/sql keeps them all until it ends.
+	statements map[string]statement
 	// With neverWait, a named lock that is taken fails the transaction, and its key is left in takenLock.
 	neverWait bool
 	takenLock *int64
@@ -46,18 +49,50 @@ func (t Tx) WithoutTimeout() Tx {
 	return t
 }
 
+// WithContext returns a Tx whose statements are interrupted when ctx ends. The transaction is of no use after that.
+func (t Tx) WithContext(ctx context.Context) Tx {
+	t.ctx = ctx
+	return t
+}
+
+// FollowOrder makes each later statement of the transaction use the index that gives its ORDER BY. PostgreSQL
+// would choose by its statistics, which know nothing of a new app or a fresh import.
+func (t Tx) FollowOrder() error {
+	if !t.db.shared {
+		return nil
+	}
+	return t.Exec("SELECT $1::text, set_config('enable_sort', 'off', true), set_config('enable_incremental_sort', 'off', true)")
+}
+
 func (t Tx) run(query string, args []any, use func(context.Context, statement, []any) error) error {
-	ctx := context.Background()
+	ctx := cmp.Or(t.ctx, context.Background())
 	if t.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, t.timeout)
 		defer cancel()
 	}
-	s, err := t.db.statement(t.tx, query)
+	s, err := t.prepare(query)
 	if err != nil {
 		return t.db.classify(err)
 	}
-	return use(ctx, s, append([]any{t.db.app}, args...))
+	err = use(ctx, s, append([]any{t.db.app}, args...))
+	if err != nil && t.ctx != nil && t.ctx.Err() != nil {
+		return context.Cause(t.ctx) // The database is not at fault.
+	}
+	return err
+}
+
+func (t Tx) prepare(query string) (s statement, err error) {
+	if t.state == nil {
+		return t.db.statement(nil, query)
+	}
+	if s = t.state.statements[query]; s != nil {
+		return s, nil
+	}
+	if s, err = t.db.statement(t.tx, query); err == nil {
+		t.state.statements[query] = s
+	}
+	return s, err
 }
 
 // Exec runs a statement. Its args begin at $2.

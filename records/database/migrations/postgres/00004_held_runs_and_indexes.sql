@@ -12,3 +12,23 @@ UPDATE writes SET first_sent_at = coalesce(
     (SELECT started_at FROM journal WHERE journal.app = writes.app AND journal.run_id = writes.run_id AND seq = step),
     updated_at
 ) WHERE state = 'in_doubt';
+
+CREATE TABLE record_indexes (
+    app        TEXT COLLATE "C" NOT NULL,
+    owner      TEXT COLLATE "C" NOT NULL,
+    collection TEXT COLLATE "C" NOT NULL,
+    field      TEXT COLLATE "C" NOT NULL,
+    kind       TEXT COLLATE "C" NOT NULL,
+    next_id    BYTEA NOT NULL,
+    PRIMARY KEY (app, owner, collection, field, kind)
+);
+
+CREATE TABLE record_terms (
+    app        TEXT COLLATE "C" NOT NULL,
+    owner      TEXT COLLATE "C" NOT NULL,
+    collection TEXT COLLATE "C" NOT NULL,
+    field      TEXT COLLATE "C" NOT NULL,
+    term       BIGINT NOT NULL,
+    id         BYTEA NOT NULL,
+    PRIMARY KEY (app, owner, collection, field, term, id)
+);
