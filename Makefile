@@ -58,7 +58,9 @@ bench: compare
 	$(BENCH) ./bench -bench 'BenchmarkSteps|Tenfold' -benchtime 9x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
 	$(BENCH) ./bench -bench 'Shared|Idle' -benchtime 1x
-	$(BENCH) ./records -bench Page
+	$(BENCH) ./bench -bench 'Wake|OlderVersion' -benchtime 3x
+	$(BENCH) ./bench -bench Import -benchtime 1x
+	$(BENCH) ./bench -bench Queries -benchtime 50x
 
 clean:
 	rm -rf bin dist .tools

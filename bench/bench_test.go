@@ -1,4 +1,4 @@
-// Package bench measures durable runs and shared databases; see docs/performance.md.
+// Package bench measures records, durable runs and shared databases; see docs/performance.md.
 package bench
 
 import (
@@ -19,7 +19,7 @@ const pause = 75 * time.Millisecond
 var binDir string
 
 func TestMain(m *testing.M) {
-	tiertest.Main(m, &binDir, "../cmd/tierhost-tier-node", "../cmd/tierhost-tier-python")
+	tiertest.Main(m, &binDir, "../cmd/tierhost", "../cmd/tierhost-tier-node", "../cmd/tierhost-tier-python")
 }
 
 func open(b *testing.B, language string, options hostsdk.Options) *hostsdk.Host {
