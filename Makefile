@@ -36,8 +36,9 @@ postgres:
 fuzz:
 	.ci/fuzz $(FUZZTIME)
 
+SOAK ?= 10m
 soak:
-	TIERHOST_TEST_SOAK=10m go test -count=1 -timeout 20m -v -run TestSoak ./cmd/tierhost
+	TIERHOST_TEST_SOAK=$(SOAK) go test -count=1 -timeout 20m -v -run TestSoak ./cmd/tierhost
 
 # The race detector needs a C compiler.
 RACE ?= .

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
+	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/backendtest"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // held waits until a run is held for a reason with the given words, and fails if it finishes instead.
@@ -177,4 +179,31 @@ func TestChangingAConcurrencyLimitAppliesToQueuedRuns(t *testing.T) {
 	setLimit("")
 	b.open().reaches(ids[4], "waiting")
 	b.reaches(ids[5], "waiting")
+}
+
+// On SQLite an import stops all other writers, so the run can store neither its lease nor its outcome.
+func TestARunOutlastsALongImport(t *testing.T) {
+	if os.Getenv("TIERHOST_TEST_EVERYTHING") == "" {
+		t.Skip("it takes over a minute, so it runs only with TIERHOST_TEST_EVERYTHING set")
+	}
+	t.Parallel()
+	b := newBench(t, "python", flowOps)
+	b.useSQLite()
+	running, importing := make(chan struct{}), make(chan struct{})
+	b.options.Calls["added"] = func(context.Context, hostsdk.Call) (any, error) {
+		close(running)
+		<-importing
+		return nil, nil
+	}
+	id := b.open().start("plain", `{"calls": [["call", "added"]]}`)
+	<-running
+	db, err := database.OpenSQLite(t.Context(), b.path(".tierhost"))
+	b.check(err)
+	defer db.Close()
+	b.check(records.NewStore(db).Import(t.Context(), func(records.Restore) error {
+		close(importing)
+		time.Sleep(75 * time.Second)
+		return nil
+	}))
+	b.reaches(id, "completed")
 }

@@ -32,23 +32,32 @@ func TestStoreThisVersion(t *testing.T) {
 	url := server.NewDatabase(t)
 	local := newScripted(t, "python", storedProgram)
 	local.write("public/index.html", "a page")
-	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global"], "collections": ["notes"]},
+	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global", "installation"], "collections": ["notes"]},
 		"ops": {"op": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}}}}`)
 	for _, s := range []*site{local, newSite(t, local.app).on(url)} {
 		s.setSecret("HOOK", "correct horse")
 		s.exits(0, "deploy")
 		s.expectWords(s.exits(0, "call", "op", "--background"), `"status":"waiting"`)
+		s.exits(0, "records", "put", "notes", "tagged", `{"tags": [{"name": "é"}, 1.5]}`, "--member", "ada")
+		s.expectIndexedTerms()
 	}
 	dump, err := server.Command("pg_dump", "--no-owner", url).Output()
 	dump = regexp.MustCompile(`(?m)^\\(un)?restrict .*\n`).ReplaceAll(dump, nil) // An older psql lacks these commands.
 	check(t, errors.Join(err, os.WriteFile(dir+"/postgres.sql", dump, 0o644), exec.Command("tar", "czf", dir+"/data.tar.gz", "-C", local.data, "tierhost.db", "secret.key").Run()))
 }
 
+// expectIndexedTerms builds an index of terms, or finds a record through the one that is stored.
+func (s *site) expectIndexedTerms() {
+	for _, where := range []string{`{"tags": [{"name": "é"}]}`, `{"tags": [1.50]}`} {
+		s.expectWords(s.exits(0, "records", "list", "notes", "--member", "ada", "--where", where), "tagged")
+	}
+}
+
 func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 	t.Parallel()
 	versions, err := os.ReadDir(stored)
 	check(t, err)
-	finish := func(s *site) {
+	finish := func(s *site, version string) {
 		s.serves = "stored"
 		id := regexp.MustCompile(`run_\w+`).FindString(s.start().admin("GET", "/api/runs?status=waiting"))
 		s.exits(0, "runs", "signal", id, "go", "--payload", "7")
@@ -56,12 +65,15 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 		s.expectWords(s.admin("GET", runPath(id)), `"result":[7,[{"data":{"n":1234567824702058496},"doc":"é","version":1}],[0]]`)
 		s.expect(request("GET", s.URL, ""), "200 a page")
 		s.expectSignedHook()
+		if version != "v1" {
+			s.expectIndexedTerms()
+		}
 	}
 	for _, version := range versions {
 		t.Run(version.Name()+"/sqlite", func(t *testing.T) {
 			s := newSite(t, t.TempDir())
 			check(t, errors.Join(os.Mkdir(s.data, 0o700), exec.Command("tar", "xzf", stored+version.Name()+"/data.tar.gz", "-C", s.data).Run()))
-			finish(s)
+			finish(s, version.Name())
 		})
 		t.Run(version.Name()+"/postgres", func(t *testing.T) {
 			server := backendtest.StartPostgres(t)
@@ -70,7 +82,7 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 			restore := server.Command("psql", "--set=ON_ERROR_STOP=1", url)
 			restore.Stdin = bytes.NewReader(dump)
 			check(t, errors.Join(err, restore.Run()))
-			finish(newSite(t, t.TempDir()).on(url))
+			finish(newSite(t, t.TempDir()).on(url), version.Name())
 		})
 	}
 }

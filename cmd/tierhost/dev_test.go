@@ -3,11 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"net"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +12,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // The op counts; with the input "spin" it never returns, and with "wait" it takes a while.
@@ -112,44 +108,6 @@ func TestKillingTheTier(t *testing.T) {
 	})
 }
 
-type footprint struct{ goroutines, descriptors, processes int }
-
-// footprint counts what a leak would add to. Counting starts goroutines itself,
-// so each figure is the least of several looks. The database's descriptors are
-// left out: its pool grows, up to a bound, with the most callers that it has seen.
-func (s *site) footprint() footprint {
-	least := footprint{math.MaxInt, math.MaxInt, len(s.processes())}
-	for range 30 {
-		goroutines, _ := strconv.Atoi(regexp.MustCompile(`\ngo_goroutines (\d+)`).FindStringSubmatch(s.admin("GET", "/metrics"))[1])
-		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", s.PID))
-		descriptors = slices.DeleteFunc(descriptors, func(link string) bool {
-			target, _ := os.Readlink(link)
-			return strings.Contains(target, "tierhost.db")
-		})
-		least.goroutines, least.descriptors = min(least.goroutines, goroutines), min(least.descriptors, len(descriptors))
-		time.Sleep(3 * time.Millisecond)
-	}
-	return least
-}
-
-// within allows less than before: a couple of goroutines come and go in a host at rest, and an early call grows the pool for a while.
-func (f footprint) within(before footprint) bool {
-	return f.goroutines <= before.goroutines && f.descriptors == before.descriptors && f.processes <= before.processes
-}
-
-// restingFootprint waits until the footprint has stopped growing. River starts its own services over the first seconds.
-func (s *site) restingFootprint() (rest footprint) {
-	same := 0
-	s.await("the host to rest", func() bool {
-		now := s.footprint()
-		if same++; !now.within(rest) {
-			rest, same = now, 0
-		}
-		return same == 15
-	})
-	return rest
-}
-
 // TIERHOST_TEST_SWAPS sets the number of swaps; `make swaps` does 100.
 func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 	swaps, err := strconv.Atoi(cmp.Or(os.Getenv("TIERHOST_TEST_SWAPS"), "4"))
@@ -173,19 +131,16 @@ func TestSwapsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 			done.Store(true)
 			callers.Wait()
 		}
-		var after footprint
 		calls.Add(1)
 		s.expect(s.call("op", "null"), "200 ")
 		before := s.restingFootprint()
 		load(swaps)
-		if !eventually(func() bool { after = s.footprint(); return after.within(before) }) {
-			s.Errorf("before: %+v; after: %+v", before, after)
-		}
+		s.expectFootprint(before)
 		if tiers := s.admin("GET", "/api/tiers"); !strings.Contains(tiers, fmt.Sprintf(`"generation":%d,`, swaps+1)) {
 			s.Error(tiers)
 		}
 		s.expect(s.call("op", "null"), fmt.Sprintf(`200 {"result":%d}`, calls.Load()+1))
-		s.Logf("%d swaps, %d calls; before: %+v; after: %+v", swaps, calls.Load(), before, after)
+		s.Logf("%d swaps, %d calls; before and after: %+v", swaps, calls.Load(), before)
 	})
 }
 

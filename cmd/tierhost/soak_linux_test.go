@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -46,7 +47,7 @@ def op(input, ctx):
 // A soak counts what happens to one host.
 type soak struct {
 	*site
-	until  time.Time
+	done   atomic.Bool
 	mu     sync.Mutex
 	counts map[string]int
 }
@@ -57,7 +58,21 @@ func (s *soak) count(what string) {
 	s.counts[what]++
 }
 
-func (s *soak) going() bool { return time.Now().Before(s.until) && !s.Failed() }
+func (s *soak) counted(what string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts[what]
+}
+
+func (s *soak) going() bool { return !s.done.Load() && !s.Failed() }
+
+// awaitSuccesses returns once work that began after now has succeeded.
+func (s *soak) awaitSuccesses(after string) {
+	for what, clients := range map[string]int{"calls that succeeded": 2, "durable runs that completed": 1} {
+		before := s.counted(what)
+		s.await(what+" after "+after, func() bool { return s.counted(what) > before+clients || s.Failed() })
+	}
+}
 
 // causes are all that may fail a request here.
 var causes = regexp.MustCompile(`disk is full|the call was cut off|ended by signal 9|cannot start a worker`)
@@ -76,8 +91,9 @@ func (s *soak) keepWriting(key string) {
 		if _, err := fmt.Sscanf(answer, `200 {"result":%d}`, &before); err != nil {
 			s.failed(answer)
 		} else if before < acknowledged {
-			s.count("lost writes")
+			s.Errorf("%s was acknowledged as %d, and is %d", key, acknowledged, before)
 		} else {
+			s.count("calls that succeeded")
 			acknowledged = n
 		}
 		time.Sleep(40 * time.Millisecond)
@@ -94,6 +110,8 @@ func (s *soak) runDurably() {
 		} else if run := s.awaitRun(regexp.MustCompile(`run_\w+`).FindString(answer)); run.Status != "completed" {
 			// A step that meets a full disk three times fails, as any failing step does.
 			s.failed(run.Error.Message)
+		} else {
+			s.count("durable runs that completed")
 		}
 	}
 }
@@ -117,20 +135,16 @@ func (s *soak) misbehave(random *rand.Rand) {
 	}
 }
 
-type usage struct {
-	footprint
-	memoryMB, diskMB int
-}
-
-func (s *soak) usage() (u usage) {
-	u.footprint = s.restingFootprint()
+func (s *soak) megabytes() (memory, disk int) {
 	for _, pid := range append(s.processes(), s.PID) {
-		u.memoryMB += kilobytes(pid, "smaps_rollup", "Pss") >> 10
+		memory += kilobytes(pid, "smaps_rollup", "Pss") >> 10
 	}
-	du, _ := exec.Command("du", "-smc", s.data, s.temp).Output()
+	du, err := exec.Command("du", "-smc", s.data, s.temp).Output()
+	check(s.T, err)
 	fields := strings.Fields(string(du))
-	u.diskMB, _ = strconv.Atoi(fields[len(fields)-2])
-	return u
+	disk, err = strconv.Atoi(fields[len(fields)-2])
+	check(s.T, err)
+	return memory, disk
 }
 
 func kilobytes(pid int, file, key string) (size int) {
@@ -140,7 +154,7 @@ func kilobytes(pid int, file, key string) (size int) {
 	return size
 }
 
-// TIERHOST_TEST_SOAK sets how long it lasts; `make soak` gives ten minutes, and has the disk fill up too.
+// TIERHOST_TEST_SOAK sets how long it lasts; `make soak` gives ten minutes. From a minute on, the disk fills up too.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("TIERHOST_TEST_SOAK"), "3s"))
@@ -148,7 +162,7 @@ func TestSoak(t *testing.T) {
 	for language, program := range soakPrograms {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
-			s := &soak{site: newScripted(t, language, ""), counts: map[string]int{"lost writes": 0}}
+			s := &soak{site: newScripted(t, language, ""), counts: map[string]int{}}
 			s.run(language, program, length)
 		})
 	}
@@ -162,8 +176,7 @@ func (s *soak) run(language, program string, length time.Duration) {
 		"killed workers": func() { s.killWorkers() },
 		"killed plugins": func() { s.killTier() },
 	}
-	long := length >= time.Minute
-	if check(s.T, os.Mkdir(s.data, 0o700)); long {
+	if check(s.T, os.Mkdir(s.data, 0o700)); length >= time.Minute {
 		if err := syscall.Mount("tmpfs", s.data, "tmpfs", 0, "size=64m,mode=700"); err != nil {
 			s.Logf("the disk will not fill up, as only root can mount a small one: %v", err)
 		} else {
@@ -175,36 +188,40 @@ func (s *soak) run(language, program string, length time.Duration) {
 		"records": {"scopes": ["global"], "collections": ["notes"]}}}}`, language, entry))
 	s.write("plugin.toml", "host.keep_runs = 500")
 	mishaps["saves"]()
-	s.start()
-	var before usage
-	if long {
-		time.Sleep(10 * time.Second) // River starts its own services meanwhile.
-		before = s.usage()
-	}
+	s.start().expect(s.call("put", `{"key": "first", "n": 1}`), "200 ")
+	rest := s.restingFootprint()
+	memory, disk := s.megabytes()
 
-	s.until = time.Now().Add(length)
 	var clients sync.WaitGroup
+	stopClients := func() { s.done.Store(true); clients.Wait() }
+	defer stopClients()
 	for _, client := range []func(){func() { s.keepWriting("a") }, func() { s.keepWriting("b") }, s.runDurably, func() { s.misbehave(rand.New(rand.NewPCG(1, 2))) }} {
 		clients.Go(client)
 	}
-	for names, n := slices.Sorted(maps.Keys(mishaps)), 0; s.going(); n++ {
-		time.Sleep(min(2*time.Second, length/8))
-		s.count(names[n%len(names)])
-		mishaps[names[n%len(names)]]()
-	}
-	clients.Wait()
-	if s.Log(s.counts); s.counts["lost writes"] > 0 || s.counts["calls"] == 0 {
-		s.Fail()
-	}
-	if long {
-		// A tier that has just been restarted has no pool yet, and a second copy of its binary.
-		mishaps["swaps"]()
-		s.expect(s.call("put", `{"key": "last", "n": 1}`), "200 ")
-		time.Sleep(20 * time.Second) // The pool shrinks.
-		after := s.usage()
-		if s.Logf("before: %+v; after: %+v", before, after); !after.within(before.footprint) || after.memoryMB > 2*before.memoryMB || after.diskMB > before.diskMB+20 {
-			s.Fail()
+	suffer := func(length time.Duration) {
+		for until := time.Now().Add(length); time.Now().Before(until) && !s.Failed(); {
+			for _, name := range slices.Sorted(maps.Keys(mishaps)) {
+				time.Sleep(min(2*time.Second, length/8))
+				s.count(name)
+				mishaps[name]()
+				s.awaitSuccesses(name)
+			}
 		}
+	}
+	suffer(length / 2)
+	// One tier process lasts through the second half, so that its own leaks add up. It comes from a restart.
+	s.killTier()
+	delete(mishaps, "swaps")
+	delete(mishaps, "killed plugins")
+	suffer(length / 2)
+	stopClients()
+
+	s.expectFootprint(rest)
+	memoryAfter, diskAfter := s.megabytes()
+	s.Logf("%v; %+v; memory %d MB, then %d; disk %d MB, then %d", s.counts, rest, memory, memoryAfter, disk, diskAfter)
+	// The large records of fillDisk leave 8 MB free in the database, and 4 MB in its log.
+	if memoryAfter > 2*memory || diskAfter > disk+16 {
+		s.Error("the memory or the disk has grown too much")
 	}
 }
 

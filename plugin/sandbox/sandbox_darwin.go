@@ -30,6 +30,9 @@ func mechanism() string {
 	return "Seatbelt"
 }
 
+// Limitation says why a confined process may be unable to read a folder that it is allowed to, or returns "".
+func Limitation(string) string { return "" }
+
 func hasSeatbelt() bool {
 	_, err := os.Stat(sandboxExec)
 	return err == nil

@@ -41,6 +41,16 @@ func mechanism() string {
 	return landlock + ", " + seccomp
 }
 
+// Limitation says why a confined process may be unable to read a folder that it is allowed to, or returns "".
+func Limitation(dir string) string {
+	var fs unix.Statfs_t
+	if landlockABI() == 0 || unix.Statfs(dir, &fs) != nil || fs.Type != unix.V9FS_MAGIC {
+		return ""
+	}
+	return dir + " is on a 9p file system, such as /mnt/c in WSL, where Landlock's rules do not hold, " +
+		"so ops may be unable to read their packages; move it to a Linux file system, such as your home folder"
+}
+
 // A Confinement is a policy in the form that a forked child applies to itself:
 // landlock_restrict_self with Ruleset, setrlimit with each of Limits, then
 // prctl(PR_SET_SECCOMP) with Filter. What the kernel lacks is nil.

@@ -34,6 +34,13 @@ func TestMain(m *testing.M) {
 		abi, _ := strconv.Atoi(os.Args[1])
 		policy := Policy{Read: Readable([]string{os.Args[2]}, nil), DataBytes: 1 << 30}
 		panic(execUnder(policy, abi, []string{os.Args[0], os.Args[2], "try"}))
+	case "launch to move":
+		runtime.LockOSThread()
+		abi, _ := strconv.Atoi(os.Args[1])
+		policy := Policy{Read: Readable(nil, nil), Write: []string{os.Args[2]}, DataBytes: 1 << 30}
+		panic(execUnder(policy, abi, []string{os.Args[0], os.Args[2], "move"}))
+	case "move":
+		fmt.Print(unix.Rename(os.Args[1]+"/a", os.Args[1]+"/b"), ", ", unix.Rename(os.Args[1]+"/b", os.Args[1]+"/folder/b"))
 	case "try":
 		tryWhatRuntimesDoNotOffer(os.Args[1])
 	default:
@@ -100,6 +107,20 @@ func TestSeccompClosesWhatLandlockLeavesOpen(t *testing.T) {
 		info, _ := os.Stat(file)
 		if err != nil || strings.TrimSpace(string(output)) != "<nil> <nil>" || info.Size() != 5 || info.Mode() != 0o600 {
 			t.Errorf("ABI %d: %v; the file has %d bytes and mode %v\n%s", abi, err, info.Size(), info.Mode(), output)
+		}
+	}
+}
+
+func TestOnlyTheFirstLandlockCannotMoveAFileToAnotherFolder(t *testing.T) {
+	for abi := 1; abi <= min(landlockABI(), abiRefer); abi++ {
+		dir := t.TempDir()
+		self, err := os.Executable()
+		if err := errors.Join(err, os.WriteFile(dir+"/a", nil, 0o600), os.Mkdir(dir+"/folder", 0o700)); err != nil {
+			t.Fatal(err)
+		}
+		output, err := exec.Command(self, strconv.Itoa(abi), dir, "launch to move").CombinedOutput()
+		if want := fmt.Sprint("<nil>, ", map[int]error{1: unix.EXDEV}[abi]); err != nil || string(output) != want {
+			t.Errorf("ABI %d: %s, %v; want %s", abi, output, err, want)
 		}
 	}
 }

@@ -41,6 +41,9 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 		Runtime: runtime.Path, RuntimeVersion: runtime.Version,
 		Watch: runtime.Watch, Mode: "pool", Warnings: runtime.Warnings,
 	}
+	if limitation := sandbox.Limitation(config.AppDir); config.Confine && limitation != "" {
+		info.Warnings = append(info.Warnings, limitation)
+	}
 	if runtime.Forks {
 		info.Mode = "fork"
 	}

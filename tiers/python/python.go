@@ -24,6 +24,10 @@ var locateScript string
 
 var oldestVersion = []int{3, 9}
 
+// prefixParts are what Python reads of its installation. On macOS the interpreter is a file with its framework's
+// name: Python, Apple's own Python3, or the free-threaded PythonT.
+var prefixParts = []string{"lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "Python", "Python3", "PythonT"}
+
 // memory_mb limits private memory. Address space is a backstop for shared
 // mappings, with room for what threads and libraries reserve and never use.
 const reservedAddressMB = 4096
@@ -66,7 +70,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 	// Debian keeps its sitecustomize here.
 	runtime.ReadPaths = []string{fmt.Sprintf("/etc/python%d.%d", found.Version[0], found.Version[1])}
 	for _, prefix := range found.Prefixes {
-		for _, part := range []string{"lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "Python"} {
+		for _, part := range prefixParts {
 			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
 		}
 	}

@@ -78,9 +78,9 @@ func (s *supervisor) finishAttempt() {
 
 	s.retire()
 	s.current, s.generations, s.failed = a.generation, a.number, false
+	s.keepAsLastGood(a.generation) // After a restart too, which frees the earlier copy.
 	if !a.spec.isRestart() {
 		s.startErr, s.crashErr = nil, nil
-		s.keepAsLastGood(a.generation)
 	} else if s.tried != nil && s.tried.stamp == a.spec.stamp && reflect.DeepEqual(s.tried.settings, a.spec.settings) {
 		s.startErr = nil // The error came from an earlier restart, not from a rejected swap.
 	}

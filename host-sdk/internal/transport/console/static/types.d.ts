@@ -37,6 +37,7 @@ export interface Summary {
   started_at: string | null;
   finished_at: string | null;
   wake_at: string | null;
+  held_since?: string;
   changed_at: string | null;
 }
 
