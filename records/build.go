@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,69 +25,104 @@ const (
 	firstID = "\x00"
 )
 
-// ensureIndexes builds the indexes that a query can use, up to the limits above, and returns the collection's.
+// A task is the work of one short transaction on the indexes of a collection.
+type task func() error
+
+// ensureIndexes builds the indexes that a query can use, up to the limits above.
 // If ctx ends first, what it has built is kept, and the next query goes on from there.
-func (s *Store) ensureIndexes(ctx context.Context, q *search) (indexSet, error) {
-	set, err := loadIndexes(s.db.Direct(), q.collection)
-	for err == nil && q.nextToBuild(set) != nil {
-		err = s.db.WriteIn(ctx, database.Pool(q.collection.Owner), func(tx database.Tx) (err error) {
-			if set, err = loadIndexes(tx, q.collection); err != nil {
+func (s *Store) ensureIndexes(ctx context.Context, q *search) (err error) {
+	for done := false; !done && err == nil; {
+		err = s.db.WriteIn(ctx, database.Pool(q.collection.Owner), func(tx database.Tx) error {
+			set, err := loadIndexes(tx, q.collection)
+			if err != nil {
 				return err
 			}
-			if in := q.nextToBuild(set); in != nil {
-				return s.buildSome(tx, q.collection, &set, *in)
+			if err := tx.FollowOrder(); err != nil {
+				return err
 			}
-			return nil
+			work, err := s.nextTask(tx, q, set)
+			if done = work == nil; done {
+				return err
+			}
+			return work()
 		})
 	}
-	return set, err
+	return err
 }
 
-// nextToBuild returns an index that the query wants, that is not ready, and that the collection has room for.
-func (q *search) nextToBuild(set indexSet) *index {
-	needsWork := func(in index, limit int) bool {
-		return !set.isReady(in) && (slices.Contains(set.all, in) || len(set.all) < limit)
-	}
-	if in := (index{q.field, byOrder}); q.field != "" && needsWork(in, maxIndexedFields) {
-		return &in
-	}
-	for _, f := range q.filters {
-		if needsWork(f.index, maxIndexedFilterFields) {
-			return &f.index
+// nextTask returns what must be done next to give a query its indexes, or nil. It writes nothing itself.
+func (s *Store) nextTask(tx database.Tx, q *search, set indexSet) (task, error) {
+	c := q.collection
+	for _, in := range q.indexes() {
+		if set.isReady(in) {
+			continue
+		}
+		if slices.Contains(set.all, in) || len(set.all) < q.indexLimit(in) {
+			return func() error { return s.buildSome(tx, c, set, in) }, nil
+		}
+		unused, err := findUnused(tx, q, set, in)
+		if err != nil {
+			return nil, err
+		}
+		if unused != nil {
+			return func() error { return s.replaceIndex(tx, c, set, *unused, in) }, nil
 		}
 	}
-	return nil
+	return nil, nil
 }
 
-// buildSome indexes the next batch of records, and notes the progress in the database and in set.
-func (s *Store) buildSome(tx database.Tx, c Collection, set *indexSet, in index) error {
-	if !slices.Contains(set.all, in) {
-		set.all, set.unbuilt[in] = append(set.all, in), firstID
+// indexes returns the indexes that a query can use, with the most useful first.
+func (q *search) indexes() (wanted []index) {
+	if q.field != "" {
+		wanted = append(wanted, index{q.field, byOrder})
 	}
-	batch, nextID, err := readBatch(tx, c, in, set.unbuilt[in])
+	for _, f := range q.filters {
+		if !slices.Contains(wanted, f.index) {
+			wanted = append(wanted, f.index)
+		}
+	}
+	return wanted
+}
+
+// indexLimit returns the number of indexes at which a collection has no room for one that the query wants.
+func (q *search) indexLimit(in index) int {
+	if in == (index{q.field, byOrder}) {
+		return maxIndexedFields
+	}
+	return maxIndexedFilterFields
+}
+
+// buildSome indexes the next batch of records. While a dropped index still has entries, it deletes some of those instead.
+func (s *Store) buildSome(tx database.Tx, c Collection, set indexSet, in index) error {
+	if found, err := deleteSomeDropped(tx, c, set); found || err != nil {
+		return err
+	}
+	batch, nextID, err := readBatch(tx, c, in, cmp.Or(set.unbuilt[in], firstID))
 	if err != nil {
 		return err
 	}
 	if err := updateIndexes(tx, c, []index{in}, batch); err != nil {
 		return err
 	}
-	set.unbuilt[in] = nextID
-	if in.kind == byOrder && nextID == "" {
-		const query = "DELETE FROM record_indexes WHERE " + inCollection + " AND field = $4 AND kind = $5"
-		if err := tx.Exec(query, c.args(in.field, in.kind)...); err != nil {
-			return err
-		}
-		return addIndexedField(tx, c, in.field)
+	if in.kind == byTerms || nextID != "" {
+		return s.saveProgress(tx, c, set, in, nextID)
 	}
+	if err := tx.Exec("DELETE FROM record_indexes WHERE "+ofIndex, in.args(c)...); err != nil {
+		return err
+	}
+	return addIndexedField(tx, c, in.field)
+}
+
+// saveProgress stores the id at which an index's build goes on. From then on, writes keep the index up to date.
+func (s *Store) saveProgress(tx database.Tx, c Collection, set indexSet, in index, nextID string) error {
 	if s.db.Shared() && !set.marked {
 		if err := addIndexedField(tx, c, markerField); err != nil {
 			return err
 		}
-		set.marked = true
 	}
 	return tx.Exec(`INSERT INTO record_indexes (app, owner, collection, field, kind, next_id) VALUES ($1, $2, $3, $4, $5, $6)
 		ON CONFLICT (app, owner, collection, field, kind) DO UPDATE SET next_id = excluded.next_id`,
-		c.args(in.field, in.kind, append([]byte{}, nextID...))...)
+		append(in.args(c), append([]byte{}, nextID...))...)
 }
 
 func addIndexedField(tx database.Tx, c Collection, field string) error {

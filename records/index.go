@@ -16,6 +16,11 @@ const (
 // An index is of one top-level field of a collection.
 type index struct{ field, kind string }
 
+// ofIndex is the SQL condition for the row that describes one index. index.args supplies its parameters.
+const ofIndex = inCollection + " AND field = $4 AND kind = $5"
+
+func (in index) args(c Collection) []any { return c.args(in.field, in.kind) }
+
 // An indexSet is the indexes of a collection.
 type indexSet struct {
 	// all includes those that are being built. Writes keep them up to date too.

@@ -200,10 +200,22 @@ func TestPagingAgreesWithModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count++
 		c, docs := Collection{Name: fmt.Sprint(count)}, map[string]any{}
-		// Using up the indexes sends later queries down the paths that scan.
-		for i := range rapid.SampledFrom([]int{0, 0, maxIndexedFilterFields, maxIndexedFields}).Draw(t, "used") {
-			if _, err := s.Query(t.Context(), c, Query{Sort: fmt.Sprint("unused", i), Limit: 1}); err != nil {
+		// Indexes in use send later queries down the paths that scan. Unused ones are replaced instead.
+		others, inUse := map[string]any{}, rapid.Bool().Draw(t, "in use")
+		for i := range rapid.SampledFrom([]int{0, 0, maxIndexedFilterFields, maxIndexedFields}).Draw(t, "other indexes") {
+			others[fmt.Sprint("other", i)] = "x"
+		}
+		if inUse {
+			docs["others"] = others
+			if _, err := s.Put(t.Context(), c, "others", encode(others), nil, roomy); err != nil {
 				t.Fatal(err)
+			}
+		}
+		for range 2 { // Uses are noted once the collection is crowded.
+			for _, field := range slices.Sorted(maps.Keys(others)) {
+				if _, err := s.Query(t.Context(), c, Query{Sort: field, Limit: 1}); err != nil {
+					t.Fatal(err)
+				}
 			}
 		}
 		for range 3 {

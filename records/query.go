@@ -94,38 +94,58 @@ func (s *Store) Query(ctx context.Context, c Collection, query Query) (page Page
 	if err != nil {
 		return page, err
 	}
-	indexes, err := s.ensureIndexes(ctx, q)
-	if err != nil {
-		return page, err
-	}
-	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !indexes.isReady(f.index) })
+	// The list of indexes must come from the same snapshot as their entries, because one may be dropped at any time.
+	var indexes indexSet
+	prepared := false
 	read := func(tx database.Tx) (err error) {
+		if indexes, err = loadIndexes(tx, c); err != nil {
+			return err
+		}
+		if err := tx.FollowOrder(); err != nil {
+			return err
+		}
+		if !prepared {
+			if err := s.checkIndexes(tx, q, indexes); err != nil {
+				return err
+			}
+		}
 		page, err = q.read(ctx, tx, indexes)
 		return err
 	}
-	if err = s.db.Read(read); errors.Is(err, errMarked) {
-		indexes.marked = false // A record that is marked from now on was written during this query.
-		if err = s.reindexMarked(ctx, c); err == nil {
+	if err = s.db.Read(read); errors.Is(err, errIndexesDue) {
+		// Only once: a record that is marked from now on was written during this query.
+		prepared, err = true, s.ensureIndexes(ctx, q)
+		if err == nil && indexes.marked {
+			err = s.reindexMarked(ctx, c)
+		}
+		if err == nil {
 			err = s.db.Read(read)
 		}
 	}
+	s.noteUses(ctx, q, indexes)
 	return page, err
 }
 
-var errMarked = errors.New("some records must be indexed again")
+var errIndexesDue = errors.New("the indexes need work")
+
+// checkIndexes returns errIndexesDue if an index must be built, or if some records must be indexed again.
+func (s *Store) checkIndexes(tx database.Tx, q *search, indexes indexSet) error {
+	if work, err := s.nextTask(tx, q, indexes); err != nil || work != nil {
+		return cmp.Or(err, errIndexesDue)
+	}
+	if indexes.marked {
+		if marked, err := markedRecords(tx, q.collection); err != nil || len(marked) > 0 {
+			return cmp.Or(err, errIndexesDue)
+		}
+	}
+	return nil
+}
 
 func (q *search) read(ctx context.Context, tx database.Tx, indexes indexSet) (Page, error) {
 	if q.field != "" && !indexes.isReady(index{q.field, byOrder}) {
 		return q.page(ctx, tx, q.scanFinder(ctx, tx.WithContext(ctx)))
 	}
-	if err := tx.FollowOrder(); err != nil {
-		return Page{}, err
-	}
-	if indexes.marked {
-		if marked, err := markedRecords(tx, q.collection); err != nil || len(marked) > 0 {
-			return Page{}, cmp.Or(err, errMarked)
-		}
-	}
+	q.filters = slices.DeleteFunc(q.filters, func(f filter) bool { return !indexes.isReady(f.index) })
 	find, err := q.indexFinder(tx.WithContext(ctx))
 	if err != nil {
 		return Page{}, err

@@ -3,6 +3,8 @@ package backendtest
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tierhost/tierhost/records"
@@ -37,6 +39,17 @@ func put(t *testing.T, db *database.DB, id, data string) {
 func countRows(t *testing.T, db *database.DB, table string) (count int) {
 	must(db.Direct().Get("SELECT count(*) FROM "+table+" WHERE app = $1", nil, &count))(t)
 	return count
+}
+
+// sortByEach sorts by numbered fields. It does so twice, because uses are noted only once a collection is crowded.
+func sortByEach(t *testing.T, db *database.DB, prefix string, count int) {
+	for i := range 2 * count {
+		firstIDs(t, db, "", fmt.Sprintf("%s%02d", prefix, i%count), 1)
+	}
+}
+
+func isIndexed(t *testing.T, db *database.DB, field string) bool {
+	return must(db.Direct().Get("SELECT 1 FROM indexed_fields WHERE app = $1 AND field = $2", []any{field}, new(int)))(t)
 }
 
 var indexCases = map[string]testCase{
@@ -80,6 +93,37 @@ var indexCases = map[string]testCase{
 		expect(t, firstIDs(t, db, where, "", 9), []string{"4"})
 		expect(t, must(records.NewStore(db).Get(notes, "2"))(t).Version, 3)
 		expect(t, countRows(t, db, "record_terms"), 4)
+	},
+	"mistyped fields give way to a real one, and not to each other": func(t *testing.T, db, other *database.DB) {
+		Fill(t, db, notes, 600)
+		sortByEach(t, db, "typo", 16)
+		firstIDs(t, db, "", "another-typo", 1)
+		expect(t, isIndexed(t, db, "another-typo"), false)
+		expect(t, firstIDs(t, other, `{"tags":["t7"]}`, "-n", 2), []string{"000547", "000487"})
+		expect(t, isIndexed(t, db, "n"), true)
+		expect(t, []int{countRows(t, db, "record_fields"), countRows(t, db, "record_terms")}, []int{15 * 600, 2 * 600})
+	},
+	"an index gives way only once it is unused": func(t *testing.T, db, other *database.DB) {
+		fields := []string{`"n":1`, `"tags":[1,2]`}
+		for i := range 15 {
+			fields = append(fields, fmt.Sprintf(`"f%02d":1`, i))
+		}
+		slices.Sort(fields)
+		put(t, db, "1", "{"+strings.Join(fields, ",")+"}")
+		firstIDs(t, db, `{"tags":[1]}`, "", 1)
+		sortByEach(t, db, "f", 15)
+		firstIDs(t, db, `{"tags":[1]}`, "", 1)
+		expect(t, firstIDs(t, other, "", "n", 1), []string{"1"})
+		expect(t, isIndexed(t, db, "n"), false)
+
+		write(t, db, func(tx database.Tx) {
+			check(t, tx.Exec("UPDATE index_uses SET used_at = used_at - 11 * 60000 WHERE app = $1"))
+		})
+		sortByEach(t, db, "f", 15)
+		expect(t, firstIDs(t, other, "", "n", 1), []string{"1"})
+		expect(t, isIndexed(t, db, "n"), true)
+		expect(t, []int{countRows(t, db, "record_fields"), countRows(t, db, "record_terms"), countRows(t, db, "index_uses")}, []int{16, 0, 16})
+		expect(t, firstIDs(t, db, `{"tags":[2]}`, "", 1), []string{"1"})
 	},
 	"an import counts against the quota exactly": func(t *testing.T, db, _ *database.DB) {
 		store, limits := records.NewStore(db), records.Limits{DocumentBytes: 9, QuotaBytes: 2 * 1500}

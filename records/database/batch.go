@@ -72,6 +72,16 @@ func DeleteByKey[K Key](t Tx, table, condition string, args []any, keys []K) err
 	return EachByKey(t, "DELETE FROM "+table+" WHERE "+condition, args, keys, nil, nil)
 }
 
+// DeleteFirst deletes the first rows that meet a condition, in the order of columns that complete an index's key.
+func (t Tx) DeleteFirst(table, condition, columns string, args []any, limit int) error {
+	args = append(slices.Clip(args), limit)
+	first := fmt.Sprintf("FROM %s WHERE %s ORDER BY %s LIMIT %s", table, condition, columns, placeholder(args))
+	if t.db.shared {
+		return t.Exec("DELETE FROM "+table+" WHERE ctid = ANY (ARRAY(SELECT ctid "+first+"))", args...)
+	}
+	return t.Exec(fmt.Sprintf("DELETE FROM %s WHERE %s AND (%s) IN (SELECT %[3]s %s)", table, condition, columns, first), args...)
+}
+
 // forEachKey makes PostgreSQL look up each key of an array. With IN, or without the OFFSET, it would read all the
 // rows of a collection that its statistics take to be small.
 func forEachKey[K Key](query, array string) string {

@@ -10,7 +10,7 @@ import (
 
 // Tables lists the tables that hold all of an app's data.
 var Tables = []string{
-	"records", "indexed_fields", "record_fields", "record_indexes", "record_terms",
+	"records", "indexed_fields", "record_fields", "record_indexes", "record_terms", "index_uses",
 	"capsule_files", "pool_usage", "submissions", "daily_budgets",
 	"runs", "run_details", "journal", "signals", "writes", "run_keys",
 	"program_files", "blobs", "schedules", "secrets", "releases",

@@ -32,3 +32,13 @@ CREATE TABLE record_terms (
     id         BYTEA NOT NULL,
     PRIMARY KEY (app, owner, collection, field, term, id)
 );
+
+CREATE TABLE index_uses (
+    app        TEXT COLLATE "C" NOT NULL,
+    owner      TEXT COLLATE "C" NOT NULL,
+    collection TEXT COLLATE "C" NOT NULL,
+    field      TEXT COLLATE "C" NOT NULL,
+    kind       TEXT COLLATE "C" NOT NULL,
+    used_at    BIGINT NOT NULL,
+    PRIMARY KEY (app, owner, collection, field, kind)
+);

@@ -33,3 +33,14 @@ CREATE TABLE record_terms (
     id         BLOB    NOT NULL,
     PRIMARY KEY (app, owner, collection, field, term, id)
 ) STRICT, WITHOUT ROWID;
+
+-- When a query last used an index of a crowded collection. If the index is gone, some of its entries remain to be deleted.
+CREATE TABLE index_uses (
+    app        TEXT    NOT NULL,
+    owner      TEXT    NOT NULL,
+    collection TEXT    NOT NULL,
+    field      TEXT    NOT NULL,
+    kind       TEXT    NOT NULL,
+    used_at    INTEGER NOT NULL,
+    PRIMARY KEY (app, owner, collection, field, kind)
+) STRICT, WITHOUT ROWID;
