@@ -15,13 +15,15 @@ import (
 
 const cleanTrace = "!tierhost-run-"
 
-// Each program's op returns want, or fails with words in its error.
-var programs = map[string]struct {
-	entry   string
-	content files
-	want    string
-	words   []string
-}{
+// A program's op returns want, or fails with words in its error. Its logs have the words in logs.
+type program struct {
+	entry       string
+	content     files
+	want        string
+	words, logs []string
+}
+
+var programs = map[string]program{
 	"ES modules with top-level await": {entry: "main.mjs", want: `["a/b",3,"data",true]`, content: files{
 		"server/main.mjs": `import { join } from "path"; import { HostError } from "tierhost"; import { data } from "./lib/data.mjs";
 			const { three } = await import("./three.cjs");
@@ -170,17 +172,21 @@ var programs = map[string]struct {
 	"sys.exit": {entry: "main.py", words: []string{"SystemExit: 4"}, content: files{"server/main.py": "import sys\ndef op(i, ctx): sys.exit(4)"}},
 }
 
-func TestPrograms(t *testing.T) {
+func TestPrograms(t *testing.T) { runPrograms(t, programs, "") }
+
+func runPrograms(t *testing.T, programs map[string]program, settings string) {
 	for name, program := range programs {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			f := newProgram(t, program.entry, files{})
+			f := newProgram(t, program.entry, files{"plugin.toml": settings})
 			f.write(program.content)
-			if run := f.open().call("op", "null"); program.want != "" {
+			run := f.open().call("op", "null")
+			if program.want != "" {
 				f.expectResult(run, program.want)
 			} else {
 				f.expectError(run, plugin.CodeUpstreamFailed, program.words...)
 			}
+			f.expectWords(run.Logs, program.logs...)
 		})
 	}
 }
@@ -319,7 +325,11 @@ func TestCheck(t *testing.T) {
 			t.Error("check made a data directory")
 		}
 	}
-	f := newProbe(t, "node", "")
+	f := newProbe(t, "node", "host.static_fallback = 'index.html'")
+	f.write(files{".env": "MODE=test"})
+	check(f, false, ".env: it is not read", `plugin.toml: host.static_fallback is "index.html", and static_dir has no such file`)
+	f.write(files{"public/index.html": ""})
+	f.check(os.Remove(f.path(".env")))
 	check(f, false)
 	f.write(files{
 		"terminus.json": manifest("node", "main.js", `"echo": {"timeout_ms": "1", "timeout": 1},`+"\n"+`"gone": {}`),
@@ -330,6 +340,12 @@ func TestCheck(t *testing.T) {
 
 	f = newProgram(t, "main.js", files{"server/main.js": "require('./a');\nrequire('./b');\nrequire('absent');", "server/a.js": "\n\n)"})
 	check(f, false, "server/a.js:3: ", "server/main.js:2: there is no file", "server/main.js:3: the package absent")
+
+	f = newProgram(t, "main.ts", files{
+		"server/main.ts": "export const op = () => 1", "tsconfig.json": `{"extends": "./base.json"}`,
+		"base.json": `{"compilerOptions": {"emitDecoratorMetadata": true}}`,
+	})
+	check(f, false, "tsconfig.json: emitDecoratorMetadata has no effect")
 
 	f = newProgram(t, "main.py", files{"server/main.py": "import absent_a\ntry: import optional\nexcept ImportError: pass\ndef op(i, ctx):\n  import absent_b"})
 	check(f, false, "server/main.py:1: the package absent_a", "server/main.py:5: the package absent_b")

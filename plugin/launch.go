@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -31,38 +32,55 @@ type Process struct {
 	Tier
 	child    *child
 	client   *goplugin.Client
-	protocol goplugin.ClientProtocol
+	protocol *goplugin.RPCClient
 }
 
 // Launch starts a tier binary in a process group of its own and connects to
 // it. The context bounds the handshake only. On failure nothing is left running.
 func Launch(ctx context.Context, command Command) (*Process, error) {
 	p, tier := &Process{child: newChild(command)}, new(tierClient)
+	plugins := goplugin.PluginSet{pluginName: tierPlugin{client: tier}}
 	p.client = goplugin.NewClient(&goplugin.ClientConfig{
 		HandshakeConfig:  handshake,
-		Plugins:          goplugin.PluginSet{pluginName: tierPlugin{client: tier}},
+		Plugins:          plugins,
 		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolNetRPC},
 		SkipHostEnv:      true,
 		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: command.SocketDir},
-		SyncStdout:       command.Output,
-		SyncStderr:       command.Output,
 		Logger:           hclog.NewNullLogger(),
 		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, _ string) (runner.Runner, error) {
 			return p.child, p.child.start(ctx, spec.Env, &tier.hosts)
 		},
 	})
 
-	err := p.dispense(ctx)
+	err := p.dispense(ctx, plugins, command.Output)
 	if err == nil {
 		return p, nil
 	}
-	p.Kill()
+	if p.child.cmd.Process != nil {
+		p.Kill()
+		<-p.child.exited // Or go-plugin would connect to it, to ask it to stop.
+	}
 	p.client.Kill()
 	return nil, p.explain(ctx, err)
 }
 
-func (p *Process) dispense(ctx context.Context) (err error) {
-	if p.protocol, err = p.client.Client(); err != nil {
+// dispense makes the connection itself, as go-plugin's Client would, in order to wrap it in a quietConn.
+func (p *Process) dispense(ctx context.Context, plugins goplugin.PluginSet, output io.Writer) error {
+	address, err := p.client.Start()
+	if err != nil {
+		return err
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, address.Network(), address.String())
+	if err != nil {
+		return err
+	}
+	if p.protocol, err = goplugin.NewRPCClient(quietConn{conn}, plugins); err != nil {
+		return err
+	}
+	if output == nil {
+		output = io.Discard
+	}
+	if err := p.protocol.SyncStreams(output, output); err != nil {
 		return err
 	}
 	tier, err := p.protocol.Dispense(pluginName)

@@ -133,6 +133,8 @@ type File struct {
 type Loaded struct {
 	// Problems are faults that do not stop the program from loading.
 	Problems []Problem
+	// Warnings name what the program asks for and does not get. Unlike problems, they do not fail a check.
+	Warnings []Problem
 
 	// Watch lists paths outside the program, such as its packages, whose change
 	// requires loading it again. They need not exist.

@@ -35,11 +35,12 @@ const refused = `
 	setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr mknod mknodat truncate open openat`
 
 const (
-	actionAllow  = unix.SECCOMP_RET_ALLOW
-	actionIgnore = unix.SECCOMP_RET_ERRNO // Succeeds and does nothing.
-	actionRefuse = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
-	actionAbsent = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS) // Makes the C library fall back, as from clone3 to clone.
-	actionNoTTY  = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOTTY)
+	actionAllow       = unix.SECCOMP_RET_ALLOW
+	actionIgnore      = unix.SECCOMP_RET_ERRNO // Succeeds and does nothing.
+	actionRefuse      = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
+	actionAbsent      = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS) // Makes the C library fall back, as from clone3 to clone.
+	actionUnsupported = unix.SECCOMP_RET_ERRNO | uint32(unix.EOPNOTSUPP)
+	actionNoTTY       = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOTTY)
 )
 
 const socketTypeMask = 0xf
@@ -96,6 +97,8 @@ func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
 	// if that does. The filter cannot tell whose file it is, so nothing changes.
 	add(actionIgnore, "fchmod fchown")
 	add(actionIgnore, "utimensat", is(1, 0), highIs(1, 0))
+	// Programs expect this of a file system without these features, and do without them.
+	add(actionUnsupported, "listxattr llistxattr flistxattr getxattr lgetxattr fgetxattr fallocate")
 	add(actionRefuse, refused)
 	return list
 }

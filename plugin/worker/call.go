@@ -21,8 +21,6 @@ var (
 
 	// outOfMemory matches what a runtime prints when it cannot allocate.
 	outOfMemory = regexp.MustCompile(`(?i)out of memory|bad_alloc|cannot allocate memory|Fatal process OOM`)
-	// denied matches the errors of an operation that the sandbox refused.
-	denied = regexp.MustCompile(`\bEPERM\b|\bEACCES\b|Operation not permitted|Permission denied`)
 )
 
 // run gives the worker its one call.
@@ -66,9 +64,8 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 	case failure.OutOfMemory:
 		failure.Message = fmt.Sprintf("out of memory (memory_mb is %d; raise it in plugin.toml): %s",
 			memoryMB, failure.Message)
-	case denied.MatchString(failure.Message):
-		failure.Message += "\nAn op has no network but ctx.fetch and ctx.egress, starts no programs, " +
-			"changes no file modes or times, and reads only its copy of server/, its packages and read_paths."
+	default:
+		failure.Message += explainRefusal(failure.Message)
 	}
 	coded := failure.asError()
 	coded.Crashed = died

@@ -18,6 +18,9 @@ const (
 	verbResult = "result" // Either side: the answer to run or to call.
 	verbError  = "error"  // Either side: a failure in place of ready or of result.
 
+	verbFlushing = "flushing" // Worker: it will print more after its result or error.
+	verbFlushed  = "flushed"  // Worker: it has done so.
+
 	// The payload of each of these starts with the id of a call, which the worker chooses.
 	verbStart  = "start"  // Worker: a host call with one answer. The rest is as for call.
 	verbStream = "stream" // Worker: a host call whose answer may come in pieces. The rest is as for call.

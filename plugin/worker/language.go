@@ -54,10 +54,11 @@ type Job struct {
 
 // A Plan says how to start workers for a program.
 type Plan struct {
-	Args      []string // The runtime's arguments.
-	Env       []string // Variables, as NAME=value, that the runtime needs to start. The harness removes them.
-	ReadPaths []string // The program's packages.
-	Watch     []string // See [plugin.Loaded].
+	Args      []string         // The runtime's arguments.
+	Env       []string         // Variables, as NAME=value, that the runtime needs to start. The harness removes them.
+	ReadPaths []string         // The program's packages.
+	Watch     []string         // See [plugin.Loaded].
+	Warnings  []plugin.Problem // See [plugin.Loaded].
 
 	// Packages and Project are for a program that has Inventory set; see [plugin.Loaded].
 	// A worker may list more packages when it is ready.

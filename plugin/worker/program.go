@@ -54,6 +54,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	job := Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir}
 	p.plan, err = p.tier.language.Build(ctx, job)
 	loaded.Watch, loaded.Packages, loaded.Project = p.plan.Watch, p.plan.Packages, p.plan.Project
+	loaded.Warnings = p.plan.Warnings
 	if err != nil {
 		return loaded, err
 	}

@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"time"
 
 	"github.com/tierhost/tierhost/plugin"
 )
+
+// flushTimeout bounds how long a caller waits for what an op's loggers still hold.
+const flushTimeout = 3 * time.Second
 
 var (
 	callName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
@@ -33,16 +37,32 @@ type relay struct {
 	writing  sync.Mutex     // Held while a frame is written.
 	syncCall sync.WaitGroup // The synchronous call, if one is in flight.
 	calls    callTable      // The calls that have ids.
+	flushing bool           // The worker has announced output after its outcome.
 }
 
 // relayCalls relays host calls until the worker sends a result or reports a failure. Calls that are still in
 // flight then are cancelled. limit bounds the size of each frame from the worker.
 func relayCalls(ctx context.Context, channel channel, host plugin.Host, limit int) ([]byte, *report, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	r := &relay{ctx: ctx, channel: channel, host: host}
+	callsCtx, cancel := context.WithCancel(ctx)
+	r := &relay{ctx: callsCtx, channel: channel, host: host}
+	value, failure, err := r.run(limit)
+	cancel()
+	if r.flushing && err == nil {
+		awaitFlush(ctx, channel)
+	}
+	return value, failure, err
+}
+
+// awaitFlush gives a worker that has answered the time to write out its logs. Any frame ends that, as does its death.
+func awaitFlush(ctx context.Context, channel channel) {
+	if channel.SetReadDeadline(time.Now().Add(flushTimeout)) == nil && ctx.Err() == nil {
+		_, _ = channel.receiveVerb() // The outcome stands in any case.
+	}
+}
+
+func (r *relay) run(limit int) ([]byte, *report, error) {
 	for {
-		verb, payload, err := channel.receive(limit)
+		verb, payload, err := r.channel.receive(limit)
 		tooLong := errors.Is(err, errTooLong)
 		var failure report
 		switch {
@@ -57,6 +77,8 @@ func relayCalls(ctx context.Context, channel channel, host plugin.Host, limit in
 			return nil, &report{Message: fmt.Sprintf("the op failed with a very long error: %.1000s", payload)}, nil
 		case verb == verbError && json.Unmarshal(payload, &failure) == nil:
 			return nil, &failure, nil
+		case verb == verbFlushing:
+			r.flushing, err = true, nil
 		case verb == verbCall:
 			err = r.startSyncCall(payload, tooLong)
 		case verb == verbStart || verb == verbStream:

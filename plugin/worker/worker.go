@@ -78,6 +78,9 @@ func (w *worker) awaitReady(ctx context.Context) error {
 	defer cancel()
 	stop := context.AfterFunc(ctx, w.interrupt)
 	verb, payload, err := w.channel.receive(maxControlBytes)
+	if verb == verbFlushing { // A harness may send every error in the same way.
+		verb, payload, err = w.channel.receive(maxControlBytes)
+	}
 	if !stop() {
 		return context.Cause(ctx)
 	}

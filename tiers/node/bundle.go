@@ -23,19 +23,27 @@ const (
 	bundleEnd   = "})"
 )
 
-// bundler turns a program and its packages into one script. Bundled code is
-// compiled before the call; what would not survive bundling is left in place,
-// for Node to load from disk. Each pass can only find more of that.
-type bundler struct {
+const emptySourceMap = `{"version": 3, "sources": [], "mappings": ""}`
+
+// sources is what a program's bundles are made from.
+type sources struct {
 	job          worker.Job
 	packages     *packages
 	appDir       string
 	root         string // Stands in for the app's folder, and holds the snapshot as server/.
 	readPaths    []string
 	hidden       []string
-	tsconfig     string
+	tsconfigs    *tsconfigs
 	project      []byte        // The relevant fields of the app's package.json.
 	projectFiles []plugin.File // The files that were read from the app's folder.
+}
+
+// bundler turns an entry and its imports into one script. Bundled code is
+// compiled before the call; what would not survive bundling is left in place,
+// for Node to load from disk. Each pass can only find more of that.
+type bundler struct {
+	*sources
+	entry string
 
 	topLevelAwait bool            // Requires esbuild's ES module format.
 	allInPlace    bool            // No package is bundled, because the program imports by a computed name.
@@ -48,6 +56,7 @@ type bundler struct {
 }
 
 type output struct {
+	entry                    string
 	code, sourceMap, project []byte
 	builtins                 []string
 }
@@ -64,9 +73,10 @@ type metafile struct {
 
 func newBundler(job worker.Job, packages *packages) *bundler {
 	b := &bundler{
-		job: job, packages: packages, appDir: packages.appDir,
-		root: filepath.Join(job.Dir, "source"), inPlace: map[string]bool{},
+		sources: &sources{job: job, packages: packages, appDir: packages.appDir, root: filepath.Join(job.Dir, "source")},
+		entry:   job.Program.Entry, inPlace: map[string]bool{},
 	}
+	b.tsconfigs = &tsconfigs{sources: b.sources, byDir: map[string]*tsconfig{}}
 	if !job.Program.Parity {
 		for _, path := range job.Config.ReadPaths {
 			b.readPaths = append(b.readPaths, realPath(path))
@@ -78,21 +88,34 @@ func newBundler(job worker.Job, packages *packages) *bundler {
 	return b
 }
 
-func (b *bundler) snapshot() string { return filepath.Join(b.root, "server") }
+func (s *sources) snapshot() string { return filepath.Join(s.root, "server") }
 
-func (b *bundler) isOwn(path string) bool { return sandbox.Within(b.snapshot(), path) }
+func (s *sources) isOwn(path string) bool { return sandbox.Within(s.snapshot(), path) }
 
-func (b *bundler) bundle() (output, error) {
-	if b.job.Program.Entry == "" {
-		return output{code: []byte(bundleStart + bundleEnd), sourceMap: []byte("{}"), project: []byte("{}")}, nil
+// bundleAll returns the bundle of the entrypoint, and then those for worker threads.
+func (b *bundler) bundleAll() ([]output, error) {
+	if b.entry == "" {
+		return []output{{code: []byte(bundleStart + bundleEnd), sourceMap: []byte(emptySourceMap), project: []byte("{}")}}, nil
 	}
 	defer os.RemoveAll(b.root)
 	if err := worker.WriteFiles(b.snapshot(), b.job.Program.Files); err != nil {
-		return output{}, err
+		return nil, err
 	}
 	if err := b.readProjectFiles(); err != nil {
-		return output{}, err
+		return nil, err
 	}
+	out, err := b.bundle()
+	if err != nil {
+		return nil, err
+	}
+	all := []output{out}
+	for _, entry := range threadEntries(b.job.Program.Files) {
+		all = append(all, b.bundleThread(entry))
+	}
+	return all, nil
+}
+
+func (b *bundler) bundle() (output, error) {
 	for {
 		b.read, b.tied, b.faults = map[string]bool{}, map[string]bool{}, nil
 		result := api.Build(b.options())
@@ -111,18 +134,18 @@ func (b *bundler) bundle() (output, error) {
 func (b *bundler) options() api.BuildOptions {
 	options := api.BuildOptions{
 		AbsWorkingDir:  b.root,
-		EntryPoints:    []string{filepath.Join(b.snapshot(), b.job.Program.Entry)},
+		EntryPoints:    []string{filepath.Join(b.snapshot(), b.entry)},
 		Outfile:        "bundle.js",
 		Bundle:         true,
 		Metafile:       true,
 		Platform:       api.PlatformNode,
 		Format:         api.FormatCommonJS,
 		Engines:        []api.Engine{{Name: api.EngineNode, Version: strings.Split(b.job.Runtime.Version, "-")[0]}},
-		Supported:      map[string]bool{"hashbang": false}, // The bundle is a function.
-		Conditions:     []string{"node-addons"},            // Node's own, without esbuild's "module".
+		Supported:      map[string]bool{"hashbang": false},     // The bundle is a function.
+		Conditions:     []string{"node-addons", "module-sync"}, // Node's own, without esbuild's "module".
 		External:       []string{"tierhost"},
 		NodePaths:      b.packages.moduleDirs,
-		TsconfigRaw:    b.tsconfig,
+		TsconfigRaw:    b.tsconfigs.app.forEsbuild,
 		KeepNames:      true,
 		Sourcemap:      api.SourceMapExternal,
 		SourcesContent: api.SourcesContentExclude,
@@ -218,7 +241,7 @@ func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err
 	for _, file := range files {
 		switch filepath.Base(file.Path) {
 		case "bundle.js":
-			out.code = file.Contents
+			out.entry, out.code = b.entry, patchHelpers(file.Contents)
 		case "bundle.js.map":
 			out.sourceMap, err = b.renameSources(file.Contents)
 		}
@@ -264,14 +287,11 @@ func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
 
 // absolute turns a path in esbuild's output into an absolute one.
 func (b *bundler) absolute(path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(b.root, path)
+	return within(b.root, path)
 }
 
-func (b *bundler) display(path string) string {
-	for _, dir := range []string{b.root, b.appDir} {
+func (s *sources) display(path string) string {
+	for _, dir := range []string{s.root, s.appDir} {
 		if rest, found := strings.CutPrefix(path, dir+"/"); found {
 			return rest
 		}
@@ -282,8 +302,8 @@ func (b *bundler) display(path string) string {
 // watched lists what the outcome depends on, besides the program. After a
 // failure that includes the folders in which a missing file may yet appear.
 func (b *bundler) watched(failed bool) []string {
-	watch := []string{filepath.Join(b.appDir, "package.json"), filepath.Join(b.appDir, "tsconfig.json")}
-	watch = append(watch, b.packages.watch...)
+	watch := []string{filepath.Join(b.appDir, "package.json")}
+	watch = slices.Concat(watch, b.packages.watch, b.tsconfigs.watch)
 	for file := range b.read {
 		watch = append(watch, file)
 		if dir := b.packages.packageOf(file); dir != "" {

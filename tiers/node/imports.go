@@ -30,7 +30,7 @@ var loaders = map[string]api.Loader{
 
 // These may match within a string. Code is then left in place that could have been bundled.
 var (
-	computedRequire = regexp.MustCompile(`require\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s)]|"[^"]*"\s*[^\s)])|require\.resolve|createRequire`)
+	computedRequire = regexp.MustCompile(`require\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s)]|"[^"]*"\s*[^\s)])|require\.resolve|createRequire|=\s*require\s*[;,}\n]`)
 	computedImport  = regexp.MustCompile(`import\s*\(\s*([^'"\s)]|'[^']*'\s*[^\s),]|"[^"]*"\s*[^\s),])`)
 	placeWords      = []string{"__dirname", "__filename", "import.meta"}
 )
@@ -47,6 +47,9 @@ func (b *bundler) hook(build api.PluginBuild) {
 		})
 	build.OnResolve(api.OnResolveOptions{Filter: `^[#.]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
 		return b.resolveAcross(build, args), nil
+	})
+	build.OnResolve(api.OnResolveOptions{Filter: `^[^./]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+		return b.resolveMemberAlias(build, args), nil
 	})
 	if b.topLevelAwait {
 		build.OnResolve(api.OnResolveOptions{Filter: `^[a-z_]`}, func(args api.OnResolveArgs) (api.OnResolveResult, error) {
@@ -97,6 +100,21 @@ func (b *bundler) resolveAcross(build api.PluginBuild, args api.OnResolveArgs) a
 	return api.OnResolveResult{Path: found.Path}
 }
 
+// resolveMemberAlias applies the tsconfig.json of a workspace member, since esbuild has only the app's.
+func (b *bundler) resolveMemberAlias(build api.PluginBuild, args api.OnResolveArgs) api.OnResolveResult {
+	if args.PluginData != nil || args.Namespace != "file" {
+		return api.OnResolveResult{}
+	}
+	if config := b.tsconfigs.ofMember(args.Importer); config != nil {
+		for _, args.Path = range config.candidates(args.Path) {
+			if found := resolve(build, args, args.ResolveDir); len(found.Errors) == 0 {
+				return api.OnResolveResult{Path: found.Path}
+			}
+		}
+	}
+	return api.OnResolveResult{}
+}
+
 // load gives esbuild a file, by its real path, or a stand-in for it.
 func (b *bundler) load(path string) (api.OnLoadResult, error) {
 	if refusal := b.refusal(path); refusal != nil {
@@ -120,8 +138,10 @@ func (b *bundler) load(path string) (api.OnLoadResult, error) {
 		usesPlace, computesImport := placeUse(source, loader)
 		b.note(path, true, computesImport || usesPlace && !b.isOwn(path))
 		b.checkParity(path, loader, source)
-		if usesPlace {
-			contents, loader = b.bindPlace(path, contents, loader)
+		if member := b.tsconfigs.ofMember(path); member != nil && needsCompiling(path) {
+			contents, loader = b.transform(path, contents, loader, member)
+		} else if usesPlace {
+			contents, loader = b.transform(path, contents, loader, b.tsconfigs.app)
 		}
 	} else {
 		b.note(path, true, false)
@@ -194,6 +214,10 @@ func nodeCanLoad(path string) bool {
 	return !known || loader == api.LoaderJS || loader == api.LoaderJSON
 }
 
+func needsCompiling(path string) bool {
+	return !nodeCanLoad(path) && loaders[filepath.Ext(path)] != api.LoaderText
+}
+
 // runPath is where a worker finds a file: its own are relative to its copy.
 func (b *bundler) runPath(path string) string { return strings.TrimPrefix(path, b.snapshot()+"/") }
 
@@ -203,7 +227,11 @@ func (b *bundler) standIn(path string, source []byte) api.OnLoadResult {
 	if loaders[filepath.Ext(path)] != api.LoaderJS || b.isOwn(path) || !inModuleScope(path) && !isESModule(source) {
 		return script("module.exports = " + load)
 	}
-	code := "export * from " + quote(standInNamespace+":"+path+requiredSuffix) + "; export default " + load + ".default;"
+	code := "export * from " + quote(standInNamespace+":"+path+requiredSuffix) + ";"
+	if exportsModuleExports.Match(source) {
+		return script(code + "const value = " + load + `; export { value as default, value as "module.exports" };`)
+	}
+	code += "export default " + load + ".default;"
 	if b.topLevelAwait {
 		code = "import " + quote(standInNamespace+":"+path+awaitedSuffix) + ";" + code
 	}
@@ -228,13 +256,13 @@ func script(contents string) api.OnLoadResult {
 	return api.OnLoadResult{Contents: &contents, Loader: api.LoaderJS}
 }
 
-// bindPlace gives a bundled file its own __dirname, __filename and import.meta.
+// transform compiles a file by a tsconfig.json, and gives it its own __dirname, __filename and import.meta.
 // A file that does not parse is left for the build to report.
-func (b *bundler) bindPlace(path, source string, loader api.Loader) (string, api.Loader) {
+func (b *bundler) transform(path, source string, loader api.Loader, config *tsconfig) (string, api.Loader) {
 	meta := "__tierhost.files._" + hex.EncodeToString([]byte(b.runPath(path)))
 	result := api.Transform(source, api.TransformOptions{
 		Loader:      loader,
-		TsconfigRaw: b.tsconfig,
+		TsconfigRaw: config.forEsbuild,
 		Sourcefile:  filepath.Base(path),
 		Sourcemap:   api.SourceMapInline,
 		Define:      map[string]string{"import.meta": meta, "__dirname": meta + ".dirname", "__filename": meta + ".filename"},

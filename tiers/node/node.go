@@ -7,6 +7,7 @@ import (
 	"embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -72,17 +73,19 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		packages.roots = nil
 	}
 	b := newBundler(job, packages)
-	out, err := b.bundle()
+	bundles, err := b.bundleAll()
 	plan := worker.Plan{
 		Args: []string{
 			fmt.Sprintf("--max-old-space-size=%d", job.Config.MemoryMB),
 			"--openssl-config=" + os.DevNull,        // Node will not start if the system's exists and cannot be read.
 			"--disable-warning=ExperimentalWarning", // The harness itself would trigger it.
+			"--require=" + filepath.Join(job.Dir, "harness", "preload.js"),
 			filepath.Join(job.Dir, "harness", "main.js"),
 		},
 		Debugger:  &worker.Debugger{Listens: true},
 		ReadPaths: packages.roots,
 		Watch:     b.watched(err != nil),
+		Warnings:  b.tsconfigs.warnings,
 	}
 	// The inspector needs threads that a forked child lacks.
 	plan.Fork = l.addon != nil && job.Program.Debug == ""
@@ -97,14 +100,19 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		return plan, err
 	}
 
-	settings, err := json.Marshal(map[string]any{
-		"app_dir":  b.appDir,
-		"bundle":   filepath.Join(job.Dir, "bundle.js"),
-		"entry":    job.Program.Entry,
-		"fork":     plan.Fork,
-		"debug":    job.Program.Debug,
-		"builtins": append([]string{}, out.builtins...),
+	files := []plugin.File{{Path: "fork.node", Data: l.addon}, {Path: "project.json", Data: bundles[0].project}}
+	var described []map[string]any
+	for i, out := range bundles {
+		name := fmt.Sprintf("bundle-%d.js", i)
+		files = append(files, plugin.File{Path: name, Data: out.code}, plugin.File{Path: name + ".map", Data: out.sourceMap})
+		described = append(described, map[string]any{
+			"bundle": filepath.Join(job.Dir, name), "entry": out.entry, "builtins": append([]string{}, out.builtins...),
+		})
+	}
+	maps.Copy(described[0], map[string]any{
+		"app_dir": b.appDir, "fork": plan.Fork, "debug": job.Program.Debug, "threads": described[1:],
 	})
+	settings, err := json.Marshal(described[0])
 	if err != nil {
 		return plan, err
 	}
@@ -118,11 +126,5 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	if err := os.Symlink(filepath.Join(job.Dir, "project.json"), filepath.Join(job.Above, "package.json")); err != nil {
 		return plan, err
 	}
-	return plan, worker.WriteFiles(job.Dir, []plugin.File{
-		{Path: "fork.node", Data: l.addon},
-		{Path: "settings.json", Data: settings},
-		{Path: "project.json", Data: out.project},
-		{Path: "bundle.js", Data: out.code},
-		{Path: "bundle.js.map", Data: out.sourceMap},
-	})
+	return plan, worker.WriteFiles(job.Dir, append(files, plugin.File{Path: "settings.json", Data: settings}))
 }

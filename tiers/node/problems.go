@@ -24,7 +24,7 @@ func refuse(text, fix string) *api.Message {
 func (b *bundler) problems(errors []api.Message) []plugin.Problem {
 	problems := b.faults
 	for _, message := range errors {
-		problem := plugin.Problem{File: "server/" + b.job.Program.Entry, Text: message.Text, Fix: "correct the syntax"}
+		problem := plugin.Problem{File: "server/" + b.entry, Text: message.Text, Fix: "correct the syntax"}
 		if message.Location != nil {
 			problem.File, problem.Line = b.display(b.absolute(message.Location.File)), message.Location.Line
 		}
@@ -35,6 +35,9 @@ func (b *bundler) problems(errors []api.Message) []plugin.Problem {
 			problem.Fix = message.Notes[0].Text
 		case unresolved && err == nil:
 			problem.Text, problem.Fix = b.explainUnresolved(specifier)
+			if unread := b.tsconfigs.unread; unread != "" && !strings.HasPrefix(specifier, ".") {
+				problem.Fix += "; or, if it is an alias, note that " + unread
+			}
 		case strings.HasPrefix(message.Text, "No matching export"):
 			problem.Fix = "export it there, or correct the name"
 		}

@@ -1,91 +1,53 @@
 package node
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// readProjectFiles copies the relevant fields from the app's package.json and
-// tsconfig.json. esbuild is given the result and reads neither itself, because
-// it would follow "extends" to any file on the machine.
-func (b *bundler) readProjectFiles() error {
+const maxJSONBytes = 4 << 20
+
+// readProjectFiles copies the relevant fields from the app's package.json and tsconfig.json. esbuild is given the
+// result and reads neither itself, so that a release can keep them.
+func (s *sources) readProjectFiles() (err error) {
 	var project struct {
 		Type string `json:"type,omitempty"`
 	}
-	if err := b.readProjectFile("package.json", &project); err != nil {
-		return err
-	}
-	text, err := json.Marshal(project)
+	s.project, err = s.keep("package.json", &project, func() error {
+		return s.readJSON(filepath.Join(s.appDir, "package.json"), &project)
+	})
 	if err != nil {
 		return err
 	}
-	b.project = text
-	if err := os.WriteFile(filepath.Join(b.root, "package.json"), text, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(s.root, "package.json"), s.project, 0o600); err != nil {
 		return err
 	}
-
-	var config struct {
-		CompilerOptions map[string]any `json:"compilerOptions,omitempty"`
-	}
-	base := "server"
-	found, err := b.readJSON(filepath.Join(b.snapshot(), "tsconfig.json"), &config)
-	if !found {
-		base = "."
-		err = b.readProjectFile("tsconfig.json", &config)
-	}
-	if err != nil {
-		return err
-	}
-	b.rebase(config.CompilerOptions, base)
-	text, err = json.Marshal(config)
-	b.tsconfig = string(text)
-	return err
+	return s.tsconfigs.readApp()
 }
 
-// rebase points import aliases at the snapshot first, and then at the app's folder.
-func (b *bundler) rebase(options map[string]any, base string) {
-	// It would put the whole bundle in strict mode, CommonJS packages included.
-	delete(options, "strict")
-	delete(options, "alwaysStrict")
-	if baseURL, ok := options["baseUrl"].(string); ok {
-		base = filepath.Join(base, baseURL)
-		options["baseUrl"] = filepath.Join(b.root, base)
-	}
-	aliases, _ := options["paths"].(map[string]any)
-	for alias, value := range aliases {
-		targets, _ := value.([]any)
-		var rebased []string
-		for _, target := range targets {
-			if path, ok := target.(string); ok {
-				rebased = append(rebased, filepath.Join(b.root, base, path), filepath.Join(b.appDir, base, path))
-			}
+// keep fills value from a release's copy of a file, or else by calling read. It returns value as JSON, which is
+// all that a release keeps of the file.
+func (s *sources) keep(name string, value any, read func() error) ([]byte, error) {
+	for _, file := range s.job.Program.Project {
+		if file.Path == name {
+			return file.Data, json.Unmarshal(file.Data, value)
 		}
-		aliases[alias] = rebased
 	}
-}
-
-// readProjectFile reads a release's copy of the file, or else the app's own. A release keeps only the
-// fields that into has.
-func (b *bundler) readProjectFile(name string, into any) (err error) {
-	if kept := slices.IndexFunc(b.job.Program.Project, func(file plugin.File) bool { return file.Path == name }); kept >= 0 {
-		return json.Unmarshal(b.job.Program.Project[kept].Data, into)
+	if err := read(); err != nil {
+		return nil, err
 	}
-	if _, err := b.readJSON(filepath.Join(b.appDir, name), into); err != nil {
-		return err
-	}
-	text, err := json.Marshal(into)
-	b.projectFiles = append(b.projectFiles, plugin.File{Path: name, Data: text})
-	return err
+	text, err := json.Marshal(value)
+	s.projectFiles = append(s.projectFiles, plugin.File{Path: name, Data: text})
+	return text, err
 }
 
 // inventory lists the packages that were bundled or left in place.
@@ -96,7 +58,7 @@ func (b *bundler) inventory() (found []plugin.Package) {
 	}
 	for dir := range dirs {
 		var p plugin.Package
-		if _, err := b.readJSON(filepath.Join(dir, "package.json"), &p); err == nil && dir != "" && p.Name != "" {
+		if err := b.readJSON(filepath.Join(dir, "package.json"), &p); err == nil && dir != "" && p.Name != "" {
 			found = append(found, p)
 		}
 	}
@@ -106,21 +68,25 @@ func (b *bundler) inventory() (found []plugin.Package) {
 	return slices.Compact(found)
 }
 
-// readJSON reads JSON with comments.
-func (b *bundler) readJSON(path string, into any) (found bool, err error) {
-	if !exists(path) {
-		return false, nil
+// readJSON reads JSON with comments. If there is no such file, it leaves into as it is.
+func (s *sources) readJSON(path string, into any) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil
 	}
-	text, err := os.ReadFile(path)
-	if err == nil {
-		text, err = hujson.Standardize(append(bytes.TrimPrefix(text, []byte("\uFEFF")), '\n'))
-	}
-	if err == nil {
+	var text []byte
+	if !info.Mode().IsRegular() || info.Size() > maxJSONBytes {
+		err = errors.New("it is not a file of up to 4 MiB")
+	} else if text, err = os.ReadFile(path); err == nil {
+		var problem *plugin.Problem
+		if text, problem = usertext.StandardJSON(text, s.display(path)); problem != nil {
+			return plugin.ProblemsError(plugin.CodeUpstreamFailed, *problem)
+		}
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		problem := plugin.Problem{File: b.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"}
-		return true, plugin.ProblemsError(plugin.CodeUpstreamFailed, problem)
+		problem := plugin.Problem{File: s.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"}
+		return plugin.ProblemsError(plugin.CodeUpstreamFailed, problem)
 	}
-	return true, nil
+	return nil
 }

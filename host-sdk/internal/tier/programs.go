@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -173,7 +174,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 func (ps *programs) logProblems(p *program) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	summary := fmt.Sprint(p.key, p.err, p.report.Problems)
+	summary := fmt.Sprint(p.key, p.err, p.report.Problems, p.report.Warnings)
 	if summary == ps.lastLogged {
 		return
 	}
@@ -181,7 +182,7 @@ func (ps *programs) logProblems(p *program) {
 	if p.err != nil {
 		ps.log.Error(p.err.Error())
 	}
-	for _, problem := range p.report.Problems {
+	for _, problem := range slices.Concat(p.report.Problems, p.report.Warnings) {
 		ps.log.Warn(problem.String())
 	}
 }

@@ -49,6 +49,12 @@ function receive(fd = FD, position = /** @type {number | null} */ (null)) {
 /** @type {typeof import("./multiplexer.js") | undefined} Takes over the channel when an op first starts a call. */
 let multiplexer;
 
+let isClosed = false;
+
+function checkOpen() {
+  if (isClosed) throw new Error("the op has returned, so it can make no more host calls");
+}
+
 /**
  * Sends a frame and blocks until the tier answers it.
  * @param {string} verb
@@ -56,9 +62,26 @@ let multiplexer;
  * @returns {Frame}
  */
 function exchange(verb, payload) {
+  checkOpen();
   if (multiplexer) return multiplexer.exchange(verb, payload);
   send(verb, payload);
   return receive();
+}
+
+/**
+ * Sends the op's outcome, and says that more output follows.
+ * @param {string} verb
+ * @param {string} payload
+ * @returns {() => never} Says that the output is complete, and blocks until the process is killed.
+ */
+function close(verb, payload) {
+  isClosed = true;
+  multiplexer?.stop();
+  send("flushing", `{}\n${verb} ${payload}`);
+  return () => {
+    send("flushed", "{}");
+    for (;;) if (readSync(FD, chunk) === 0) process.exit(1);
+  };
 }
 
 /**
@@ -68,6 +91,7 @@ function exchange(verb, payload) {
  * @returns {import("./call.js").Call}
  */
 function start(name, args) {
+  checkOpen();
   multiplexer ??= require("./multiplexer.js");
   return multiplexer.start(name, args);
 }
@@ -75,4 +99,4 @@ function start(name, args) {
 /** Tells whether the op is waiting for a call that it started with {@link start}. */
 const isAwaitingHost = () => multiplexer?.isAwaitingHost() ?? false;
 
-module.exports = { FD, NEWLINE, decode, exchange, isAwaitingHost, receive, send, start, writeAll };
+module.exports = { FD, NEWLINE, close, decode, exchange, isAwaitingHost, receive, send, start, writeAll };

@@ -7,7 +7,7 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { runInThisContext } = require("node:vm");
 
-/** @typedef {import("./program.js").Settings} Settings */
+/** @typedef {import("./settings.js").Settings} Settings */
 
 /**
  * Gives the comments that name the bundle after a place in the app, and map it to the files there.

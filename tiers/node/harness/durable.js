@@ -88,7 +88,7 @@ class Steps {
     }
     this.#ahead = [];
     const answer = this.#call(call, { ...args, replayed: this.#replayed });
-    [this.#ahead, this.#replayed] = [answer.next?.reverse() ?? [], []];
+    [this.#ahead, this.#replayed] = [answer?.next?.reverse() ?? [], []];
     return answer;
   }
 

@@ -1,11 +1,12 @@
 // A worker: gets ready, runs one call, and waits to be killed.
 "use strict";
 
-const { closeSync, openSync, readFileSync } = require("node:fs");
+const { closeSync, openSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
-const { unbufferOutput } = require("./output.js");
+const { flushOutput, unbufferOutput } = require("./output.js");
 const { compile, prepare, scriptName } = require("./program.js");
+const { enterCopy, settings } = require("./settings.js");
 const { describe, mapTraces } = require("./traces.js");
 const { NotJSON, encode } = require("./values.js");
 
@@ -22,6 +23,7 @@ class NotExported extends Error {}
 
 /** Whether the program's module code is running, so that no op has started yet. */
 let evaluating = false;
+let finished = false;
 
 /**
  * @param {Call} call
@@ -44,21 +46,39 @@ async function run(call, evaluate, exchange) {
 }
 
 /**
- * Sends the last frame and blocks until the process is killed, so that nothing the op left behind gets to run.
+ * Sends the outcome, lets the op's loggers write what they hold, and blocks until the process is killed.
+ * Whatever the op left behind can no longer change the outcome or reach the host.
  * @param {string} verb
  * @param {string} payload
  */
-function finish(verb, payload) {
-  channel.exchange(verb, payload);
+async function finish(verb, payload) {
+  if (finished) return;
+  finished = true;
+  process.off("beforeExit", failAsStuck);
+  const sendLast = channel.close(verb, payload);
+  await flushOutput().catch(() => {}); // It is too late to report what an exit listener throws.
+  sendLast();
 }
+
+/** @param {unknown} thrown */
+function fail(thrown) {
+  if (thrown instanceof NotExported) {
+    const fix = "export it, or remove the op from the manifest";
+    const message = `server/${settings.entry} exports no function named ${thrown.message}; ${fix}`;
+    return finish("error", stringify({ message }));
+  }
+  const report = thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown);
+  return finish("error", stringify({ ...report, not_started: evaluating }));
+}
+
+const failAsStuck = () => fail(new Error("the op waits for a promise that nothing is left to settle"));
 
 /**
  * Runs a few calls of a built-in program, so that the harness's code is compiled before the real call arrives.
  * In a forked child this also copies the memory pages that a call touches.
- * @param {import("./program.js").Settings} settings
  * @param {number} rounds
  */
-async function warmUp(settings, rounds) {
+async function warmUp(rounds) {
   const [frames, nowhere] = [openSync(`${__dirname}/rehearsal.txt`, "r"), openSync("/dev/null", "w")];
   /** @type {import("./context.js").Exchange} */
   const exchange = (name, args) => {
@@ -74,32 +94,20 @@ async function warmUp(settings, rounds) {
 }
 
 async function main() {
-  /** @type {import("./program.js").Settings} */
-  const settings = JSON.parse(readFileSync(`${__dirname}/../settings.json`, "utf8"));
-
-  /** @param {unknown} thrown */
-  function fail(thrown) {
-    if (thrown instanceof NotExported) {
-      const fix = "export it, or remove the op from the manifest";
-      const message = `server/${settings.entry} exports no function named ${thrown.message}; ${fix}`;
-      return finish("error", stringify({ message }));
-    }
-    const report = thrown instanceof NotJSON ? { message: thrown.message } : describe(thrown);
-    return finish("error", stringify({ ...report, not_started: evaluating }));
-  }
-
   try {
+    enterCopy();
     unbufferOutput();
     const bundle = prepare(settings);
     if (settings.fork) {
-      await warmUp(settings, 60);
+      await warmUp(60);
       require("./fork.js").serve(`${__dirname}/../fork.node`);
+      enterCopy();
     }
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     const evaluate = compile(settings, bundle);
-    await warmUp(settings, settings.fork ? 1 : 20);
+    await warmUp(settings.fork ? 1 : 20);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
-    process.on("beforeExit", () => fail(new Error("the op waits for a promise that nothing is left to settle")));
+    process.on("beforeExit", failAsStuck);
     channel.send("ready", "{}");
     const call = channel.receive().payload;
     if (settings.debug) require("./debug.js").awaitDebugger(settings);

@@ -53,6 +53,7 @@ function route(line) {
 }
 
 let isBlocking = false;
+let isStopped = false;
 
 /**
  * Runs use while the channel is blocking.
@@ -92,7 +93,7 @@ function exchange(verb, payload) {
 function start(name, args) {
   const id = ++lastId;
   const call = new Call({
-    send: (verb) => blocking(() => channel.send(verb, String(id))),
+    send: (verb) => isStopped || blocking(() => channel.send(verb, String(id))),
     // Only a call that the op waits for keeps the event loop alive. Any other cannot wake the op up.
     setAwaited(isAwaited) {
       if (isAwaited) awaited.add(id);
@@ -106,6 +107,13 @@ function start(name, args) {
   return call;
 }
 
+/** Leaves the channel blocking and unread, so that the calls in flight never wake the op again. */
+function stop() {
+  socket.pause();
+  /** @type {any} */ (socket)._handle.setBlocking((isBlocking = true));
+  isStopped = true;
+}
+
 const isAwaitingHost = () => awaited.size > 0;
 
-module.exports = { exchange, isAwaitingHost, start };
+module.exports = { exchange, isAwaitingHost, start, stop };

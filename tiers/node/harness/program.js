@@ -6,26 +6,15 @@ const { createRequire, isBuiltin } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { Script, constants } = require("node:vm");
+const { copyDir } = require("./settings.js");
 
-/**
- * What the tier writes to settings.json.
- * @typedef {object} Settings
- * @property {string} app_dir
- * @property {string} bundle
- * @property {string} entry Relative to the working directory.
- * @property {boolean} fork
- * @property {string} debug Where the inspector listens, or "" if the program is not debugged.
- * @property {string[]} builtins Node's modules that the program imports.
- */
-
-// A forked child enters its copy after this module was loaded.
-let copyDir = "";
+/** @typedef {import("./settings.js").Settings} Settings */
 
 /**
  * The bundle's file name. It is beside the entrypoint, so that imports with computed names resolve from there.
  * @param {Settings} settings
  */
-const scriptName = (settings) => path.join(process.cwd(), `${settings.entry || "empty"}.bundle`);
+const scriptName = (settings) => path.join(copyDir(), `${settings.entry || "empty"}.bundle`);
 
 /** @param {string} filename */
 function importMeta(filename) {
@@ -41,7 +30,7 @@ function importMeta(filename) {
 // A bundled file's import.meta, __dirname and __filename. The key is "_" and its path in hex.
 const files = new Proxy(/** @type {Record<string, object>} */ ({}), {
   get: (known, /** @type {string} */ key) =>
-    (known[key] ??= importMeta(path.resolve(copyDir, Buffer.from(key.slice(1), "hex").toString()))),
+    (known[key] ??= importMeta(path.resolve(copyDir(), Buffer.from(key.slice(1), "hex").toString()))),
 });
 
 /**
@@ -61,7 +50,6 @@ function prepare(settings) {
  * @returns {() => Promise<{exports: any}>} Evaluates the program.
  */
 function compile(settings, bundle) {
-  copyDir = process.cwd();
   const filename = scriptName(settings);
   const requireFromEntry = createRequire(filename);
   // The bundle is one function expression, so this runs none of the program.
@@ -76,7 +64,7 @@ function compile(settings, bundle) {
     files,
     program,
     require: (/** @type {string} */ name) => imported.get(name) ?? requireFromEntry(name),
-    load: (/** @type {string} */ file) => helpers.require(path.resolve(copyDir, file)),
+    load: (/** @type {string} */ file) => helpers.require(path.resolve(copyDir(), file)),
     // An ES module with top-level await cannot be required.
     preload: async (/** @type {string} */ file) => imported.set(file, await import(pathToFileURL(file).href)),
   };

@@ -4,16 +4,16 @@
 const { readFileSync } = require("node:fs");
 const { SourceMap } = require("node:module");
 const { inspect } = require("node:util");
+const { copyDir } = require("./settings.js");
 
 const STACK_FRAMES = 30;
-let copyDir = process.cwd();
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 
 /** @param {string} text */
 const withoutScratch = (text) =>
   text
-    .replaceAll(`file://${copyDir}`, "server")
-    .replaceAll(copyDir, "server")
+    .replaceAll(`file://${copyDir()}`, "server")
+    .replaceAll(copyDir(), "server")
     .replace(/(server\/\S+)\.bundle\b/g, "$1");
 
 /**
@@ -22,7 +22,6 @@ const withoutScratch = (text) =>
  * @param {string} appDir
  */
 function mapTraces(bundle, mapFile, appDir) {
-  copyDir = process.cwd();
   /** @type {SourceMap | undefined} */
   let map;
 

@@ -128,10 +128,10 @@ class Context:
         return self._steps.step(name, fn, {"retry": retry, "timeout": timeout}, undo)
 
     def sleep(self, duration: str | float) -> None:
-        self._steps.outcome(self._steps.ask("sleep", duration=duration))
+        self._steps.sleep(duration)
 
     def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any:
-        return self._steps.outcome(self._steps.ask("wait", name=name, options={"timeout": timeout}))
+        return self._steps.wait(name, timeout)
 
     def fetch(self, url: str) -> Any:
         return self._call("web_fetch", url=url)

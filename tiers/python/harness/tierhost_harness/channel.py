@@ -8,6 +8,8 @@ import os
 from os import read, write
 from typing import Any, NoReturn
 
+from .output import flush_output, has_output_to_flush
+
 FD = 3
 CHUNK_BYTES = 64 * 1024
 # The verbs that answer a synchronous call.
@@ -54,8 +56,13 @@ def receive(start: bytes = b"", fd: int = FD) -> tuple[bytes, Any]:
 
 
 def finish(verb: bytes, payload: bytes) -> NoReturn:
-    """Sends the last frame and waits to be killed. It does not wait for the host calls that are still in flight."""
-    send(verb, payload)
+    """Sends the outcome and waits to be killed. It does not wait for the host calls that are still in flight."""
+    if payload is not OUT_OF_MEMORY and has_output_to_flush():
+        send(b"flushing", b"{}\n%s %s" % (verb, payload))
+        flush_output()
+        send(b"flushed", b"{}")
+    else:
+        send(verb, payload)
     turn.acquire()
     while True:
         read_frame()

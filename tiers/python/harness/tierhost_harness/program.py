@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import contextlib
 import importlib
 import importlib.machinery as machinery
@@ -10,6 +11,7 @@ import os
 import sys
 from types import CodeType, ModuleType
 
+from .awaits import compile_program
 from .survey import Survey
 
 
@@ -18,6 +20,8 @@ def preload(survey: Survey) -> None:
     for name in sorted(survey.standard):
         with contextlib.suppress(Exception):  # The op's own import will report it.
             importlib.import_module(name)
+    if "asyncio" in survey.standard:
+        importlib.import_module(".async_steps", __package__)
 
 
 class Program:
@@ -25,15 +29,19 @@ class Program:
 
     def __init__(self, survey: Survey) -> None:
         copy = os.getcwd()
-        entry = survey.settings["entry"]
+        settings = survey.settings
+        entry = settings["entry"]
 
         class Loader(machinery.SourceFileLoader):
             def get_code(self, fullname: str) -> CodeType:
                 file, source = self.path[len(copy) + 1 :], self.get_data(self.path)
                 known, code = survey.compiled.get(file, (None, None))
-                if code and known == source:
-                    return code
-                return compile(source, f"{survey.settings['shown_dir']}/{file}", "exec", dont_inherit=True)
+                if not code or known != source:
+                    code = compile_program(source, f"{settings['shown_dir']}/{file}", settings["parity"])
+                if not settings["debugger"]:
+                    # Packages find files from a frame's file name. Python's own import corrects a moved module in this way.
+                    _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
+                return code
 
         def find_in_copy(path: str) -> machinery.FileFinder:
             if not f"{path}/".startswith(f"{copy}/") or not os.path.isdir(path):

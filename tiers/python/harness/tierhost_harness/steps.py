@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
-from collections.abc import Callable
+from _thread import get_ident
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from types import CoroutineType
 from typing import Any
 
@@ -14,6 +16,9 @@ from .codec import pack, unpack
 from .errors import HostError, RetryableError, TerminalError
 from .traces import format_trace
 from .values import NotJSON
+
+# Tells the asyncio tasks of a step from those that run beside it.
+_in_step: ContextVar[bool] = ContextVar("in_step", default=False)
 
 
 def complete(result: object) -> object:
@@ -33,6 +38,14 @@ def complete(result: object) -> object:
 
         return ThreadPoolExecutor(1).submit(run, result).result()  # A thread can run only one loop.
     return run(result)
+
+
+def _encode_result(result: object, step: str | None) -> dict[str, object]:
+    name = f'the result of step "{step}"'
+    try:
+        return {"value": None if step is None else pack(result, name)}
+    except (NotJSON, RecursionError) as error:
+        raise TerminalError(str(error) if isinstance(error, NotJSON) else f"{name} holds itself") from None
 
 
 def _encode_error(raised: BaseException) -> dict[str, object]:
@@ -64,11 +77,18 @@ def _decode_error(stored: dict[str, Any]) -> Exception:
 
 class Steps:
     def __init__(self, call: Callable[..., Any]) -> None:
-        self.current: dict[str, Any] | None = None
+        self.turns: dict[object, Any] = {}  # The lock of AsyncSteps, by event loop.
+        self._running: tuple[dict[str, Any] | None, int] = None, 0  # An attempt, and the thread that began it.
         self._call = call
         self._undos: dict[int, Callable[[Any], object]] = {}
         self._ahead: list[dict[str, Any]] = []  # The answers that the host has sent ahead, last first.
         self._replayed: list[dict[str, object]] = []  # Those that were used, which the host has not heard of yet.
+
+    @property
+    def current(self) -> dict[str, Any] | None:
+        """The attempt that the caller is part of. Other threads may work for it."""
+        attempt, thread = self._running
+        return attempt if attempt and (_in_step.get() or get_ident() != thread) else None
 
     def ask(self, call: str, **args: Any) -> Any:
         """Makes a call of the journal, unless the host has sent its answer ahead."""
@@ -79,7 +99,7 @@ class Steps:
             return answer
         self._ahead = []
         answer = self._call(call, **args, replayed=self._replayed)
-        self._ahead, self._replayed = answer.get("next", [])[::-1], []
+        self._ahead, self._replayed = (answer or {}).get("next", [])[::-1], []
         return answer
 
     def step(
@@ -89,31 +109,42 @@ class Steps:
         options: dict[str, object],
         undo: Callable[[Any], object] | None,
     ) -> Any:
+        answer = self.begin(name, fn, options, undo)
+        if answer["do"] == "run":
+            with self.attempt(answer, name) as attempt:
+                attempt["result"] = complete(fn())
+            answer = attempt["answer"]
+        return unpack(self.outcome(answer))
+
+    def begin(self, name: str, fn: object, options: dict[str, object], undo: Callable[[Any], object] | None) -> Any:
         if not callable(fn) or not callable(undo or fn):
             raise TypeError("ctx.step takes a name and a function, and undo is a function too")
         answer = self.ask("step_begin", name=name, options={**options, "undo": undo is not None})
         if undo and "step" in answer:
             self._undos[answer["step"]] = undo
-        if answer["do"] == "run":
-            answer = self._attempt(answer, fn, f'the result of step "{name}"')
-        return unpack(self.outcome(answer))
+        return answer
 
-    def _attempt(self, attempt: dict[str, Any], fn: Callable[[], object], result_name: str | None) -> Any:
-        self.current = attempt
+    @contextlib.contextmanager
+    def attempt(self, order: dict[str, Any], name: str | None) -> Iterator[dict[str, Any]]:
+        """Yields a dict for the block's "result", reports that or its exception, and adds the host's "answer".
+
+        An undo has no name, and its result is dropped.
+        """
+        before, self._running, token = self._running, (order, get_ident()), _in_step.set(True)
+        attempt: dict[str, Any] = {}
         try:
-            result = complete(fn())
             try:
-                outcome: dict[str, object] = {"value": pack(result, result_name) if result_name else None}
-            except (NotJSON, RecursionError) as error:
-                raise TerminalError(str(error) if isinstance(error, NotJSON) else f"{result_name} holds itself") from None
-        except Exception as raised:
-            outcome = _encode_error(raised)
-        try:
-            return self.ask("step_end", **outcome)
-        except HostError as refusal:
-            return self.ask("step_end", **_encode_error(TerminalError(str(refusal))))
+                yield attempt
+                outcome = _encode_result(attempt["result"], name)
+            except Exception as raised:
+                outcome = _encode_error(raised)
+            try:
+                attempt["answer"] = self.ask("step_end", **outcome)
+            except HostError as refusal:
+                attempt["answer"] = self.ask("step_end", **_encode_error(TerminalError(str(refusal))))
         finally:
-            self.current = None
+            self._running = before
+            _in_step.reset(token)
 
     def outcome(self, answer: dict[str, Any]) -> Any:
         """Never returns if the host says to park, so that no except or finally can run."""
@@ -127,4 +158,11 @@ class Steps:
     def settle(self, state: str) -> None:
         """Tells the host that the op can go no further, and runs the undos that it asks for."""
         while (order := self.ask("settle", state=state))["do"] == "run":
-            self._attempt(order, functools.partial(self._undos[order["undoes"]], unpack(order["value"])), None)
+            with self.attempt(order, None) as attempt:
+                attempt["result"] = complete(self._undos[order["undoes"]](unpack(order["value"])))
+
+    def sleep(self, duration: str | float) -> None:
+        self.outcome(self.ask("sleep", duration=duration))
+
+    def wait(self, name: str, timeout: str | float | None) -> Any:
+        return self.outcome(self.ask("wait", name=name, options={"timeout": timeout}))

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import TypedDict
 
+from .awaits import compile_program
+
 # Importing these has side effects.
 NEVER_PRELOAD = {"antigravity", "this", "idlelib", "tkinter", "turtle", "__hello__", "__phello__", "__main__"}
 # Common packages that are installed under another name than they are imported by.
@@ -33,7 +35,7 @@ class Settings(TypedDict):
 
     entry: str
     source_dir: str
-    shown_dir: str  # What compiled code calls server/.
+    shown_dir: str  # What compiled code calls server/, until a worker knows its copy. A debugger keeps this.
     debugger: str  # "pdb", the address at which debugpy listens, or "".
     install_command: str
     parity: bool
@@ -96,7 +98,8 @@ class Survey:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 tree = ast.parse(source, name)
-                self.compiled[file] = source, compile(tree, f"{self.settings['shown_dir']}/{file}", "exec", dont_inherit=True)
+                code = compile_program(source, f"{self.settings['shown_dir']}/{file}", self.settings["parity"])
+                self.compiled[file] = source, code
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             text = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
             fix = "save it as UTF-8" if b"\0" in source or "utf-8" in text.lower() else "correct the syntax"

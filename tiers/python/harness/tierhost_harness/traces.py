@@ -4,10 +4,26 @@ from __future__ import annotations
 
 import os
 import traceback
+from typing import Any
 
+from . import machine
 from .survey import Settings, explain_missing
 
 HARNESS_DIR = os.path.dirname(os.path.dirname(__file__))
+
+
+def _shorten(text: str) -> str:
+    return text.replace(machine.copy_dir, "server") if machine.copy_dir else text
+
+
+def shorten_printed_traces() -> None:
+    """Makes the tracebacks that an op formats or logs name server/ too."""
+    format_stack = traceback.StackSummary.format
+
+    def format(stack: traceback.StackSummary, **options: Any) -> list[str]:
+        return [_shorten(entry) for entry in format_stack(stack, **options)]
+
+    traceback.StackSummary.format = format  # type: ignore[method-assign,assignment]
 
 
 def own_trace(error: BaseException) -> traceback.TracebackException:
@@ -22,20 +38,20 @@ def own_trace(error: BaseException) -> traceback.TracebackException:
 
 def format_trace(error: BaseException) -> str:
     """Formats the traceback. An error that a step raised in an earlier process keeps its original one."""
-    return str(getattr(error, "_step_trace", None) or "".join(own_trace(error).format()).rstrip().replace(os.getcwd(), "server"))
+    return str(getattr(error, "_step_trace", None) or _shorten("".join(own_trace(error).format()).rstrip()))
 
 
-def describe(error: BaseException, settings: Settings, copy: str) -> dict[str, object]:
+def describe(error: BaseException, settings: Settings) -> dict[str, object]:
     """The payload of the error frame for what an op raised."""
     trace = own_trace(error)
     text, fix = "".join(trace.format_exception_only()).strip(), ""
     if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
         text, fix = explain_missing(error.name, settings)
-    text = text.replace(copy, "server")
-    own = [frame for frame in trace.stack if frame.filename.startswith("server/")]
-    problems = [{"file": frame.filename, "line": frame.lineno, "text": text, "fix": fix} for frame in own[-1:]]
+    text = _shorten(text)
+    places = [(_shorten(frame.filename), frame.lineno) for frame in trace.stack]
+    last_own = [place for place in places if place[0].startswith("server/")][-1:]
+    problems = [{"file": file, "line": line, "text": text, "fix": fix} for file, line in last_own]
 
     # The cause comes first, where a reader of one line finds it.
-    lines = ["; ".join(filter(None, [text, fix])), *(f"    at {frame.filename}:{frame.lineno}" for frame in own[-1:])]
-    message = "\n".join([*lines, format_trace(error).replace(copy, "server")])
-    return {"message": message, "problems": problems}
+    lines = ["; ".join(filter(None, [text, fix])), *(f"    at {file}:{line}" for file, line in last_own)]
+    return {"message": "\n".join([*lines, format_trace(error)]), "problems": problems}

@@ -10,12 +10,12 @@ from typing import Any
 
 from tierhost import Context
 
-from . import channel
+from . import channel, machine
 from .packages import preload_packages
 from .program import Program, preload
 from .steps import complete
 from .survey import Settings, Survey
-from .traces import HARNESS_DIR, describe
+from .traces import HARNESS_DIR, describe, shorten_printed_traces
 from .values import NotJSON, encode
 
 REHEARSAL = compile(
@@ -45,6 +45,8 @@ def main() -> None:
         from .inventory import needed
 
         found["packages"] = needed(survey.foreign)
+    machine.install()
+    shorten_printed_traces()
     preload(survey)
     renewals = [] if settings["parity"] else preload_packages(survey)
     if settings["fork"]:
@@ -55,7 +57,7 @@ def main() -> None:
         for renew in renewals:
             renew()
 
-    copy = os.getcwd()
+    machine.copy_dir = os.getcwd()
     evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
     _warm_up(1)
     channel.send(b"ready", encode(found))
@@ -75,9 +77,9 @@ def main() -> None:
         message = f"server/{settings['entry']} defines no function named {error}; {fix}"
         outcome = b"error", encode({"message": message})
     except NotEvaluated as error:
-        outcome = b"error", encode({**describe(error.args[0], settings, copy), "not_started": True})
+        outcome = b"error", encode({**describe(error.args[0], settings), "not_started": True})
     except BaseException as error:
-        outcome = b"error", encode(describe(error, settings, copy))
+        outcome = b"error", encode(describe(error, settings))
     channel.finish(*outcome)
 
 

@@ -1,0 +1,36 @@
+package worker
+
+import "regexp"
+
+// refusals explain the errors that the sandbox causes, and name what to do instead. The first match applies.
+var refusals = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{
+		regexp.MustCompile(`\b(connect|listen|bind|send|query[A-Z]\w*|getaddrinfo) (EPERM|EAI_\w+|ENOTFOUND|ECONNREFUSED|EBUSY)\b|` +
+			`socket\.gaierror|NameResolutionError|(?s:\bsocket\b.*Operation not permitted)`),
+		"An op has no network but ctx.fetch and ctx.egress. Reach a database or a mail service through its HTTP API, " +
+			"or keep the data in ctx.records.",
+	},
+	{
+		regexp.MustCompile(`\bspawn(Sync)? .*(EPERM|EACCES)|(?s:(subprocess|multiprocessing|os\.fork).*(not permitted|Permission denied))`),
+		"An op cannot start a program or a process; use threads, or a package that does the work itself, " +
+			"or call a service through ctx.egress.",
+	},
+	{
+		regexp.MustCompile(`\bEPERM\b|\bEACCES\b|Operation not permitted|Permission denied`),
+		"An op has no network but ctx.fetch and ctx.egress, and starts no programs. It changes only its copy of server/, " +
+			"which is also its TMPDIR, and reads only that, its packages and read_paths in plugin.toml.",
+	},
+}
+
+// explainRefusal returns a line to add to an op's error, or "".
+func explainRefusal(message string) string {
+	for _, refusal := range refusals {
+		if refusal.pattern.MatchString(message) {
+			return "\n" + refusal.advice
+		}
+	}
+	return ""
+}
