@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps crash cluster postgres compare bench fuzz soak race dist clean
+.PHONY: build run test lint swaps crash cluster postgres packages compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -32,6 +32,14 @@ cluster:
 
 postgres:
 	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m ./host-sdk
+
+# Tries common packages in the sandbox. It needs npm and micromamba. QUICK=1 leaves out most of Node's.
+PACKAGES := $(CURDIR)/.tools/packages
+packages:
+	mkdir -p "$(PACKAGES)" && cp host-sdk/testdata/packages/package.json "$(PACKAGES)"
+	cd "$(PACKAGES)" && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts $(if $(QUICK),--omit=dev)
+	micromamba create -y -q -p "$(PACKAGES)/python" -c conda-forge -f host-sdk/testdata/packages/conda.txt
+	TIERHOST_TEST_PACKAGES="$(PACKAGES)" go test -count=1 -timeout 20m $(if $(QUICK),-short) -run TestCommonPackages ./host-sdk
 
 fuzz:
 	.ci/fuzz $(FUZZTIME)
