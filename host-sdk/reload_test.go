@@ -101,7 +101,7 @@ func TestWhatToolsWriteIsNoReload(t *testing.T) {
 	f.expect("op", "null", `["main.py"]`)
 	for _, name := range []string{
 		"debug.log", ".main.py.swp", "main.py~", "4913", "#main.py#",
-		"__pycache__/main.pyc", ".coverage", "coverage/lcov.info", "coverage/sorter.js",
+		"__pycache__/main.pyc", ".coverage", ".nyc_output/out.json", "htmlcov/index.html",
 	} {
 		f.write(files{"src/" + name: "noise"})
 		f.expect("op", "null", `["main.py"]`)
@@ -110,7 +110,8 @@ func TestWhatToolsWriteIsNoReload(t *testing.T) {
 
 	f.write(files{
 		"next/main.py":           "from coverage.rates import rate\ndef op(i, ctx): return rate",
-		"next/coverage/rates.py": "rate = 7", "link": "-> next",
+		"next/coverage/rates.py": "from sedAn123 import rate", "next/sedAn123/__init__.py": "rate = 7",
+		"next/coverage/index.html": "", "next/coverage/lcov.info": "", "link": "-> next",
 	})
 	f.check(os.Rename(f.path("link"), f.path("server")))
 	f.expect("op", "null", "7")

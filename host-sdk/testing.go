@@ -21,6 +21,8 @@ type TestOptions struct {
 	// Watch, if set, is called with the results of each round of tests. Test then runs another round after every
 	// change to the app or its cases, until the context is done.
 	Watch func([]TestResult)
+	// OnWarning, if set, is called before each round with each warning that [Check] would give.
+	OnWarning func(Problem)
 }
 
 // A TestResult is the outcome of a case, or of the check that every op loads.
@@ -35,6 +37,7 @@ type TestResult struct {
 // reported in the results, not as an error.
 func Test(ctx context.Context, options Options, what TestOptions) (results []TestResult, err error) {
 	err = withTester(options, false, func(tester *optest.Tester) error {
+		tester.Warn = what.OnWarning
 		for {
 			if results, err = runTests(ctx, tester, what); err != nil || what.Watch == nil {
 				return err

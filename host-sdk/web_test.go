@@ -2,11 +2,14 @@ package hostsdk_test
 
 import (
 	"bufio"
+	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
 	"strings"
@@ -128,12 +131,83 @@ func TestStaticFiles(t *testing.T) {
 	f.await("the new folder", func() bool { return f.send("GET", site+"/", "").body == "other" })
 }
 
+func TestStaticFallback(t *testing.T) {
+	t.Parallel()
+	f := newProbe(t, "fake", "host.static_fallback = 'index.html'")
+	f.write(files{"public/index.html": "home", "public/about.html": "about", "public/bare/app.js": "code"})
+	site := f.serve(f.open().host.Door(hostsdk.DoorOptions{}))
+	const page = "Accept: text/html,application/xhtml+xml,*/*;q=0.8"
+	for _, path := range []string{"/orders/7", "/orders/7/?tab=a", "/users/ada.lovelace", "/bare"} {
+		got := f.send("GET", site+path, "", page)
+		f.expectAnswer(got, 200, "home")
+		f.expectWords(fmt.Sprint(got.header), "Content-Type:[text/html", "Accept")
+	}
+	f.expectAnswer(f.send("GET", site+"/about.html", "", page), 200, "about")
+	for _, path := range []string{"/gone.js", "/img/gone.PNG", "/.env", "/_terminus/other"} {
+		f.expectAnswer(f.send("GET", site+path, "", page), 404)
+	}
+	f.expectAnswer(f.send("GET", site+"/orders/7", "", "Accept: application/json"), 404)
+	f.expectAnswer(f.send("POST", site+"/orders/7", "{}", page), 404)
+	f.write(files{"plugin.toml": "host.static_fallback = ''"})
+	f.await("the fallback to end", func() bool { return f.send("GET", site+"/orders/7", "", page).status == 404 })
+}
+
+func TestCompressedBodies(t *testing.T) {
+	t.Parallel()
+	f := newProbe(t, "fake", "limits.body_bytes = 200000").open()
+	echo := f.serve(f.host.Door(hostsdk.DoorOptions{})) + opPath + "echo"
+	compress := func(coding, body string) string {
+		var compressed strings.Builder
+		var writer io.WriteCloser = gzip.NewWriter(&compressed)
+		if coding == "deflate" {
+			writer = zlib.NewWriter(&compressed)
+		}
+		_, err := io.WriteString(writer, body)
+		f.check(errors.Join(err, writer.Close()))
+		return compressed.String()
+	}
+	for _, coding := range []string{"gzip", "X-GZIP", "deflate"} {
+		header := "Content-Encoding: " + coding
+		f.expectAnswer(f.send("POST", echo, compress(coding, `{"input":`+text(150_000)+`}`), header), 200)
+		f.expectAnswer(f.send("POST", echo, compress(coding, `{"input":`+text(20_000_000)+`}`), header), 413, "body_bytes")
+		f.expectAnswer(f.send("POST", echo, "{}", header), 400, "Content-Encoding")
+		f.expectAnswer(f.send("POST", echo, compress(coding, "{}")[:12], header), 400)
+	}
+	f.expectAnswer(f.send("POST", echo, "{}", "Content-Encoding: identity"), 200)
+	f.expectAnswer(f.send("POST", echo, "{}", "Content-Encoding: br"), 415, "use gzip")
+
+	line := compress("gzip", `{"collection": "notes", "id": "a", "data": 1}`)
+	admin := f.serve(f.host.Admin(hostsdk.AdminOptions{}))
+	f.expectAnswer(f.send("POST", admin+"/api/records/import", line, "Content-Encoding: gzip", "Authorization: Bearer "+f.host.Token()),
+		200, `{"imported":1}`)
+}
+
+func TestTwoConsolesOnOnePort(t *testing.T) {
+	t.Parallel()
+	one, two := newProbe(t, "fake", "").open(), newProbe(t, "fake", "").open()
+	routes := http.NewServeMux()
+	routes.Handle("/one/", http.StripPrefix("/one", one.host.Admin(hostsdk.AdminOptions{})))
+	routes.Handle("/two/", http.StripPrefix("/two", two.host.Admin(hostsdk.AdminOptions{})))
+	site := one.serve(routes)
+	jar, err := cookiejar.New(nil)
+	one.check(err)
+	browser := http.Client{Jar: jar}
+	defer browser.CloseIdleConnections()
+	for _, path := range []string{"/one/?token=" + one.host.Token(), "/two/?token=" + two.host.Token(), "/one/api/tiers", "/two/api/tiers"} {
+		response, err := browser.Get(site + path)
+		one.check(err)
+		if one.check(response.Body.Close()); response.StatusCode != 200 {
+			t.Errorf("%s gave %s", path, response.Status)
+		}
+	}
+}
+
 func TestProxy(t *testing.T) {
 	t.Parallel()
 	f := newProbe(t, "fake", "").open()
 	dev := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Upgrade") == "" {
-			fmt.Fprint(w, r.Method, r.URL, r.Header["Cookie"])
+			fmt.Fprintf(w, "%s %s %s", r.Method, r.RequestURI, r.Header["Cookie"])
 			return
 		}
 		conn, stream, _ := http.NewResponseController(w).Hijack()
@@ -146,14 +220,16 @@ func TestProxy(t *testing.T) {
 	site := f.serve(f.host.Door(hostsdk.DoorOptions{Proxy: target}))
 
 	f.expectAnswer(f.send("PUT", site+"/a%2Fb?c=d", "", `Cookie: a={"x":1}; tierhost_console_8471=secret; b=2`), 200, `/a%2Fb?c=d [a={"x":1}; b=2]`)
-	f.expectAnswer(f.send("GET", site+"/a//b/../c", ""), 200, "/a//b/../c")
+	for _, target := range []string{"/a//b/../c", "/x?a=1;2&b=3", "/x?b=%zz&a=%2f+&&c", "/%7e%2c?", "//x?import&raw"} {
+		f.expectAnswer(f.send("GET", site+target, ""), 200, "GET "+target+" ")
+	}
 	f.expectAnswer(f.send("POST", site+opPath+"echo", "{}"), 200, "result")
 
 	f.expectAnswer(f.send("GET", site+"/@fs/app/%2etierhost/host.json", ""), 404)
 	remote := f.serve(f.host.Door(hostsdk.DoorOptions{Proxy: target, Token: "door"}))
 	f.expectAnswer(f.send("GET", remote+"/", ""), 401)
-	first := f.send("GET", remote+"/?door_token=door", "")
-	f.expectAnswer(first, 200, "!door")
+	first := f.send("GET", remote+"/?z=1;2&door_token=door&a", "")
+	f.expectAnswer(first, 200, "/?z=1;2&a ", "!door")
 	cookie, _, _ := strings.Cut(first.header.Get("Set-Cookie"), ";")
 	f.expectAnswer(f.send("GET", remote+"/", "", "Cookie: "+cookie), 200, "!door")
 	f.expectAnswer(f.send("POST", remote+opPath+"echo", "{}", "Cookie: "+cookie), 401)

@@ -55,7 +55,11 @@ func printReport(report hostsdk.Report) {
 		say("%s\n", problem)
 	}
 	for _, warning := range report.Warnings {
-		warning.Text = "warning: " + warning.Text
-		say("%s\n", warning)
+		say("%s\n", asWarning(warning))
 	}
+}
+
+func asWarning(problem hostsdk.Problem) hostsdk.Problem {
+	problem.Text = "warning: " + problem.Text
+	return problem
 }

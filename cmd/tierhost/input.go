@@ -5,44 +5,55 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/plugin"
 )
 
 // maxInputBytes is the highest value that limits.body_bytes can have.
 const maxInputBytes = 256 << 20
 
-// readInput reads a JSON value that is given as text, as @FILE, or as - for standard input.
+// readInput reads a JSON value that is given as text, as @FILE, or as - for standard input. It may have comments.
 func readInput(arg string) (json.RawMessage, error) {
-	var source io.Reader = strings.NewReader(arg)
+	if arg == "-" {
+		return readJSON(os.Stdin, "standard input")
+	}
 	if path, isFile := strings.CutPrefix(arg, "@"); isFile {
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, usageError("cannot read the input: %v", err)
 		}
 		defer file.Close()
-		source = file
-	} else if arg == "-" {
-		source = os.Stdin
+		return readJSON(file, path)
 	}
-	input, err := io.ReadAll(io.LimitReader(decodeBOM(source), maxInputBytes+1))
-	if len(input) > maxInputBytes {
-		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "the input is over %d bytes; send less", maxInputBytes)
-	}
-	if err == nil {
-		err = json.Unmarshal(input, new(json.RawMessage))
-	}
-	if err != nil {
-		return nil, usageError("cannot read the input as JSON: %v; "+
-			`quote it for the shell, as in --input '{"name": "Ada"}' or --input '"text"'`, err)
+	input, problem := standardJSON([]byte(arg), "")
+	if problem != nil {
+		return nil, usageError("cannot read the input as JSON: %s; "+
+			`quote it for the shell, as in --input '{"name": "Ada"}' or --input '"text"'`, problem.Text)
 	}
 	return input, nil
 }
 
-// decodeBOM converts text that begins with a byte order mark, as PowerShell writes it, to plain UTF-8.
-func decodeBOM(source io.Reader) io.Reader {
-	return transform.NewReader(source, unicode.BOMOverride(transform.Nop))
+func readJSON(source io.Reader, name string) (json.RawMessage, error) {
+	saved, err := io.ReadAll(io.LimitReader(source, maxInputBytes+1))
+	if err != nil {
+		return nil, usageError("cannot read the input: %v", err)
+	}
+	if len(saved) > maxInputBytes {
+		return nil, plugin.Errorf(plugin.CodePayloadTooLarge, "%s is over %d bytes; send less", name, maxInputBytes)
+	}
+	input, problem := standardJSON(saved, name)
+	if problem != nil {
+		return nil, usageError("%s", problem)
+	}
+	return input, nil
+}
+
+// standardJSON does not parse what is standard already, because the tree of a large input takes much memory.
+func standardJSON(saved []byte, name string) ([]byte, *plugin.Problem) {
+	if json.Valid(saved) && utf8.Valid(saved) {
+		return saved, nil
+	}
+	return usertext.StandardJSON(saved, name)
 }

@@ -29,15 +29,16 @@ func TestImportsPointDown(t *testing.T) {
 	t.Parallel()
 	// What each folder may import. The longest folder that a package is in applies.
 	allowed := map[string]string{
-		"cmd":             `host-sdk(/api|/client)?$|plugin|tiers`,
-		"host-sdk":        `host-sdk|records|plugin$`,
+		"cmd":             `host-sdk(/api|/client)?$|plugin|tiers|internal`,
+		"host-sdk":        `host-sdk|records|plugin$|internal`,
 		"host-sdk/api":    `plugin$`,
 		"host-sdk/client": `host-sdk/api$|plugin$`,
-		"tiers":           `tiers|plugin`,
+		"tiers":           `tiers|plugin|internal`,
+		"internal":        `plugin$`,
 		"plugin":          `plugin`,
 		"records":         `records|plugin/tiertest$`,
 	}
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/...", "./host-sdk/...", "./tiers/...", "./plugin/...", "./records/...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/...", "./host-sdk/...", "./tiers/...", "./plugin/...", "./records/...", "./internal/...") {
 		paths := strings.Fields(line)
 		folder := strings.TrimPrefix(paths[0], module)
 		for allowed[folder] == "" && folder != "." {

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -63,9 +66,26 @@ func (c *cli) signalCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = admin.SignalRun(ctx, args[0], args[1], api.SignalRequest{Payload: value})
+		before, err := admin.Run(ctx, args[0])
+		if err == nil {
+			err = admin.SignalRun(ctx, args[0], args[1], api.SignalRequest{Payload: value})
+		}
+		if awaited := awaitedSignals(before); err == nil && len(awaited) > 0 && !slices.Contains(awaited, strconv.Quote(args[1])) {
+			defer note("The run is waiting for %s, not %q. This signal is kept in case the run waits for it later.\n",
+				strings.Join(awaited, " and "), args[1])
+		}
 		return c.confirm(err, "Sent.\n")
 	})
+}
+
+// awaitedSignals returns the quoted names of the signals that a run is waiting for.
+func awaitedSignals(run api.Run) (names []string) {
+	for _, step := range run.Steps {
+		if step.Kind == "wait" && step.FinishedAt == nil {
+			names = append(names, strconv.Quote(step.Name))
+		}
+	}
+	return names
 }
 
 func (c *cli) cancelCommand() *cobra.Command {

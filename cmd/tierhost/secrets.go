@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/client"
@@ -68,7 +70,9 @@ func readSecret() (string, error) {
 		value, err = term.ReadPassword(stdin)
 		note("\n")
 	} else {
-		value, err = io.ReadAll(io.LimitReader(decodeBOM(os.Stdin), maxSecretInput))
+		// PowerShell begins what it pipes with a byte order mark.
+		text := transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop))
+		value, err = io.ReadAll(io.LimitReader(text, maxSecretInput))
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), err
 }

@@ -19,6 +19,7 @@ func (c *cli) testCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			stop, _ := watchSignals()
 			options := hostsdk.TestOptions{Filter: optionalArg(args), OnResult: c.printTestResult}
+			options.OnWarning = func(warning hostsdk.Problem) { note("%s\n", asWarning(warning)) }
 			if watch {
 				options.Watch = func(results []hostsdk.TestResult) {
 					if err := c.reportTests(results, junit); err != nil {

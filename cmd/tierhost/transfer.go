@@ -98,7 +98,7 @@ func (c *cli) importCommand() *cobra.Command {
 }
 
 func (c *cli) importRecords(ctx context.Context, admin *client.Client, file *os.File) error {
-	source := &lineCounter{source: decodeBOM(file)}
+	source := &lineCounter{source: file}
 	hide := showProgress(func() string {
 		if source.ended.Load() {
 			return fmt.Sprintf("Storing %d lines", source.lines.Load())
@@ -110,7 +110,12 @@ func (c *cli) importRecords(ctx context.Context, admin *client.Client, file *os.
 	if err != nil {
 		err = fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	return show(c, imported, err, func(count api.Imported) { say("Imported %d records.\n", count.Imported) })
+	return show(c, imported, err, func(imported api.Imported) {
+		if imported.Warning != "" {
+			note("%s: warning: %s\n", file.Name(), imported.Warning)
+		}
+		say("Imported %d records.\n", imported.Imported)
+	})
 }
 
 // A lineCounter counts the lines that are read through it, for a progress line in another goroutine.

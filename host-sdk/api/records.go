@@ -65,4 +65,6 @@ type DeleteRecordRequest struct {
 // Imported gives the number of records that an import stored.
 type Imported struct {
 	Imported int `json:"imported"`
+	// Warning is set if there was no record, or if ops cannot reach some of them.
+	Warning string `json:"warning,omitempty"`
 }

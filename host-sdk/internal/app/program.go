@@ -74,7 +74,11 @@ func (s *snapshot) take(serverDir string, manifest *Manifest) *Program {
 	}
 	var names []string
 	for i, file := range s.files {
-		if file.Data, err = os.ReadFile(s.sources[i]); err != nil {
+		file.Data, err = os.ReadFile(s.sources[i])
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // It was a tool's temporary file. Its stamp has changed, so the folder is read again.
+		}
+		if err != nil {
 			p.Err = unreadable(file.Path, err)
 			return p
 		}
@@ -99,10 +103,7 @@ func (s *snapshot) walk(name string, ancestors []string) *plugin.Error {
 	}
 	for _, entry := range entries {
 		source := filepath.Join(dir, entry.Name())
-		if entry.Name() == "coverage" {
-			s.dirStamps.Add(source) // Its entries decide whether it is ignored.
-		}
-		if ignored(source, entry.IsDir()) {
+		if ignored(entry.Name(), entry.IsDir()) {
 			continue
 		}
 		s.entries++

@@ -29,6 +29,7 @@ type State struct {
 
 	readAt           time.Time
 	manifestText     []byte
+	manifestWarnings []plugin.Problem
 	files, dirs      *watch.Set
 	workspaceChanges *notify.Signal
 }
@@ -58,6 +59,7 @@ func (w *Workspace) read(previous *State) *State {
 		return s
 	}
 	w.readManifest(s, previous)
+	s.Warnings = slices.Concat(s.manifestWarnings, w.unreadEnvFiles(s), w.missingFallback(s))
 
 	if s.Manifest.Entry == "" {
 		s.Program = &Program{Err: plugin.ProblemsError(plugin.CodeUpstreamFailed, s.ManifestProblems...)}
@@ -103,9 +105,9 @@ func (w *Workspace) readManifest(s, previous *State) {
 	case problem != nil:
 		s.Manifest, s.ManifestProblems = &Manifest{}, []plugin.Problem{*problem}
 	case previous != nil && bytes.Equal(text, previous.manifestText) && len(previous.ManifestProblems) == 0:
-		s.Manifest, s.Warnings = previous.Manifest, previous.Warnings
+		s.Manifest, s.manifestWarnings = previous.Manifest, previous.manifestWarnings
 	default:
-		s.Manifest, s.ManifestProblems, s.Warnings = parseManifest(text)
+		s.Manifest, s.ManifestProblems, s.manifestWarnings = parseManifest(text)
 	}
 	if len(s.SettingsProblems) == 0 {
 		s.ManifestProblems = append(s.ManifestProblems, s.Manifest.cleartextProblems(s.Settings)...)

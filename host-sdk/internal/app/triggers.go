@@ -107,7 +107,7 @@ func (m *Manifest) readSchedule(t declaredTrigger) {
 	parsed, err := cron.Parse(line, zone)
 	if err != nil {
 		t.value.fail(fmt.Sprintf("the schedule %.70q is refused: %.200v", line, err),
-			`give minute, hour, day, month and weekday, such as "*/5 * * * *"`)
+			`give minute, hour, day, month and weekday, such as "*/5 * * * *", or an interval such as "@every 90s"`)
 		return
 	}
 	name := fmt.Sprintf("%s %q %s %s", t.opName, line, zone, t.member)

@@ -27,12 +27,14 @@ func App(
 	problems = slices.Concat(state.SettingsProblems, state.ManifestProblems)
 	problems = append(problems, parity.Of(state.Settings).Problems(state.Manifest.Extensions)...)
 	if state.Manifest.Entry != "" && state.Manifest.Language != "" {
-		problems = append(problems, Program(ctx, state.Version, state.Settings, tiers)...)
+		var found []plugin.Problem
+		found, warnings = Program(ctx, state.Version, state.Settings, tiers)
+		problems = append(problems, found...)
 	}
 	slices.SortStableFunc(problems, func(a, b plugin.Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Text, b.Text))
 	})
-	return slices.Compact(problems), slices.Concat(state.Warnings, StrayTiers(workspace, tiers))
+	return slices.Compact(problems), slices.Concat(state.Warnings, warnings, StrayTiers(workspace, tiers))
 }
 
 // StrayTiers warns about settings for a tier that is not installed, since its name is probably misspelled.
@@ -50,21 +52,21 @@ func StrayTiers(workspace *app.Workspace, tiers *tier.Registry) (warnings []plug
 	return warnings
 }
 
-// Program loads and evaluates a version, and returns its problems.
+// Program loads and evaluates a version, and returns its problems and warnings.
 func Program(
 	ctx context.Context, version app.Version, settings *config.Settings, tiers *tier.Registry,
-) []plugin.Problem {
+) (problems, warnings []plugin.Problem) {
 	manifest := version.Manifest
 	if version.Program.Err != nil {
-		return version.Program.Err.Problems
+		return version.Program.Err.Problems, nil
 	}
 	source := tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()}
 	lease, err := tiers.Acquire(ctx, manifest.Language, source)
 	if err != nil {
-		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine})
+		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine}), nil
 	}
 	defer lease.Release()
-	problems := lease.Loaded().Problems
+	problems = lease.Loaded().Problems
 	missing, err := missingOps(ctx, manifest, settings.Limits.SyncOpTimeout, lease)
 	if err != nil {
 		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {
@@ -81,7 +83,7 @@ func Program(
 			})
 		}
 	}
-	return problems
+	return problems, lease.Loaded().Warnings
 }
 
 // missingOps evaluates the program, and returns the declared ops that it does not export.

@@ -20,6 +20,7 @@ type Tester struct {
 	Workspace     *app.Workspace
 	Tiers         *tier.Registry
 	EmbedderCalls map[string]embedder.Func
+	Warn          func(plugin.Problem) // Optional. It gets the warnings of each check of the app.
 
 	tested *app.State
 	cases  *watch.Set
@@ -47,7 +48,12 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 		return plugin.Errorf(plugin.CodeNotFound, "no case in %s/ has %q in its name", Dir, filter)
 	}
 	loadResult := Result{Name: "every op loads"}
-	problems, _ := check.App(ctx, t.Workspace, t.Tiers)
+	problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
+	if t.Warn != nil {
+		for _, warning := range warnings {
+			t.Warn(warning)
+		}
+	}
 	loadResult.Duration = time.Since(start)
 	if len(problems) > 0 {
 		loadResult.Failure, names = plugin.ProblemsError(plugin.CodeBadRequest, problems...).Message, nil

@@ -165,7 +165,7 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if loadErr != nil {
 		return loadErr
 	}
-	if problems := check.Program(ctx, next.Version, settings, f.Tiers); len(problems) > 0 {
+	if problems, _ := check.Program(ctx, next.Version, settings, f.Tiers); len(problems) > 0 {
 		return plugin.ProblemsError(plugin.CodeUpstreamFailed, problems...)
 	}
 	f.serving = next

@@ -63,6 +63,12 @@ func checkString(rule, value, dir string) (normalized, fix string) {
 		if value != "" {
 			return absolute(value, dir), ""
 		}
+	case "static file":
+		name := strings.TrimPrefix(value, "/")
+		if value != "" && (!filepath.IsLocal(name) || strings.Contains(value, `\`)) {
+			return "", `give a path within static_dir, such as "index.html"`
+		}
+		return name, ""
 	case "program":
 		if strings.Contains(value, "/") {
 			return absolute(value, dir), ""

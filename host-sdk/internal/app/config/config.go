@@ -36,6 +36,7 @@ type Host struct {
 	AdminListen       string   `toml:"admin_listen" check:"address"`
 	AllowedHosts      []string `toml:"allowed_hosts" check:"host"`
 	StaticDir         string   `toml:"static_dir" check:"optional path"`
+	StaticFallback    string   `toml:"static_fallback" check:"static file"`
 	PluginDirs        []string `toml:"plugin_dirs" check:"path"`
 	Database          string   `toml:"database" check:"database"`
 	MaxConcurrentRuns int      `toml:"max_concurrent_runs" range:"1 10000"`

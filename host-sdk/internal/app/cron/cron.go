@@ -4,6 +4,7 @@ package cron
 import (
 	"errors"
 	"fmt"
+	"sort"
 	"strings"
 	"time"
 	_ "time/tzdata" // For machines that have no zone files.
@@ -35,7 +36,7 @@ func Parse(line string, zone *time.Location) (*Schedule, error) {
 	if strings.Contains(line, "TZ=") {
 		return nil, errors.New(`the zone belongs in "tz"`)
 	}
-	parsed, err := robfig.ParseStandard(strings.TrimSpace(line))
+	parsed, err := parseLine(line)
 	if err != nil {
 		return nil, err
 	}
@@ -73,13 +74,19 @@ func wallClock(moment time.Time) time.Time {
 }
 
 // firstOccurrence returns the first moment at which the zone's clocks show wall or later.
+// It does without Time.ZoneBounds, which ends a leap year a day early.
 func firstOccurrence(wall time.Time, zone *time.Location) time.Time {
-	for moment := wall.Add(-24 * time.Hour).In(zone); ; {
-		reached := moment.Add(max(0, wall.Sub(wallClock(moment))))
-		_, change := moment.ZoneBounds()
-		if change.IsZero() || reached.Before(change) {
-			return reached
-		}
-		moment = change
+	underOffsetAt := func(moment time.Time) time.Time {
+		_, offset := moment.In(zone).Zone()
+		return wall.Add(-time.Duration(offset) * time.Second).In(zone)
 	}
+	before, after := underOffsetAt(wall.Add(-24*time.Hour)), underOffsetAt(wall.Add(24*time.Hour))
+	for _, moment := range []time.Time{before, after} {
+		if wallClock(moment).Equal(wall) {
+			return moment
+		}
+	}
+	// The clocks skip it, at some second between the two.
+	later := func(seconds int) time.Time { return after.Add(time.Duration(seconds) * time.Second) }
+	return later(sort.Search(int(before.Sub(after).Seconds()), func(i int) bool { return wallClock(later(i)).After(wall) }))
 }

@@ -28,21 +28,30 @@ var (
 
 // Parse reads a JSON value that is a number of ms, or a text such as "1h30m".
 func Parse(value []byte) (_ time.Duration, ok bool) {
-	total := math.NaN()
-	text, _ := canon.String(value)
-	switch {
-	case canon.KindOf(value) == canon.KindNumber:
+	if canon.KindOf(value) == canon.KindNumber {
 		millis, _ := strconv.ParseFloat(string(value), 64) // Out of range it is infinite.
-		total = millis * float64(time.Millisecond)
-	case allParts.MatchString(text):
-		total = 0
-		for _, part := range onePart.FindAllStringSubmatch(text, -1) {
-			count, _ := strconv.ParseFloat(part[1], 64)
-			total += count * float64(units[part[2]])
-		}
+		return inRange(millis * float64(time.Millisecond))
 	}
-	if total >= 0 && total <= float64(longest) {
-		return time.Duration(math.Ceil(total)), true
+	text, _ := canon.String(value)
+	return ParseText(text)
+}
+
+// ParseText reads a text such as "1h30m".
+func ParseText(text string) (_ time.Duration, ok bool) {
+	if !allParts.MatchString(text) {
+		return 0, false
+	}
+	total := 0.0
+	for _, part := range onePart.FindAllStringSubmatch(text, -1) {
+		count, _ := strconv.ParseFloat(part[1], 64)
+		total += count * float64(units[part[2]])
+	}
+	return inRange(total)
+}
+
+func inRange(nanos float64) (time.Duration, bool) {
+	if nanos >= 0 && nanos <= float64(longest) {
+		return time.Duration(math.Ceil(nanos)), true
 	}
 	return 0, false
 }

@@ -8,36 +8,28 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
+	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-var syntaxError = regexp.MustCompile(`^hujson: line (\d+), column \d+: (.*)`)
-
 // ParseJSON reads JSON that may have comments and trailing commas. Problems refer to the file as name.
 func ParseJSON(text []byte, name string) (hujson.Value, *plugin.Problem) {
-	problem := &plugin.Problem{File: name, Fix: "correct the JSON"}
-	parsed, err := hujson.Parse(append(slices.Clip(text), '\n')) // The newline ends a final // comment.
-	if err == nil {
-		// The canonical parser enforces the limits on numbers and depth.
-		if _, err = canon.Normalize(Standard(parsed.Value), 1000); err == nil {
-			return parsed, nil
-		}
+	parsed, problem := usertext.ParseJSON(text, name)
+	if problem != nil {
+		return parsed, problem
 	}
-	if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
-		problem.Line, _ = strconv.Atoi(match[1])
-		problem.Text = fmt.Sprintf("%.200s", match[2])
-	} else if limit, ok := errors.AsType[*canon.Error](err); ok {
-		problem.Text = limit.Reason
-	} else {
-		problem.Text = err.Error()
+	// The canonical parser enforces the limits on numbers and depth.
+	if _, err := canon.Normalize(Standard(parsed.Value), 1000); err != nil {
+		problem = &plugin.Problem{File: name, Text: err.Error(), Fix: "correct the JSON"}
+		if limit, ok := errors.AsType[*canon.Error](err); ok {
+			problem.Text = limit.Reason
+		}
 	}
 	return parsed, problem
 }

@@ -2,6 +2,7 @@
 package recordline
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -13,12 +14,16 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
 // maxVersion leaves a restored record room for more writes, with versions that JavaScript can represent.
 const maxVersion = 1 << 52
+
+// Form tells a user what an import looks like.
+const Form = `give one record on each line, as in {"collection": "notes", "id": "a", "data": {}}`
 
 var lineFields = []string{"scope", "member", "collection", "id", "version", "data"}
 
@@ -80,12 +85,18 @@ func Parse(text []byte, limits *config.Limits) (Line, error) {
 }
 
 func parseObject(text []byte, limits *config.Limits) (jsonobject.Object, error) {
+	if fault := usertext.EncodingFault(text); fault != "" {
+		return nil, errcode.BadRequest("%s; save it as UTF-8", fault)
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
+		return nil, errcode.BadRequest("it is a JSON array; %s. `jq -c '.[]'` puts each item on a line", Form)
+	}
 	text, err := canon.Normalize(text, limits.JSONDepth+1)
 	if err != nil {
-		return nil, errcode.BadRequest("it is refused as JSON: %v", err)
+		return nil, errcode.BadRequest("it is refused as JSON: %v; %s", err, Form)
 	}
 	if canon.KindOf(text) != canon.KindObject {
-		return nil, errcode.BadRequest(`it is not an object such as {"collection": "notes", "id": "a", "data": {}}`)
+		return nil, errcode.BadRequest("it is not an object; %s", Form)
 	}
 	for name := range canon.Members(text) {
 		if !slices.Contains(lineFields, string(name)) {

@@ -78,15 +78,17 @@ func checkOrigin(r *http.Request) error {
 	return nil
 }
 
+func (a *admin) cookieName(r *http.Request) string { return httpx.CookieName(r, a.service.DataDir()) }
+
 func (a *admin) hasToken(r *http.Request) bool {
-	return httpx.HasBearer(r, a.config.Token) || httpx.HasTokenCookie(r, httpx.CookieName(r), a.config.Token)
+	return httpx.HasBearer(r, a.config.Token) || httpx.HasTokenCookie(r, a.cookieName(r), a.config.Token)
 }
 
 // signIn exchanges the token in the console's URL for a cookie, and redirects to remove it from the address bar.
 // A browser with a wrong token is redirected too, because the console explains what to do.
 func (a *admin) signIn(w http.ResponseWriter, r *http.Request) error {
 	if httpx.SameToken(r.URL.Query().Get("token"), a.config.Token) {
-		httpx.SetTokenCookie(w, r, httpx.CookieName(r), a.config.Token)
+		httpx.SetTokenCookie(w, r, a.cookieName(r), a.config.Token)
 	} else if !strings.Contains(r.Header.Get("Accept"), "text/html") {
 		return errNoToken
 	}

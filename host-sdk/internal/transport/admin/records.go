@@ -59,5 +59,9 @@ func (a *admin) exportRecords(r *request) error {
 }
 
 func (a *admin) importRecords(r *request) (any, error) {
-	return a.service.ImportRecords(r.Context(), httpx.StreamReader(r.w, r.Request))
+	body, _, err := httpx.Decompress(r.w, r.Request, httpx.StreamReader(r.w, r.Request))
+	if err != nil {
+		return nil, err
+	}
+	return a.service.ImportRecords(r.Context(), body)
 }

@@ -2,6 +2,8 @@ package door
 
 import (
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -16,9 +18,9 @@ func (d *door) servePage(w http.ResponseWriter, r *http.Request, state *app.Stat
 	case d.proxy != nil:
 		return d.serveProxied(w, r)
 	case state.Release.Static != nil:
-		return serveReleased(w, r, state.Release.Static)
+		return serveStatic(w, r, releasedFiles(state.Release.Static), state.Settings.Host.StaticFallback)
 	default:
-		return serveStatic(w, r, state.Settings.Host.StaticDir, d.service.DataDir())
+		return serveStatic(w, r, folderFiles(state.Settings.Host.StaticDir, d.service.DataDir()), state.Settings.Host.StaticFallback)
 	}
 }
 
@@ -38,12 +40,15 @@ func (d *door) serveProxied(w http.ResponseWriter, r *http.Request) error {
 // authorizePage accepts the token as a bearer token, a cookie, or a query parameter, which it exchanges for the
 // cookie. The cookie authorizes pages, but never calls.
 func (d *door) authorizePage(w http.ResponseWriter, r *http.Request) bool {
-	cookie := httpx.CookieName(r) + "_door"
-	query := r.URL.Query()
-	if httpx.SameToken(query.Get("door_token"), d.config.Token) {
+	cookie := httpx.CookieName(r, d.service.DataDir()) + "_door"
+	if httpx.SameToken(r.URL.Query().Get("door_token"), d.config.Token) {
 		httpx.SetTokenCookie(w, r, cookie, d.config.Token)
-		query.Del("door_token")
-		r.URL.RawQuery = query.Encode()
+		// The rest of the query stays as it was sent.
+		others := slices.DeleteFunc(strings.Split(r.URL.RawQuery, "&"), func(pair string) bool {
+			parsed, _ := url.ParseQuery(pair)
+			return parsed.Has("door_token")
+		})
+		r.URL.RawQuery = strings.Join(others, "&")
 		return true
 	}
 	return httpx.HasBearer(r, d.config.Token) || httpx.HasTokenCookie(r, cookie, d.config.Token)

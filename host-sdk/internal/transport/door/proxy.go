@@ -36,7 +36,7 @@ func newProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler 
 	via := "1.1 tierhost-" + rand.Text()
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.SetURL(target)
+			setTarget(r, target)
 			r.SetXForwarded()
 			if httpx.IsLoopback(target.Host) {
 				r.Out.Host = r.In.Host // Dev servers compare it with Origin, and build links from it.
@@ -71,6 +71,17 @@ func newProxy(target *url.URL, doorToken string, log hclog.Logger) http.Handler 
 	})
 }
 
+// setTarget sends a request to target with its path and query as they arrived. Go would drop the parts of a query
+// that it cannot parse, and would encode a path anew if it has a character such as |.
+func setTarget(r *httputil.ProxyRequest, target *url.URL) {
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	r.SetURL(target)
+	// Go would take the start of an opaque //path for a host.
+	if raw := r.In.URL.RawPath; strings.HasPrefix(raw, "/") && !strings.HasPrefix(raw, "//") {
+		r.Out.URL.Opaque = strings.TrimSuffix(target.EscapedPath(), "/") + raw
+	}
+}
+
 // removeTokenCookies removes the host's own cookies, which browsers send to every port of a machine. It leaves the
 // others exactly as they are.
 func removeTokenCookies(header http.Header) {
@@ -88,7 +99,7 @@ func removeTokenCookies(header http.Header) {
 
 // writeDown says that the dev server does not answer: with a page for a browser, and otherwise as JSON.
 func writeDown(w http.ResponseWriter, r *http.Request, target string, cause error) {
-	if !strings.Contains(r.Header.Get("Accept"), "text/html") {
+	if !acceptsHTML(r) {
 		httpx.WriteError(w, plugin.Errorf(plugin.CodeUpstreamFailed,
 			"the dev server at %s does not answer (%v); start it", target, cause))
 		return

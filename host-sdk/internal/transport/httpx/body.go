@@ -51,23 +51,30 @@ func (b Body) Release() {
 // Object returns a body that came from [BodyReader.ReadObject].
 func (b Body) Object() jsonobject.Object { return b.Bytes }
 
-// Read returns the body exactly as it arrived.
+// Read returns the body as it was before any compression.
 func (b *BodyReader) Read(w http.ResponseWriter, r *http.Request, limits *config.Limits) (Body, error) {
 	maxBytes := config.WireBytes(limits.BodyBytes)
 	if r.ContentLength > maxBytes {
 		return Body{}, bodyTooLarge(limits)
 	}
 	setReadDeadline(w, time.Now().Add(TransferTimeout))
-	source := http.MaxBytesReader(w, r.Body, maxBytes)
+	source, compressed, err := Decompress(w, r, http.MaxBytesReader(w, r.Body, maxBytes))
+	if err != nil {
+		return Body{}, err
+	}
+	expectedBytes := r.ContentLength
+	if compressed {
+		source, expectedBytes = http.MaxBytesReader(w, io.NopCloser(source), maxBytes), -1
+	}
 	body := Body{budget: b.budget}
 	var buffer bytes.Buffer
 	size, err := buffer.ReadFrom(io.LimitReader(source, smallBodyBytes))
 	if size == smallBodyBytes {
-		body.share, err = b.acquire(r, maxBytes)
+		body.share, err = b.acquire(r.Context(), expectedBytes, maxBytes)
 		if err != nil {
 			return Body{}, err
 		}
-		buffer.Grow(int(max(0, r.ContentLength)))
+		buffer.Grow(int(max(0, expectedBytes)))
 		_, err = buffer.ReadFrom(source)
 	}
 	if err != nil {
@@ -83,12 +90,12 @@ func (b *BodyReader) Read(w http.ResponseWriter, r *http.Request, limits *config
 }
 
 // acquire waits for enough of the budget for the body's length or, if that is unknown, for maxBytes.
-func (b *BodyReader) acquire(r *http.Request, maxBytes int64) (share int64, err error) {
+func (b *BodyReader) acquire(ctx context.Context, length, maxBytes int64) (share int64, err error) {
 	share = min(budgetBytes, maxBytes)
-	if r.ContentLength > 0 {
-		share = min(budgetBytes, r.ContentLength)
+	if length > 0 {
+		share = min(budgetBytes, length)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), budgetTimeout)
+	ctx, cancel := context.WithTimeout(ctx, budgetTimeout)
 	defer cancel()
 	if b.budget.Acquire(ctx, share) != nil {
 		return 0, plugin.Errorf(plugin.CodeUnavailable, "too many large requests are under way; retry")

@@ -2,6 +2,8 @@ package httpx
 
 import (
 	"crypto/subtle"
+	"fmt"
+	"hash/crc32"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,8 +24,11 @@ func HasBearer(r *http.Request, token string) bool {
 	return strings.EqualFold(scheme, "Bearer") && SameToken(strings.TrimSpace(given), token)
 }
 
-// CookieName includes the request's port, so that two hosts on one machine do not share a cookie.
-func CookieName(r *http.Request) string { return CookiePrefix + port(r.Host) }
+// CookieName differs for each host, since a browser sends its cookies to every port and path of a machine. It stays
+// the same across restarts, or the browser would collect a cookie for each.
+func CookieName(r *http.Request, dataDir string) string {
+	return fmt.Sprintf("%s%s_%08x", CookiePrefix, port(r.Host), crc32.ChecksumIEEE([]byte(dataDir)))
+}
 
 // SetTokenCookie gives a browser the token in a cookie that scripts cannot read.
 func SetTokenCookie(w http.ResponseWriter, r *http.Request, name, token string) {

@@ -3,12 +3,13 @@ package service
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -16,36 +17,16 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
+	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
 )
 
-const maxImportBytes = 4 << 30
-
-// ExportRecords writes one snapshot of the records to out, as JSON lines. Each field of filter that is set narrows
-// the selection.
-func (s *Service) ExportRecords(filter api.CollectionRef, out io.Writer) error {
-	allMembers := filter.Scope == app.ScopeInstallation && filter.Member == ""
-	if !allMembers {
-		if _, err := recordline.Collection(filter.Scope, filter.Member, cmp.Or(filter.Collection, "any")); err != nil {
-			return err
-		}
-	}
-	return errcode.Add(s.records().Export(func(collection records.Collection, record records.Record) error {
-		if !selects(filter, collection) {
-			return nil
-		}
-		line := recordline.Line{Collection: collection, Record: record}.Encode()
-		_, err := out.Write(append(line, '\n'))
-		return err
-	}))
-}
-
-func selects(filter api.CollectionRef, collection records.Collection) bool {
-	return (filter.Scope == "" || filter.Scope == recordline.Scope(collection)) &&
-		(filter.Member == "" || filter.Member == collection.Owner) &&
-		(filter.Collection == "" || filter.Collection == collection.Name)
-}
+const (
+	maxImportBytes = 4 << 30
+	// maxUndeclared is how many collections a warning names.
+	maxUndeclared = 10
+)
 
 // ImportRecords stores every line of an export, or none of them. It copies source to a temporary file first, so
 // that a slow sender does not block other writers.
@@ -58,7 +39,7 @@ func (s *Service) ImportRecords(ctx context.Context, source io.Reader) (api.Impo
 	if err := os.Remove(spool.Name()); err != nil {
 		return api.Imported{}, err
 	}
-	size, err := io.Copy(spool, io.LimitReader(source, maxImportBytes+1))
+	size, err := io.Copy(spool, io.LimitReader(usertext.NewReader(source), maxImportBytes+1))
 	if size > maxImportBytes {
 		err = errors.New("request body too large")
 	}
@@ -66,16 +47,16 @@ func (s *Service) ImportRecords(ctx context.Context, source io.Reader) (api.Impo
 		return api.Imported{}, errcode.BadRequest(
 			"the body did not arrive whole, or is over 4 GiB: %v. Nothing was imported", err)
 	}
-	count, err := s.importLines(ctx, io.NewSectionReader(spool, 0, size))
-	return api.Imported{Imported: count}, err
+	return s.importLines(ctx, io.NewSectionReader(spool, 0, size))
 }
 
-// importLines stores the lines in one transaction, and returns how many records they held.
-func (s *Service) importLines(ctx context.Context, source io.Reader) (int, error) {
-	limits := s.Limits()
+// importLines stores the lines in one transaction.
+func (s *Service) importLines(ctx context.Context, source io.Reader) (api.Imported, error) {
+	state := s.CurrentState()
+	limits, tally := &state.Settings.Limits, importTally{manifest: state.Manifest}
 	lines := bufio.NewScanner(source)
 	lines.Buffer(nil, int(config.WireBytes(limits.RecordDocBytes)))
-	var count, lineNumber int
+	lineNumber := 0
 	err := s.records().Import(ctx, func(restore records.Restore) error {
 		for lineNumber++; lines.Scan(); lineNumber++ {
 			if len(bytes.TrimSpace(lines.Bytes())) == 0 {
@@ -88,16 +69,48 @@ func (s *Service) importLines(ctx context.Context, source io.Reader) (int, error
 			if err := restore(line.Collection, line.Record, recordcalls.Limits(line.Collection, limits)); err != nil {
 				return err
 			}
-			count++
+			tally.add(line.Collection)
 		}
 		if errors.Is(lines.Err(), bufio.ErrTooLong) {
 			return plugin.Errorf(plugin.CodePayloadTooLarge,
-				"it is far over limits.record_doc_bytes (%d); give one record on each line", limits.RecordDocBytes)
+				"it is far over limits.record_doc_bytes (%d), or is a whole JSON array; %s", limits.RecordDocBytes, recordline.Form)
 		}
 		return lines.Err()
 	})
 	if err != nil {
-		return 0, fmt.Errorf("line %d: %w. Nothing was imported", lineNumber, errcode.Add(err))
+		return api.Imported{}, fmt.Errorf("line %d: %w. Nothing was imported", lineNumber, errcode.Add(err))
 	}
-	return count, nil
+	return api.Imported{Imported: tally.count, Warning: tally.warning()}, nil
+}
+
+// An importTally counts an import's records, and notes the collections that ops may not use.
+type importTally struct {
+	manifest   *app.Manifest
+	count      int
+	last       records.Collection
+	undeclared []string
+}
+
+func (t *importTally) add(c records.Collection) {
+	t.count++
+	if c == t.last || len(t.undeclared) == maxUndeclared {
+		return
+	}
+	t.last = c
+	scope := recordline.Scope(c)
+	name := fmt.Sprintf("%q (%s)", c.Name, scope)
+	if !slices.Contains(t.undeclared, name) && recordcalls.CheckGrant(t.manifest, scope, c.Name) != nil {
+		t.undeclared = append(t.undeclared, name)
+	}
+}
+
+func (t *importTally) warning() string {
+	switch {
+	case t.count == 0:
+		return "it is empty; " + recordline.Form
+	case len(t.undeclared) > 0:
+		return fmt.Sprintf("the manifest does not declare %s, so ops cannot reach those records; "+
+			"add the collection and its scope under capabilities.server.records", strings.Join(t.undeclared, ", "))
+	}
+	return ""
 }
