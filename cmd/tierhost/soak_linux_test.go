@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -135,16 +135,23 @@ func (s *soak) misbehave(random *rand.Rand) {
 	}
 }
 
-func (s *soak) megabytes() (memory, disk int) {
+// A usage is what a host takes up, in kilobytes.
+type usage struct{ memory, temporary, stored int }
+
+func (s *soak) usage() (used usage) {
 	for _, pid := range append(s.processes(), s.PID) {
-		memory += kilobytes(pid, "smaps_rollup", "Pss") >> 10
+		used.memory += kilobytes(pid, "smaps_rollup", "Pss")
 	}
-	du, err := exec.Command("du", "-smc", s.data, s.temp).Output()
+	du, err := exec.Command("du", "-sk", s.temp).Output()
 	check(s.T, err)
-	fields := strings.Fields(string(du))
-	disk, err = strconv.Atoi(fields[len(fields)-2])
+	_, err = fmt.Sscan(string(du), &used.temporary)
 	check(s.T, err)
-	return memory, disk
+	// Pages in use are counted, since the file keeps the room that the large records of fillDisk took.
+	db, err := sql.Open("sqlite", s.data+"/tierhost.db")
+	check(s.T, err)
+	defer func() { check(s.T, db.Close()) }()
+	check(s.T, db.QueryRow("SELECT (page_count - freelist_count) * page_size / 1024 FROM pragma_page_count, pragma_freelist_count, pragma_page_size").Scan(&used.stored))
+	return used
 }
 
 func kilobytes(pid int, file, key string) (size int) {
@@ -185,12 +192,12 @@ func (s *soak) run(language, program string, length time.Duration) {
 		}
 	}
 	s.write("terminus.json", fmt.Sprintf(`{"capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"put": {}, "op": {"durable": true}},
-		"records": {"scopes": ["global"], "collections": ["notes"]}}}}`, language, entry))
+		"records": {"scopes": ["global"], "collections": ["notes", "large"]}}}}`, language, entry))
 	s.write("plugin.toml", "host.keep_runs = 500")
 	mishaps["saves"]()
 	s.start().expect(s.call("put", `{"key": "first", "n": 1}`), "200 ")
 	rest := s.restingFootprint()
-	memory, disk := s.megabytes()
+	before := s.usage()
 
 	var clients sync.WaitGroup
 	stopClients := func() { s.done.Store(true); clients.Wait() }
@@ -217,10 +224,10 @@ func (s *soak) run(language, program string, length time.Duration) {
 	stopClients()
 
 	s.expectFootprint(rest)
-	memoryAfter, diskAfter := s.megabytes()
-	s.Logf("%v; %+v; memory %d MB, then %d; disk %d MB, then %d", s.counts, rest, memory, memoryAfter, disk, diskAfter)
-	// The large records of fillDisk leave 8 MB free in the database, and 4 MB in its log.
-	if memoryAfter > 2*memory || diskAfter > disk+16 {
+	after := s.usage()
+	s.Logf("%v; %+v; kilobytes %+v, then %+v", s.counts, rest, before, after)
+	// The 1,000 runs that are kept take under 2 MB.
+	if after.memory > 2*before.memory || after.stored > before.stored+2048 || after.temporary > before.temporary+512 {
 		s.Error("the memory or the disk has grown too much")
 	}
 }
@@ -231,13 +238,14 @@ func (s *soak) fillDisk() {
 		s.Errorf("the disk did not fill up: %v", err)
 	}
 	// SQLite writes its log over again, and would go on for long without asking for room.
+	// The records have their own collection, or the history of each call would keep a part of them.
 	large := fmt.Sprintf(`{"data": %q}`, strings.Repeat("x", 1<<20-2))
 	for n := range 8 {
-		request("PUT", s.AdminURL+fmt.Sprint("/api/record?collection=notes&id=zz", n), large, "Authorization", "Bearer "+s.Token)
+		request("PUT", s.AdminURL+fmt.Sprint("/api/record?collection=large&id=", n), large, "Authorization", "Bearer "+s.Token)
 	}
 	time.Sleep(time.Second)
 	check(s.T, os.Remove(ballast))
 	for n := range 8 {
-		s.admin("DELETE", fmt.Sprint("/api/record?collection=notes&id=zz", n))
+		s.admin("DELETE", fmt.Sprint("/api/record?collection=large&id=", n))
 	}
 }
