@@ -3,6 +3,7 @@ package hostsdk_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -110,9 +111,40 @@ def op(input, ctx):
     return [sys._getframe().f_code.co_filename == __file__, helper.file() == helper.__file__]`,
 		"server/lib/helper.py": "import inspect\ndef file(): return inspect.stack()[0].filename\ndef fail(): return {}[1]",
 	}},
-	"await on any answer": pythonProgram(`[7,[1,2]]`, `import asyncio
+	"await on any answer": pythonProgram(`[7,[1,2],[3],4]`, `import asyncio, asyncio as aio
+from asyncio import gather as together
 async def two(): return 2
-async def op(input, ctx): return [await 7, await asyncio.gather(*[1], two())]`),
+async def op(input, ctx): return [await 7, await asyncio.gather(*[1], two()), await together(3), await aio.create_task(4)]`),
+	"await on work that was not started": pythonProgram(`["refused","refused","refused","refused","title"]`, `import asyncio
+async def work(): pass
+def create_task(title): return title
+async def listed(): await asyncio.gather([work()])
+async def generated(): await asyncio.gather(work() for _ in "a")
+async def uncalled(): await asyncio.create_task(work)
+async def named(): await work
+async def attempt(mistake):
+    try: await mistake()
+    except (TypeError, RuntimeError): return "refused"
+async def op(input, ctx): return [await attempt(mistake) for mistake in (listed, generated, uncalled, named)] + [create_task("title")]`),
+	"deep nesting beside an async function": pythonProgram("1",
+		"async def op(input, ctx):\n  if input: pass\n"+strings.Repeat("  elif input: pass\n", 1200)+"  return 1"),
+	"what a Python op leaves behind changes nothing": pythonProgram("1", `import atexit
+def op(input, ctx):
+    atexit.register(print, "still flushed")
+    atexit.register(ctx.records.put, "global", "notes", "a", 1)
+    return 1`, "the op has returned", "still flushed"),
+	"warnings and errors of threads": pythonProgram("1", `import threading, warnings
+def op(input, ctx):
+    warnings.warn("careful")
+    thread = threading.Thread(target=lambda: 1 / 0, name="side")
+    thread.start()
+    thread.join()
+    return 1`, "server/main.py:3: UserWarning: careful", "Exception in thread side", `File "server/main.py", line 4`, cleanTrace),
+	"Python asks for its own address": pythonProgram(`["127.0.0.1","127.0.0.1",[[1,"lo"]]]`, `import socket
+def op(input, ctx): return [socket.gethostbyname(socket.gethostname()), socket.gethostbyname("localhost"), socket.if_nameindex()]`),
+	"a package.json in Latin-1": {entry: "main.js", want: "1", content: files{
+		"package.json": "{\"author\": \"Jos\xe9\"}", "server/main.js": "exports.op = () => 1",
+	}},
 }
 
 // Worker threads need the pool.
@@ -129,6 +161,17 @@ var threadPrograms = map[string]program{
 		"server/double.ts": "export function double(n: number) {\n  if (n < 0) throw new Error('negative');\n  return 2 * n;\n}",
 		"server/broken.ts": "(",
 	}},
+	"a worker by the name that tsc gives it": {entry: "main.ts", want: "1", content: files{
+		"server/main.ts": `import { Worker } from "worker_threads"; import { once } from "events";
+			export const op = async () => (await once(new Worker(new URL("./work.js", import.meta.url)), "message"))[0];`,
+		"server/work.ts": `import "./answer"`, "server/answer.ts": `require("worker_threads").parentPort.postMessage(1 as number)`,
+	}},
+	"what a thread prints": nodeProgram(`"captured"`, `const { Worker } = require("worker_threads"), { once } = require("events");
+		exports.op = async () => {
+			const [text] = await once(new Worker("process.stdout.write('captured')", { eval: true, stdout: true }).stdout, "data");
+			await once(new Worker("for (const n of 'abc') console.log('line', n); require('worker_threads').parentPort.postMessage(1); for (;;);", { eval: true }), "message");
+			return String(text);
+		}`, "line a", "line b", "line c", "!captured"),
 	"a thread that is left behind": nodeProgram("1", `const { Worker } = require("worker_threads");
 		exports.op = () => (new Worker("for (;;);", { eval: true }).on("message", () => {}), 1)`),
 }
@@ -149,6 +192,15 @@ var tsconfigPrograms = map[string]program{
 		"tsconfig.base.json":   `{"compilerOptions": {"baseUrl": "server/lib", "paths": {"~/*": ["${configDir}/*"]}}}`,
 		"server/main.ts":       `import { one } from "one"; import { two } from "~/two"; export const op = () => [one, two];`,
 		"server/lib/one.ts":    "export const one = 1", "server/two.ts": "export const two = 2",
+	}},
+	"an alias for the app's folder": {entry: "main.ts", want: "1", content: files{
+		"tsconfig.json":  `{"compilerOptions": {"paths": {"@/*": ["./*"]}}}`,
+		"server/main.ts": `export { op } from "@/server/n"`, "server/n.ts": "export const op = () => 1",
+	}},
+	"a member that exports a type": {entry: "main.ts", want: "1", content: files{
+		"server/main.ts":  `export { op } from "ui"`,
+		"node_modules/ui": "-> ../../ui", "../ui/package.json": "{}", "../ui/tsconfig.json": "{}",
+		"../ui/index.ts": `export { User, op } from "./user"`, "../ui/user.ts": "export interface User {}; export const op = () => 1",
 	}},
 	"extends in a loop": {entry: "main.ts", words: []string{"the package @lib/n is not installed", `tsconfig.json extends "./tsconfig.json", which is`}, content: files{
 		"tsconfig.json": `{"extends": "./tsconfig.json"}`, "server/main.ts": `import "@lib/n"`,
@@ -183,6 +235,19 @@ func TestOrdinaryProgramsOnOtherRuntimes(t *testing.T) {
 	settings := fmt.Sprintf("tiers.node.runtime = %q\ntiers.python.runtime = %q", otherRuntime(t, "node"), otherRuntime(t, "python"))
 	runPrograms(t, ordinaryPrograms, settings)
 	runPrograms(t, threadPrograms, settings)
+}
+
+func TestAnOpThatReturnedInTimeKeepsItsResult(t *testing.T) {
+	sources := files{
+		"main.js": `exports.op = () => (process.on("exit", () => { for (;;); }), 1)`,
+		"main.py": "import atexit, time\ndef op(input, ctx):\n  atexit.register(time.sleep, 60)\n  return 1",
+	}
+	eachLanguage(t, func(t *testing.T, language string) {
+		entry := entries[language]
+		f := newProgram(t, entry, files{"server/" + entry: sources[entry]})
+		f.write(files{"terminus.json": manifest(language, entry, `"op": {"timeout_ms": 2500}`)})
+		f.open().expect("op", "null", "1")
+	})
 }
 
 func TestAttributesOutsideTheCopyStayRefused(t *testing.T) {

@@ -7,7 +7,10 @@
 // [Tier] themselves.
 package plugin
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Tier runs programs of one language. Its methods may be called at once from
 // several goroutines, and return soon after their context ends. An error keeps
@@ -184,6 +187,9 @@ type Call struct {
 	// MaxMessageBytes bounds what the tier holds of a result or of a host
 	// call's arguments. A longer one is [CodePayloadTooLarge].
 	MaxMessageBytes int
+	// TimeLimit is how long the op may take once it has a process, or zero if the host does not say. The host enforces it.
+	// A tier that waits for output after the op has returned must answer within it.
+	TimeLimit time.Duration
 }
 
 // Result is what a [Call] returned.

@@ -77,6 +77,9 @@ func findUnused(tx database.Tx, q *search, set indexSet, wanted index) (*index, 
 	others := slices.DeleteFunc(slices.Clone(set.all), func(in index) bool { return slices.Contains(needed, in) })
 	slices.SortStableFunc(others, func(a, b index) int { return cmp.Compare(uses[a], uses[b]) })
 	for _, in := range others {
+		if !set.isReady(in) {
+			continue // Its build may not have reached the records that have the field.
+		}
 		hasValues, err := in.hasEntries(tx, c, absent.rank)
 		if err != nil {
 			return nil, err

@@ -36,7 +36,7 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 	}
 
 	outputEnded := w.output.forward(host.Log)
-	value, failure, err := relayCalls(ctx, w.channel, host, call.MaxMessageBytes)
+	value, failure, err := relayCalls(ctx, w.channel, host, call)
 	died := errors.Is(err, errHungUp) && ctx.Err() == nil
 	if died {
 		select {

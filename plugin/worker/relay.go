@@ -13,8 +13,12 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// flushTimeout bounds how long a caller waits for what an op's loggers still hold.
-const flushTimeout = 3 * time.Second
+const (
+	// flushTimeout bounds how long a caller waits for what an op's loggers still hold.
+	flushTimeout = 3 * time.Second
+	// answerMargin is the end of an op's time limit that is kept for its outcome to reach the host.
+	answerMargin = 250 * time.Millisecond
+)
 
 var (
 	callName = regexp.MustCompile(`^[a-z][a-z_]{0,63}$`)
@@ -41,21 +45,26 @@ type relay struct {
 }
 
 // relayCalls relays host calls until the worker sends a result or reports a failure. Calls that are still in
-// flight then are cancelled. limit bounds the size of each frame from the worker.
-func relayCalls(ctx context.Context, channel channel, host plugin.Host, limit int) ([]byte, *report, error) {
+// flight then are cancelled.
+func relayCalls(ctx context.Context, channel channel, host plugin.Host, call plugin.Call) ([]byte, *report, error) {
+	started := time.Now()
 	callsCtx, cancel := context.WithCancel(ctx)
 	r := &relay{ctx: callsCtx, channel: channel, host: host}
-	value, failure, err := r.run(limit)
+	value, failure, err := r.run(call.MaxMessageBytes)
 	cancel()
 	if r.flushing && err == nil {
-		awaitFlush(ctx, channel)
+		timeout := flushTimeout
+		if call.TimeLimit > 0 {
+			timeout = min(timeout, call.TimeLimit-time.Since(started)-min(answerMargin, call.TimeLimit/2))
+		}
+		awaitFlush(ctx, channel, timeout)
 	}
 	return value, failure, err
 }
 
 // awaitFlush gives a worker that has answered the time to write out its logs. Any frame ends that, as does its death.
-func awaitFlush(ctx context.Context, channel channel) {
-	if channel.SetReadDeadline(time.Now().Add(flushTimeout)) == nil && ctx.Err() == nil {
+func awaitFlush(ctx context.Context, channel channel, timeout time.Duration) {
+	if channel.SetReadDeadline(time.Now().Add(timeout)) == nil && ctx.Err() == nil {
 		_, _ = channel.receiveVerb() // The outcome stands in any case.
 	}
 }

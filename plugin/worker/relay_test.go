@@ -26,7 +26,7 @@ func relayFrames(t *testing.T, frames string) string {
 	defer workerEnd.Close()
 	defer channel.Close()
 	go func() { _, _ = workerEnd.WriteString(frames) }() // It fails if the run ends first.
-	value, failure, err := relayCalls(t.Context(), channel, silentHost{}, maxControlBytes)
+	value, failure, err := relayCalls(t.Context(), channel, silentHost{}, plugin.Call{MaxMessageBytes: maxControlBytes})
 	if err != nil {
 		t.Fatal(err)
 	}

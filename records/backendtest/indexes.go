@@ -103,6 +103,26 @@ var indexCases = map[string]testCase{
 		expect(t, isIndexed(t, db, "n"), true)
 		expect(t, []int{countRows(t, db, "record_fields"), countRows(t, db, "record_terms")}, []int{15 * 600, 2 * 600})
 	},
+	"an index that is being built is not taken for a mistyped field": func(t *testing.T, db, other *database.DB) {
+		var fields []string
+		for i := range 15 {
+			fields = append(fields, fmt.Sprintf(`"f%02d":1`, i))
+		}
+		put(t, db, "1", "{"+strings.Join(fields, ",")+`,"m":1,"n":1}`)
+		sortByEach(t, db, "f", 16) // No record has the last.
+		stop, parts := errors.New("the call has ended"), 0
+		_, err := records.NewStore(db).Query(database.WithGuard(t.Context(), func(database.Tx) error {
+			if parts++; parts > 1 {
+				return stop
+			}
+			return nil
+		}), notes, records.Query{Sort: "m", Limit: 1})
+		expect(t, err, stop)
+		expect(t, firstIDs(t, other, "", "n", 1), []string{"1"})
+		expect(t, isIndexed(t, db, "n"), false)
+		firstIDs(t, db, "", "m", 1)
+		expect(t, isIndexed(t, db, "m"), true)
+	},
 	"an index gives way only once it is unused": func(t *testing.T, db, other *database.DB) {
 		fields := []string{`"n":1`, `"tags":[1,2]`}
 		for i := range 15 {

@@ -270,6 +270,9 @@ func (b *bundler) transform(path, source string, loader api.Loader, config *tsco
 	if len(result.Errors) > 0 {
 		return source, loader
 	}
+	if loader == api.LoaderTS || loader == api.LoaderTSX {
+		return string(result.Code), api.LoaderTS // It may still export a type from another file, which only TypeScript may.
+	}
 	return string(result.Code), api.LoaderJS
 }
 

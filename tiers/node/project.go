@@ -1,9 +1,11 @@
 package node
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -77,7 +79,7 @@ func (s *sources) readJSON(path string, into any) error {
 	var text []byte
 	if !info.Mode().IsRegular() || info.Size() > maxJSONBytes {
 		err = errors.New("it is not a file of up to 4 MiB")
-	} else if text, err = os.ReadFile(path); err == nil {
+	} else if text, err = readLeniently(path); err == nil {
 		var problem *plugin.Problem
 		if text, problem = usertext.StandardJSON(text, s.display(path)); problem != nil {
 			return plugin.ProblemsError(plugin.CodeUpstreamFailed, *problem)
@@ -85,8 +87,19 @@ func (s *sources) readJSON(path string, into any) error {
 		err = json.Unmarshal(text, into)
 	}
 	if err != nil {
-		problem := plugin.Problem{File: s.display(path), Text: err.Error(), Fix: "make it valid JSON in UTF-8"}
+		problem := plugin.Problem{File: s.display(path), Text: err.Error(), Fix: "make it valid JSON"}
 		return plugin.ProblemsError(plugin.CodeUpstreamFailed, problem)
 	}
 	return nil
+}
+
+// readLeniently replaces bytes that are not UTF-8, as npm and tsc do. They are mostly in an author's name or a comment.
+func readLeniently(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(usertext.NewReader(file))
+	return bytes.ToValidUTF8(text, []byte("\uFFFD")), err
 }

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -29,7 +30,7 @@ func threadEntries(files []plugin.File) []string {
 	for _, file := range files {
 		switch {
 		case len(starters) == 0 || !needsCompiling(file.Path):
-		case slices.ContainsFunc(starters, func(text []byte) bool { return bytes.Contains(text, []byte(path.Base(file.Path))) }):
+		case slices.ContainsFunc(starters, func(text []byte) bool { return mentions(text, path.Base(file.Path)) }):
 			named = append(named, file.Path)
 		case bytes.Contains(file.Data, []byte("parentPort")) || bytes.Contains(file.Data, []byte("isMainThread")):
 			others = append(others, file.Path)
@@ -37,6 +38,11 @@ func threadEntries(files []plugin.File) []string {
 	}
 	entries := append(named, others...)
 	return entries[:min(len(entries), maxThreadBundles)]
+}
+
+// mentions reports whether text has a file's name, or the name that tsc would give its output.
+func mentions(text []byte, name string) bool {
+	return bytes.Contains(text, []byte(name)) || bytes.Contains(text, []byte(strings.TrimSuffix(name, "ts")+"js"))
 }
 
 // bundleThread bundles a file for a Worker. That may never be started, so a fault is thrown only when it is.

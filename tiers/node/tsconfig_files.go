@@ -54,7 +54,10 @@ func (t *tsconfigs) readApp() error {
 	options, aliases := t.app.withoutPaths(), map[string][]string{}
 	for alias := range t.app.paths {
 		for _, target := range t.app.targets(alias) {
-			aliases[alias] = append(aliases[alias], t.source(target), target)
+			if sandbox.Within(t.appDir, target) {
+				aliases[alias] = append(aliases[alias], filepath.Join(t.root, relative(t.appDir, target)))
+			}
+			aliases[alias] = append(aliases[alias], target)
 		}
 	}
 	options["paths"] = aliases

@@ -9,14 +9,20 @@ const { setImmediate, setTimeout } = globalThis;
 const DRAIN_TIMEOUT_MS = 2000;
 // Streams pass a line on within a few turns of the event loop. Anything longer is a loop that the op left behind.
 const MAX_IMMEDIATE_TURNS = 8;
+// A thread that has done nothing for this long waits for work, and not for a file.
+const THREAD_IDLE_MS = 100;
+
+/** @type {Set<import("node:worker_threads").Worker>} */
+const threads = new Set();
+let muted = false;
 
 /**
  * Node's own stdout buffers when its pipe is full, and would lose what an op printed just before it hung or was
  * killed. These streams write at once.
  */
-function unbufferOutput() {
-  let muted = true;
-  for (const [name, fd] of Object.entries({ stdout: 1, stderr: 2 })) {
+function unbufferOutput(names = ["stdout", "stderr"]) {
+  for (const name of names) {
+    const fd = name === "stdout" ? 1 : 2;
     const stream = new Writable({
       write(bytes, _, done) {
         if (!muted) writeAll(fd, bytes);
@@ -25,8 +31,30 @@ function unbufferOutput() {
     });
     Object.defineProperty(process, name, { value: Object.assign(stream, { fd }), configurable: true, enumerable: true });
   }
+}
+
+function warmUpConsole() {
+  muted = true;
   console.log("the first line is slow", { to: ["print", 1] });
   muted = false;
+}
+
+/** @param {import("node:worker_threads").Worker} thread One that the op has started. */
+function watchThread(thread) {
+  threads.add(thread);
+  thread.once("exit", () => threads.delete(thread));
+}
+
+/** Returns a function that tells whether any of the op's threads has worked lately. */
+function threadActivity() {
+  let [activeMs, lastWorked] = [0, performance.now()];
+  return () => {
+    const loads = Array.from(threads, (thread) => thread.performance.eventLoopUtilization().active);
+    const total = loads.reduce((sum, active) => sum + active, 0);
+    // A thread that is still starting has no figures.
+    if (loads.includes(0) || Math.abs(total - activeMs) > 1) [activeMs, lastWorked] = [total, performance.now()];
+    return performance.now() - lastWorked < THREAD_IDLE_MS;
+  };
 }
 
 /**
@@ -35,7 +63,9 @@ function unbufferOutput() {
  */
 async function drain(withThreads) {
   const deadline = performance.now() + DRAIN_TIMEOUT_MS;
-  const isWriting = (/** @type {string} */ kind) => kind.startsWith("FSReq") || (withThreads && kind === "MessagePort");
+  const threadsWork = threadActivity();
+  const isWriting = (/** @type {string} */ kind) =>
+    kind.startsWith("FSReq") || (withThreads && kind === "MessagePort" && threads.size > 0 && threadsWork());
   await new Promise((resolve) => setImmediate(resolve));
   for (let turn = 1; performance.now() < deadline; turn++) {
     const pending = process.getActiveResourcesInfo();
@@ -53,4 +83,4 @@ async function flushOutput() {
   process.emit("exit", 0);
 }
 
-module.exports = { flushOutput, unbufferOutput };
+module.exports = { flushOutput, unbufferOutput, warmUpConsole, watchThread };

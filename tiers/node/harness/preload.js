@@ -1,14 +1,18 @@
 // Node loads this first in every thread, because each has its own globals and modules.
 "use strict";
 
+const { existsSync } = require("node:fs");
 const { resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const threads = require("node:worker_threads");
 const { describeMachine, ignoreAttributesInCopy } = require("./machine.js");
+const { unbufferOutput, watchThread } = require("./output.js");
 const { copyDir, settings } = require("./settings.js");
 
 /** The environment data that tells thread.js which bundle to run. */
 const THREAD_BUNDLE = "tierhost.bundle";
+/** The environment data that names a thread's streams that its parent does not read. */
+const THREAD_STREAMS = "tierhost.streams";
 // From Node 24 on, a thread's whole code range counts towards memory_mb, and by default it is larger than that.
 const CODE_RANGE_MB = 32;
 
@@ -21,14 +25,19 @@ class Worker extends threads.Worker {
   constructor(file, options) {
     const name = file instanceof URL && file.protocol === "file:" ? fileURLToPath(file) : file;
     const path = typeof name === "string" && !options?.eval && resolve(name);
-    const bundle = settings.threads.find(({ entry }) => path === resolve(copyDir(), entry));
+    // As in an import, work.js means work.ts if there is no such file.
+    const source = path && !existsSync(path) ? path.replace(/\.([cm]?)js$/, ".$1ts") : path;
+    const bundle = settings.threads.find(({ entry }) => source === resolve(copyDir(), entry));
     if (bundle) threads.setEnvironmentData(THREAD_BUNDLE, bundle);
+    threads.setEnvironmentData(THREAD_STREAMS, [!options?.stdout && "stdout", !options?.stderr && "stderr"].filter(Boolean));
     const resourceLimits = { codeRangeSizeMb: CODE_RANGE_MB, ...options?.resourceLimits };
     super(bundle ? `${__dirname}/thread.js` : file, { ...options, resourceLimits });
+    watchThread(this);
   }
 }
 
 Object.assign(threads, { Worker });
+if (!threads.isMainThread) unbufferOutput(/** @type {string[]} */ (threads.getEnvironmentData(THREAD_STREAMS) ?? []));
 describeMachine();
 ignoreAttributesInCopy();
 

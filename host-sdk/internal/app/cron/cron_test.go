@@ -50,7 +50,7 @@ func TestSlots(t *testing.T) {
 	}
 	for _, line := range []string{
 		"", "* * * *", "61 * * * *", "0 0 30 2 *", "TZ=UTC", "*/0 * * * *", "0 0 * * 8", "0 0 * * 1-8", "0 0 * * x-7", "0 0 * * 1-7/0",
-		"@every", "@every 0s", "@every 0", "@every 0d", "@every -1h", "@every soon", "@reboot",
+		"@every", "@every 0s", "@every 0", "@every 0d", "@every -1h", "@every soon", "@every 1M", "@reboot",
 	} {
 		if _, err := Parse(line, time.UTC); err == nil {
 			t.Errorf("%q was accepted", line)

@@ -30,10 +30,11 @@ var (
 )
 
 func parseLine(line string) (robfig.Schedule, error) {
-	fields := strings.Fields(strings.ToLower(line))
-	if len(fields) > 0 && fields[0] == "@every" {
-		return parseInterval(strings.Join(fields[1:], " "))
+	// An interval keeps its case, since 1M may be meant as a month.
+	if words := strings.Fields(line); len(words) > 0 && strings.EqualFold(words[0], "@every") {
+		return parseInterval(strings.Join(words[1:], " "))
 	}
+	fields := strings.Fields(strings.ToLower(line))
 	if len(fields) != fieldCount {
 		return robfig.ParseStandard(strings.Join(fields, " "))
 	}

@@ -135,7 +135,9 @@ func (x *Executor) run(ctx context.Context, p *process) ([]byte, error) {
 	p.tierGeneration = lease.Generation()
 	p.Waiting(false)
 
-	result, err := lease.Run(ctx, p.call(), p)
+	call := p.call()
+	call.TimeLimit = p.timeLimit.Duration()
+	result, err := lease.Run(ctx, call, p)
 	if err != nil {
 		return nil, err
 	}

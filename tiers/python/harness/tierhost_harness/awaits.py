@@ -1,44 +1,61 @@
 """Lets a program await what ctx returns.
 
 ctx's methods return plain values, also in an async function, and None or 7 cannot be made awaitable. So the program's
-own await expressions are compiled to accept any value, and to ask for the async form of a step, a sleep or a wait.
+own await expressions are compiled to accept plain data, and to ask for the async form of a step, a sleep or a wait.
 """
 
 from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from types import CodeType, GeneratorType
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 DURABLE_METHODS = {"step", "sleep", "wait_for_signal"}
 # How many arguments of these functions in asyncio are awaited, or None for all.
 AWAITED_ARGUMENTS = {"gather": None, "create_task": 1, "ensure_future": 1, "shield": 1, "wait_for": 1}
-CO_ITERABLE_COROUTINE = 0x100
+WORK = (Awaitable, Iterator, AsyncIterator)
 
 
 def compile_program(source: bytes, file: str, parity: bool) -> CodeType:
     """Compiles one of the program's files."""
-    if parity or b"async" not in source:
-        return compile(source, file, "exec", dont_inherit=True)
-    tree = ast.fix_missing_locations(_Rewriter().visit(ast.parse(source, file)))
-    return compile(tree, file, "exec", dont_inherit=True)
+    if not parity and b"async" in source:
+        with contextlib.suppress(RecursionError):  # Python compiles deeper nesting from text than from a tree.
+            return compile(_rewrite(ast.parse(source, file)), file, "exec", dont_inherit=True)
+    return compile(source, file, "exec", dont_inherit=True)
 
 
-class _Rewriter(ast.NodeTransformer):
-    def visit_Await(self, node: ast.Await) -> ast.AST:
-        self.generic_visit(node)
-        node.value = _awaited(node.value)
-        return node
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        function = node.func
-        if isinstance(function, ast.Attribute) and isinstance(function.value, ast.Name) and function.value.id == "asyncio":
-            count = AWAITED_ARGUMENTS.get(function.attr, 0)
+def _rewrite(tree: ast.Module) -> ast.Module:
+    nodes = list(ast.walk(tree))
+    awaiting = dict(_awaiting_functions(nodes))
+    for node in nodes:
+        if isinstance(node, ast.Await):
+            node.value = _awaited(node.value)
+        elif isinstance(node, ast.Call):
+            count = awaiting.get(_dotted_name(node.func), 0)
             node.args[:count] = map(_awaited, node.args[:count])
-        return node
+    return tree
+
+
+def _awaiting_functions(nodes: list[ast.AST]) -> Iterator[tuple[str, int | None]]:
+    """Yields the file's names for the functions in AWAITED_ARGUMENTS, each with its count."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            for module in (alias.asname or alias.name for alias in node.names if alias.name == "asyncio"):
+                yield from ((f"{module}.{name}", count) for name, count in AWAITED_ARGUMENTS.items())
+        elif isinstance(node, ast.ImportFrom) and node.module == "asyncio":
+            yield from ((alias.asname or alias.name, AWAITED_ARGUMENTS.get(alias.name, 0)) for alias in node.names)
+        elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
+            if _dotted_name(node.context_expr.func).endswith("TaskGroup") and isinstance(node.optional_vars, ast.Name):
+                yield f"{node.optional_vars.id}.create_task", 1
+
+
+def _dotted_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Attribute):
+        return f"{_dotted_name(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _awaited(node: ast.expr) -> ast.expr:
@@ -53,7 +70,8 @@ def _awaited(node: ast.expr) -> ast.expr:
 
 
 def _call(helper: Callable[..., object], argument: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(ast.Name(_builtin_name(helper), ast.Load()), [argument], []), argument)
+    name = ast.copy_location(ast.Name(_builtin_name(helper), ast.Load()), argument)
+    return ast.copy_location(ast.Call(name, [argument], []), argument)
 
 
 def _builtin_name(helper: Callable[..., object]) -> str:
@@ -61,8 +79,9 @@ def _builtin_name(helper: Callable[..., object]) -> str:
 
 
 def _awaitable(value: Any) -> Any:
-    is_old_coroutine = isinstance(value, GeneratorType) and value.gi_code.co_flags & CO_ITERABLE_COROUTINE
-    return value if isinstance(value, Awaitable) or is_old_coroutine else _ready(value)
+    """Wraps data. Work that is yet to be done is no answer from ctx, so Python awaits it or raises its own TypeError."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple, set)) else ()
+    return value if any(isinstance(item, WORK) or callable(item) for item in (value, *items)) else _ready(value)
 
 
 async def _ready(value: object) -> object:

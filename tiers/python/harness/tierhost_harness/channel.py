@@ -22,6 +22,12 @@ turn = _thread.allocate_lock()
 _sending = _thread.allocate_lock()
 _decode = json.JSONDecoder().decode
 _unread = b""  # What the last read brought beyond the end of its frame.
+_is_closed = False
+
+
+def check_open() -> None:
+    if _is_closed:
+        raise RuntimeError("the op has returned, so it can make no more host calls")
 
 
 def send(verb: bytes, payload: bytes, fd: int = FD) -> None:
@@ -57,7 +63,9 @@ def receive(start: bytes = b"", fd: int = FD) -> tuple[bytes, Any]:
 
 def finish(verb: bytes, payload: bytes) -> NoReturn:
     """Sends the outcome and waits to be killed. It does not wait for the host calls that are still in flight."""
+    global _is_closed
     if payload is not OUT_OF_MEMORY and has_output_to_flush():
+        _is_closed = True
         send(b"flushing", b"{}\n%s %s" % (verb, payload))
         flush_output()
         send(b"flushed", b"{}")
@@ -70,6 +78,7 @@ def finish(verb: bytes, payload: bytes) -> NoReturn:
 
 def ask_host(name: str, args: bytes) -> tuple[bytes, Any]:
     """Makes a host call and waits for its answer. Calls from several threads run side by side."""
+    check_open()
     while not turn.acquire(False):
         from . import multiplexer
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import _socket
 import contextlib
 import errno
 import functools
 import grp
 import os
 import pwd
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +31,8 @@ def install() -> None:
     vars(os).update(getlogin=lambda: USER)
     vars(pwd).update(getpwuid=_only(os.getuid(), _user), getpwnam=_only(USER, _user))
     vars(grp).update(getgrgid=_only(os.getgid(), _group), getgrnam=_only(USER, _group))
+    for module in filter(None, (_socket, sys.modules.get("socket"))):
+        vars(module).update(gethostbyname=functools.partial(_address_of, module.gethostbyname), if_nameindex=lambda: [(1, "lo")])
     with contextlib.suppress(ImportError, AttributeError):  # Some builds of Python have no semaphores to replace.
         from . import semaphore
 
@@ -41,6 +45,10 @@ def _user() -> pwd.struct_passwd:
 
 def _group() -> grp.struct_group:
     return grp.struct_group((USER, "x", os.getgid(), []))
+
+
+def _address_of(look_up: Callable[[str], str], name: str) -> str:
+    return "127.0.0.1" if name in ("localhost", _socket.gethostname()) else look_up(name)
 
 
 def _only(known: object, entry: Callable[[], object]) -> Callable[[object], object]:

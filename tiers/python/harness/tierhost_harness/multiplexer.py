@@ -38,6 +38,7 @@ def ensure_reader() -> bool:
 def start(name: str, args: bytes, *, streamed: bool) -> Call:
     """Starts a host call and returns at once. streamed says whether the answer may come in pieces."""
     global _last_id
+    channel.check_open()
     if not ensure_reader():
         raise MemoryError
     with _lock:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import _thread
 import os
+import sys
 import traceback
+import warnings
 from typing import Any
 
 from . import machine
@@ -17,13 +20,25 @@ def _shorten(text: str) -> str:
 
 
 def shorten_printed_traces() -> None:
-    """Makes the tracebacks that an op formats or logs name server/ too."""
+    """Makes the tracebacks and warnings that an op formats or prints name server/ too."""
     format_stack = traceback.StackSummary.format
 
     def format(stack: traceback.StackSummary, **options: Any) -> list[str]:
         return [_shorten(entry) for entry in format_stack(stack, **options)]
 
     traceback.StackSummary.format = format  # type: ignore[method-assign,assignment]
+    format_warning = warnings.formatwarning
+    vars(warnings).update(formatwarning=lambda *args, **options: _shorten(format_warning(*args, **options)))
+    # threading takes its hook from _thread when it is imported. Importing it here would slow every fork.
+    vars(_thread).update(_excepthook=_print_thread_error)
+    if "threading" in sys.modules:
+        vars(sys.modules["threading"]).update(excepthook=_print_thread_error)
+
+
+def _print_thread_error(failure: Any) -> None:
+    if failure.exc_type is not SystemExit:
+        name = failure.thread.name if failure.thread else _thread.get_ident()
+        print(f"Exception in thread {name}:\n{format_trace(failure.exc_value)}", file=sys.stderr)
 
 
 def own_trace(error: BaseException) -> traceback.TracebackException:
