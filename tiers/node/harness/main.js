@@ -4,7 +4,7 @@
 const { closeSync, openSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
-const { flushOutput, unbufferOutput, warmUpConsole } = require("./output.js");
+const { flushOutput, unbufferOutput } = require("./output.js");
 const { compile, prepare, scriptName } = require("./program.js");
 const { enterCopy, settings } = require("./settings.js");
 const { describe, mapTraces } = require("./traces.js");
@@ -97,7 +97,6 @@ async function main() {
   try {
     enterCopy();
     unbufferOutput();
-    warmUpConsole();
     const bundle = prepare(settings);
     if (settings.fork) {
       await warmUp(60);

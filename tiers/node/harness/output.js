@@ -5,6 +5,7 @@ const { Writable } = require("node:stream");
 const { writeAll } = require("./channel.js");
 
 const { setImmediate, setTimeout } = globalThis;
+const STREAMS = { stdout: 1, stderr: 2 };
 // The tier waits 3 seconds in all, and exit listeners need some of that.
 const DRAIN_TIMEOUT_MS = 2000;
 // Streams pass a line on within a few turns of the event loop. Anything longer is a loop that the op left behind.
@@ -14,15 +15,14 @@ const THREAD_IDLE_MS = 100;
 
 /** @type {Set<import("node:worker_threads").Worker>} */
 const threads = new Set();
-let muted = false;
 
 /**
  * Node's own stdout buffers when its pipe is full, and would lose what an op printed just before it hung or was
  * killed. These streams write at once.
  */
-function unbufferOutput(names = ["stdout", "stderr"]) {
-  for (const name of names) {
-    const fd = name === "stdout" ? 1 : 2;
+function unbufferOutput() {
+  let muted = true;
+  for (const [name, fd] of Object.entries(STREAMS)) {
     const stream = new Writable({
       write(bytes, _, done) {
         if (!muted) writeAll(fd, bytes);
@@ -31,12 +31,21 @@ function unbufferOutput(names = ["stdout", "stderr"]) {
     });
     Object.defineProperty(process, name, { value: Object.assign(stream, { fd }), configurable: true, enumerable: true });
   }
-}
-
-function warmUpConsole() {
-  muted = true;
   console.log("the first line is slow", { to: ["print", 1] });
   muted = false;
+}
+
+/**
+ * A thread's streams pass through the main thread, one line for each turn of its event loop. This makes them write at once.
+ * @param {(keyof typeof STREAMS)[]} names
+ */
+function unbufferThreadOutput(names) {
+  for (const name of names) {
+    process[name]._writev = (chunks, done) => {
+      for (const { chunk, encoding } of chunks) writeAll(STREAMS[name], Buffer.from(chunk, encoding));
+      done();
+    };
+  }
 }
 
 /** @param {import("node:worker_threads").Worker} thread One that the op has started. */
@@ -83,4 +92,4 @@ async function flushOutput() {
   process.emit("exit", 0);
 }
 
-module.exports = { flushOutput, unbufferOutput, warmUpConsole, watchThread };
+module.exports = { flushOutput, unbufferOutput, unbufferThreadOutput, watchThread };

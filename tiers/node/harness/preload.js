@@ -6,7 +6,7 @@ const { resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const threads = require("node:worker_threads");
 const { describeMachine, ignoreAttributesInCopy } = require("./machine.js");
-const { unbufferOutput, watchThread } = require("./output.js");
+const { unbufferThreadOutput, watchThread } = require("./output.js");
 const { copyDir, settings } = require("./settings.js");
 
 /** The environment data that tells thread.js which bundle to run. */
@@ -37,7 +37,7 @@ class Worker extends threads.Worker {
 }
 
 Object.assign(threads, { Worker });
-if (!threads.isMainThread) unbufferOutput(/** @type {string[]} */ (threads.getEnvironmentData(THREAD_STREAMS) ?? []));
+unbufferThreadOutput(/** @type {any} */ (threads.getEnvironmentData(THREAD_STREAMS) ?? []));
 describeMachine();
 ignoreAttributesInCopy();
 
