@@ -19,7 +19,7 @@ type Tier interface {
 	// Start is called once, first. It finds the runtime and tries the sandbox.
 	Start(ctx context.Context, config Config) (Info, error)
 
-	// Load makes a program ready to run, without running any of it. A program
+	// Load makes a program ready to run, and waits for none of its code. A program
 	// that cannot run is a [CodeUpstreamFailed] error that lists its problems.
 	// Loaded.Watch is valid even then.
 	Load(ctx context.Context, program Program) (Loaded, error)
@@ -83,14 +83,15 @@ type Config struct {
 	ScratchDir string   // An empty private folder, which the host removes.
 	Hidden     []string // Folders that no op may read, whatever else it is given.
 
-	Runtime   string            // A name or a path; empty means the tier's default.
-	Pool      int               // Processes to keep ready for each program.
-	Mode      string            // "pool" starts each process, "fork" forks it; empty means the tier's default.
-	Preload   []string          // Packages to load ahead of any call.
-	MemoryMB  int               // Memory for one call.
-	Confine   bool              // Whether to use the kernel's sandbox, as far as there is one.
-	ReadPaths []string          // More places that ops may read.
-	Env       map[string]string // More variables that ops see.
+	Runtime     string            // A name or a path; empty means the tier's default.
+	Pool        int               // Processes to keep ready for each program.
+	Mode        string            // "pool" starts each process, "fork" forks it; empty means the tier's default.
+	Preload     []string          // Packages to load ahead of any call.
+	OnlyPreload bool              // Load no other packages ahead, even where that is safe.
+	MemoryMB    int               // Memory for one call.
+	Confine     bool              // Whether to use the kernel's sandbox, as far as there is one.
+	ReadPaths   []string          // More places that ops may read.
+	Env         map[string]string // More variables that ops see.
 }
 
 // Info describes a started tier.
@@ -150,6 +151,8 @@ type Loaded struct {
 	// sake, such as "read /some/folder".
 	Debugs   bool
 	Loosened []string
+	// Surveys is true if the tier is finding out which packages it can load ahead, and so answers [KindImports].
+	Surveys bool
 }
 
 // A Package is one that is installed.
@@ -169,6 +172,9 @@ const (
 	// KindExports evaluates the program. Its input is a list of op names, and
 	// its result is the list of those that the program does not export.
 	KindExports CallKind = "exports"
+	// KindImports waits until the program's packages are loaded ahead. Its result is
+	// a list of warnings, as [Problem], about those that each call must load.
+	KindImports CallKind = "imports"
 )
 
 // A Call is one execution of a loaded program.

@@ -33,6 +33,9 @@ type Policy struct {
 	// ForkServer lets the process fork, and its children confine themselves
 	// further. Such a process must run no app code. Linux only.
 	ForkServer bool
+	// LoadsPackages narrows ForkServer, for one that runs the code of packages. Before Linux 6.12
+	// neither it nor its children can send signals, not even to themselves.
+	LoadsPackages bool
 
 	// Listen lets it open TCP sockets and accept connections, for a debugger.
 	Listen bool

@@ -73,7 +73,7 @@ func prepare(policy Policy, pid int, execKey uint64, abi int) (c Confinement, er
 		return c, nil
 	}
 	if hasSeccomp() {
-		c.Filter, err = assemble(rules(uint32(pid), execKey, policy, abi))
+		c.Filter, err = assemble(rules(uint32(pid), execKey, policy, abi), actionAbsent)
 		if err != nil {
 			return c, err
 		}

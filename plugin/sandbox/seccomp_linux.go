@@ -53,7 +53,7 @@ var hasSeccomp = sync.OnceValue(func() bool {
 // assemble turns rules into a filter. go-seccomp-bpf supplies only the numbers:
 // after a condition fails, its own assembler compares the argument, not the
 // call's number, with the rules that follow.
-func assemble(rules []rule) ([]byte, error) {
+func assemble(rules []rule, otherwise uint32) ([]byte, error) {
 	machine, err := arch.GetInfo("")
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func assemble(rules []rule) ([]byte, error) {
 		program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: uint8(len(body))})
 		program = append(program, body...)
 	}
-	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: actionAbsent}))
+	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: otherwise}))
 	if err != nil {
 		return nil, err
 	}

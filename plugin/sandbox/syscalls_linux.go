@@ -45,20 +45,53 @@ const (
 
 const socketTypeMask = 0xf
 
-// rules lists what process pid may ask of the kernel. The first match decides.
-// If execKey is not 0, it is the secret that permits execve.
-func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
-	var list []rule
-	add := func(action uint32, names string, conditions ...condition) {
-		for name := range strings.FieldsSeq(names) {
-			list = append(list, rule{name, conditions, action})
-		}
+// A ruleList decides system calls. The first match counts.
+type ruleList []rule
+
+func (l *ruleList) add(action uint32, names string, conditions ...condition) {
+	for name := range strings.FieldsSeq(names) {
+		*l = append(*l, rule{name, conditions, action})
 	}
-	allowValues := func(name string, arg int, values ...uint32) {
-		for _, value := range values {
-			add(actionAllow, name, is(arg, value))
-		}
+}
+
+func (l *ruleList) allowValues(name string, arg int, values ...uint32) {
+	for _, value := range values {
+		l.add(actionAllow, name, is(arg, value))
 	}
+}
+
+// allowOwnThreads allows what a process does to itself with the calls that could also make or reach another.
+func (l *ruleList) allowOwnThreads(pid uint32) {
+	l.add(actionAllow, "clone", masked(0, unix.CLONE_THREAD, unix.CLONE_THREAD))
+	l.add(actionAllow, "kill tgkill", is(0, pid))
+	l.allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA)
+}
+
+func (l *ruleList) allowForking(policy Policy, abi int) {
+	if !policy.LoadsPackages {
+		l.add(actionAllow, "fork clone prctl seccomp landlock_restrict_self kill tgkill")
+		return
+	}
+	l.add(actionAllow, "fork landlock_restrict_self")
+	l.add(actionAllow, "clone", masked(0, ^uint32(unix.CLONE_CHILD_SETTID|unix.CLONE_CHILD_CLEARTID), uint32(unix.SIGCHLD)))
+	l.add(actionAllow, "prctl", is(0, unix.PR_SET_PDEATHSIG), is(1, uint32(unix.SIGKILL)))
+	l.add(actionAllow, "prctl", is(0, unix.PR_SET_SECCOMP))
+	if abi >= abiScopes { // Landlock keeps its signals among its own children.
+		l.add(actionAllow, "kill tgkill")
+	}
+}
+
+// childRules take back from a fork server's child what only the server may do. The server's filter decides the rest.
+func childRules(pid uint32) (list ruleList) {
+	list.allowOwnThreads(pid)
+	list.add(actionRefuse, "fork clone prctl kill tgkill execve")
+	list.add(actionAbsent, "seccomp landlock_restrict_self")
+	return list
+}
+
+// rules lists what process pid may ask of the kernel. If execKey is not 0, it is the secret that permits execve.
+func rules(pid uint32, execKey uint64, policy Policy, abi int) (list ruleList) {
+	add, allowValues := list.add, list.allowValues
 
 	add(actionAllow, harmless)
 	if abi >= abiTruncate {
@@ -79,14 +112,12 @@ func rules(pid uint32, execKey uint64, policy Policy, abi int) []rule {
 		add(actionAllow, "bind listen accept accept4")
 	}
 	if policy.ForkServer {
-		add(actionAllow, "fork clone prctl seccomp landlock_restrict_self kill tgkill")
+		list.allowForking(policy, abi)
 	}
-	add(actionAllow, "clone", masked(0, unix.CLONE_THREAD, unix.CLONE_THREAD))
-	add(actionAllow, "kill tgkill", is(0, pid))
+	list.allowOwnThreads(pid)
 	add(actionAllow, "prlimit64 sched_setaffinity", is(0, 0))
 	// Event loops wake themselves through a pair. A datagram pair could be aimed elsewhere.
 	add(actionAllow, "socketpair", is(0, unix.AF_UNIX), masked(1, socketTypeMask, unix.SOCK_STREAM))
-	allowValues("prctl", 0, unix.PR_SET_NAME, unix.PR_GET_NAME, unix.PR_SET_VMA)
 	// F_SETOWN and similar commands are left out: they make the kernel signal another process.
 	allowValues("fcntl", 1, unix.F_DUPFD, unix.F_DUPFD_CLOEXEC, unix.F_GETFD, unix.F_SETFD, unix.F_GETFL, unix.F_SETFL,
 		unix.F_GETLK, unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_GETLK, unix.F_OFD_SETLK, unix.F_OFD_SETLKW)

@@ -4,4 +4,4 @@ package worker
 // child cannot confine itself further than its parent.
 const CanFork = false
 
-func newForker(p *program) starter { return spawner{p} }
+func newForker(p *program, ahead string) starter { return spawner{p, ahead} }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -31,38 +32,48 @@ const (
 
 // forker makes workers through a fork server, and replaces one that has died.
 type forker struct {
-	program *program
-	mu      sync.Mutex
-	server  *forkServer
+	program  *program
+	ahead    string // See [program.spawn].
+	mu       sync.Mutex
+	server   *forkServer
+	children *sandbox.Children // It is nil unless the plan has ShortConfine.
 }
 
-func newForker(p *program) starter { return &forker{program: p} }
+func newForker(p *program, ahead string) starter { return &forker{program: p, ahead: ahead} }
 
 func (f *forker) start(ctx context.Context, w *worker, ends childEnds) error {
 	child, err := f.fork(ctx, ends)
 	if err != nil {
 		return err
 	}
-	w.process = child
-	confinement, err := sandbox.ForChild(f.program.policy(w.dir), child.pid)
+	child.worker, w.process = w, child
+	if f.program.plan.ShortConfine {
+		w.found = child.server.found // The child's own report is empty.
+	}
+	payload, ruleset, err := f.confinement(child.pid, w.copy.dir)
 	if err != nil {
 		return err
 	}
-	var files []*os.File
-	if confinement.Ruleset != nil {
-		defer confinement.Ruleset.Close()
-		files = append(files, confinement.Ruleset)
+	if ruleset == nil {
+		return w.channel.send(verbConfine, payload)
 	}
-	payload, err := json.Marshal(map[string]any{
-		"dir": w.dir, "env": f.program.environment(w.dir), "limits": confinement.Limits, "filter": confinement.Filter,
-	})
-	if err != nil {
-		return err
-	}
-	return w.channel.sendFiles(verbConfine, payload, files...)
+	defer ruleset.Close()
+	return w.channel.sendFiles(verbConfine, payload, ruleset)
 }
 
-func (f *forker) fork(ctx context.Context, ends childEnds) (*forked, error) {
+// confinement returns the payload of a child's confine frame, and its Landlock ruleset if there is one.
+func (f *forker) confinement(pid int, dir string) ([]byte, *os.File, error) {
+	if f.program.plan.ShortConfine {
+		c, err := f.children.Confine(pid, dir)
+		return fmt.Appendf(nil, "%x %x", dir, c.Filter), c.Ruleset, err
+	}
+	c, err := sandbox.ForChild(f.program.policy(dir), pid)
+	// Strings and numbers always encode.
+	payload, _ := json.Marshal(map[string]any{"dir": dir, "env": f.program.environment(dir), "limits": c.Limits, "filter": c.Filter})
+	return payload, c.Ruleset, err
+}
+
+func (f *forker) fork(ctx context.Context, ends childEnds) (child *forked, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.server != nil {
@@ -71,10 +82,19 @@ func (f *forker) fork(ctx context.Context, ends childEnds) (*forked, error) {
 		}
 		f.server = nil
 	}
-	policy := f.program.policy(f.program.copiesDir())
-	policy.ForkServer, policy.Read = true, slices.Concat(policy.Read, f.program.plan.ServerReadPaths)
-	w, err := startWorker(ctx, "", f.program.tier.log, func(w *worker, ends childEnds) (err error) {
-		w.process, err = f.program.spawn(policy, f.program.copiesDir(), ends)
+	p := f.program
+	if p.plan.ShortConfine && f.children == nil {
+		if f.children, err = sandbox.NewChildren(p.policy()); err != nil {
+			f.children = nil
+			return nil, err
+		}
+	}
+	policy := p.policy(p.copies.dir)
+	policy.ForkServer, policy.LoadsPackages = true, f.ahead != ""
+	policy.Read = slices.Concat(policy.Read, p.plan.ServerReadPaths)
+	w := &worker{}
+	err = w.launch(ctx, func(ends childEnds) (err error) {
+		w.process, err = p.spawn(policy, p.copies.dir, f.ahead, ends)
 		return err
 	})
 	if err != nil {
@@ -88,9 +108,12 @@ func (f *forker) close() {
 	if f.server != nil {
 		f.server.stop()
 	}
+	if f.children != nil {
+		f.children.Close()
+	}
 }
 
-// forkServer is a runtime that has the program compiled and runs none of it.
+// forkServer is a runtime that has the program compiled, and perhaps its packages loaded, and runs none of its own code.
 // Its children die with it.
 type forkServer struct {
 	*worker
@@ -105,12 +128,18 @@ func (s *forkServer) fork(ends childEnds) (*forked, error) {
 		return nil, err
 	case pid < 0:
 		return nil, fmt.Errorf("fork: %w", syscall.Errno(-pid))
-	case pid <= 1:
+	case !isOurs(pid):
 		s.stop()
 		return nil, fmt.Errorf("the fork server answered with pid %d", pid)
 	}
 	child, err := os.FindProcess(pid)
 	return &forked{server: s, pid: pid, handle: child}, err
+}
+
+// isOurs reports whether the tier may kill a process. No confined one can leave the tier's process group.
+func isOurs(pid int) bool {
+	group, err := syscall.Getpgid(pid)
+	return pid > 1 && err == nil && group == syscall.Getpgrp()
 }
 
 // ask makes one request, and stops a server that does not answer it.
@@ -146,6 +175,7 @@ func (s *forkServer) stop() {
 // that until then its pid names no other process.
 type forked struct {
 	server *forkServer
+	worker *worker
 	pid    int
 	handle *os.Process // A pidfd, because the pid can be reused once the server has died.
 	reaped bool
@@ -160,9 +190,14 @@ func (f *forked) kill() {
 
 func (f *forked) wait() syscall.WaitStatus {
 	if !f.reaped {
+		// Its channel ends once its memory is freed. Waiting for that here leaves the server free to fork.
+		if f.worker.channel.SetReadDeadline(time.Now().Add(exitGrace)) == nil {
+			_, _ = f.worker.channel.reader.Discard(math.MaxInt)
+		}
 		status, err := f.server.ask(verbReap, f.pid)
 		if err != nil {
 			status = int(syscall.SIGKILL)
+			f.worker.copy.spoil() // The process may not have ended yet.
 		}
 		f.reaped, f.status = true, syscall.WaitStatus(status)
 		_ = f.handle.Release() // It cannot fail here.

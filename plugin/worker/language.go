@@ -66,6 +66,8 @@ type Plan struct {
 	Project  []plugin.File
 	// Fork says that Args start a fork server, and not a worker. See [CanFork].
 	Fork bool
+	// ShortConfine says that the fork server's children take the short form of the confine frame.
+	ShortConfine bool
 	// ServerReadPaths are extra paths that the fork server may read, and its children may not.
 	ServerReadPaths []string
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"os"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -24,19 +25,24 @@ func (t *tail) Write(p []byte) (int, error) {
 
 // output is the pipe behind a worker's stdout and stderr.
 type output struct {
-	pipe   *os.File
-	buffer []byte
-	tail   tail
+	pipe *os.File
+	tail tail
 }
+
+type chunk = [chunkBytes]byte
+
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // forward passes output to log. The channel is closed when the worker's end of the pipe is.
 func (o *output) forward(log func([]byte)) <-chan struct{} {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
+		buffer := chunks.Get().(*chunk)
+		defer chunks.Put(buffer)
 		for {
-			n, err := o.pipe.Read(o.buffer)
-			o.emit(n, log)
+			n, err := o.pipe.Read(buffer[:])
+			o.emit(buffer[:n], log)
 			if err != nil {
 				return
 			}
@@ -57,21 +63,23 @@ func (o *output) drain(log func([]byte)) {
 	if err != nil {
 		return
 	}
+	buffer := chunks.Get().(*chunk)
+	defer chunks.Put(buffer)
 	_ = raw.Control(func(fd uintptr) {
 		for left := maxDrainBytes; left > 0; {
-			n, _ := syscall.Read(int(fd), o.buffer)
+			n, _ := syscall.Read(int(fd), buffer[:])
 			if n <= 0 {
 				return
 			}
-			o.emit(n, log)
+			o.emit(buffer[:n], log)
 			left -= n
 		}
 	})
 }
 
-func (o *output) emit(n int, log func([]byte)) {
-	if n > 0 {
-		_, _ = o.tail.Write(o.buffer[:n])
-		log(o.buffer[:n])
+func (o *output) emit(text []byte, log func([]byte)) {
+	if len(text) > 0 {
+		_, _ = o.tail.Write(text)
+		log(text)
 	}
 }

@@ -60,9 +60,9 @@ func newPool(size int, standby bool, first *worker, newWorker func(context.Conte
 }
 
 // take returns a worker, which the caller must retire. If none is ready it
-// waits for the next, and says so through waiting. A background call leaves the
+// waits for the next, and first calls waiting. A background call leaves the
 // last ready worker to others, and mostly lets them go first.
-func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*worker, error) {
+func (p *pool) take(ctx context.Context, background bool, waiting func()) (*worker, error) {
 	p.mu.Lock()
 	if p.ctx.Err() != nil {
 		p.mu.Unlock()
@@ -88,11 +88,10 @@ func (p *pool) take(ctx context.Context, background bool, waiting func(bool)) (*
 	}
 	p.mu.Unlock()
 	p.fill()
-	waiting(true)
+	waiting()
 
 	select {
 	case next := <-turn:
-		waiting(false)
 		return next.worker, next.err
 	case <-ctx.Done():
 		p.leave(turn)
@@ -106,6 +105,12 @@ func (p *pool) standBy() {
 	p.size = min(p.fullSize, 1)
 	p.mu.Unlock()
 	p.shrink()
+}
+
+func (p *pool) isOnStandby() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.size < p.fullSize
 }
 
 // shrink returns the pool to its configured size.

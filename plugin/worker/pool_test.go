@@ -27,7 +27,7 @@ func TestBackgroundCallsYieldButAreNotStarved(t *testing.T) {
 		// The first background call leaves the one ready worker to the sync call after it.
 		for _, kind := range "bsbsssss" {
 			go func() {
-				if _, err := p.take(t.Context(), kind == 'b', func(bool) {}); err == nil {
+				if _, err := p.take(t.Context(), kind == 'b', func() {}); err == nil {
 					served <- kind
 				}
 			}()
@@ -62,7 +62,7 @@ func TestThePoolGrowsUnderABurstAndShrinksWhenIdle(t *testing.T) {
 		p := newPool(2, false, first, newWorker)
 		defer p.cancel()
 		for range 20 {
-			go func() { _, _ = p.take(t.Context(), false, func(bool) {}) }()
+			go func() { _, _ = p.take(t.Context(), false, func() {}) }()
 		}
 		for _, want := range []int{2 * maxGrowth, 2} {
 			time.Sleep(shrinkAfter * 2 / 3)

@@ -2,12 +2,12 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -20,23 +20,35 @@ const (
 	otherAppsData = ".tierhost"
 )
 
-// A starter makes the process of a worker, whose working directory is w.dir.
+// A starter makes the process of a worker, whose working directory is its copy.
 type starter interface {
 	start(ctx context.Context, w *worker, ends childEnds) error
 	close()
 }
 
+// A supply is a pool, and what starts its workers.
+type supply struct {
+	*pool
+	starter starter
+}
+
+func (s *supply) close() {
+	s.pool.close()
+	s.starter.close()
+}
+
 // program is a loaded program and its workers.
 type program struct {
 	tier     *tier
-	files    []plugin.File
 	dir      string
 	plan     Plan
 	readable []string
 	listens  bool
-	starter  starter
-	pool     *pool
-	copies   atomic.Uint64
+	poolSize int
+	copies   *copies
+	survey   *survey // It is nil if no packages are to be loaded ahead.
+	// supply is replaced once, when the packages are loaded ahead.
+	supply atomic.Pointer[supply]
 }
 
 // load builds the program, and checks the build by waiting for the first worker.
@@ -45,8 +57,9 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	if p.dir, err = os.MkdirTemp(config.ScratchDir, "program-"); err != nil {
 		return loaded, err
 	}
-	buildDir := filepath.Join(p.dir, "build")
-	for _, dir := range []string{buildDir, p.copiesDir()} {
+	buildDir := p.buildDir()
+	p.copies = newCopies(filepath.Join(p.dir, "calls"), source.Files, p.tier.log)
+	for _, dir := range []string{buildDir, p.copies.dir} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return loaded, err
 		}
@@ -74,41 +87,71 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 		hidden = append(hidden, filepath.Join(dir, otherAppsData))
 	}
 	p.readable = append(sandbox.Readable(wanted, hidden), buildDir)
-	p.starter = spawner{p}
-	if p.plan.Fork {
-		p.starter = newForker(p)
+	// The others serve one call at most.
+	servesCalls := source.Entry != "" && source.Debug == "" && !source.Inventory
+	if servesCalls {
+		p.poolSize = config.Pool
 	}
-	first, err := p.newWorker(ctx)
+	first, found, err := p.newSupply(ctx, "", source.Standby)
 	if err != nil {
 		return loaded, err
 	}
-	loaded.Problems, loaded.Packages = first.found.Problems, append(loaded.Packages, first.found.Packages...)
-	size := config.Pool
-	if source.Entry == "" || source.Debug != "" || source.Inventory {
-		size = 0 // These serve one call at most.
+	p.supply.Store(first)
+	loaded.Problems, loaded.Packages = found.Problems, append(loaded.Packages, found.Packages...)
+	if loaded.Surveys = found.Surveys && servesCalls && !config.OnlyPreload; loaded.Surveys {
+		p.survey = p.startSurvey()
 	}
-	p.pool = newPool(size, source.Standby, first, p.newWorker)
 	return loaded, nil
 }
 
-func (p *program) copiesDir() string { return filepath.Join(p.dir, "calls") }
+func (p *program) buildDir() string { return filepath.Join(p.dir, "build") }
 
-// newWorker returns a worker that is confined and waits for its call.
-func (p *program) newWorker(ctx context.Context) (*worker, error) {
-	dir := filepath.Join(p.copiesDir(), strconv.FormatUint(p.copies.Add(1), 10))
-	return startWorker(ctx, dir, p.tier.log, func(w *worker, ends childEnds) error {
-		if err := WriteFiles(dir, p.files); err != nil {
-			return err
-		}
-		return p.starter.start(ctx, w, ends)
-	})
+// newSupply waits for the first worker, and also returns its report. See [program.spawn] for ahead.
+func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*supply, report, error) {
+	var starter starter = spawner{p, ahead}
+	if p.plan.Fork {
+		starter = newForker(p, ahead)
+	}
+	newWorker := func(ctx context.Context) (*worker, error) { return p.newWorker(ctx, starter) }
+	first, err := newWorker(ctx)
+	if err != nil {
+		starter.close()
+		return nil, report{}, err
+	}
+	return &supply{newPool(p.poolSize, standby, first, newWorker), starter}, first.found, nil
 }
 
-// policy confines a process that may write to dir.
-func (p *program) policy(dir string) sandbox.Policy {
+// newWorker returns a worker that is confined and waits for its call.
+func (p *program) newWorker(ctx context.Context, starter starter) (w *worker, err error) {
+	w = &worker{}
+	if w.copy, err = p.copies.take(); err == nil {
+		err = w.launch(ctx, func(ends childEnds) error { return starter.start(ctx, w, ends) })
+	}
+	if err == nil {
+		return w, nil
+	}
+	if _, coded := errors.AsType[*plugin.Error](err); !coded {
+		err = plugin.Errorf(plugin.CodeUnavailable, "cannot start a worker: %v", err)
+	}
+	return nil, err
+}
+
+// take returns a worker, and the pool to which it must be retired.
+func (p *program) take(ctx context.Context, background bool, waiting func()) (*worker, *pool, error) {
+	for {
+		from := p.supply.Load()
+		w, err := from.take(ctx, background, waiting)
+		if err == nil || p.supply.Load() == from {
+			return w, from.pool, err
+		}
+	}
+}
+
+// policy confines a process that may write to those folders.
+func (p *program) policy(writable ...string) sandbox.Policy {
 	return sandbox.Policy{
 		Read:         p.readable,
-		Write:        []string{dir},
+		Write:        writable,
 		DataBytes:    uint64(p.tier.config.MemoryMB+p.tier.runtime.OverheadMB) * bytesPerMB,
 		AddressBytes: uint64(p.plan.AddressSpaceMB) * bytesPerMB,
 		Listen:       p.listens,
@@ -129,11 +172,14 @@ func (p *program) environment(dir string) map[string]string {
 }
 
 func (p *program) close() {
-	if p.pool != nil {
-		p.pool.close()
+	if p.survey != nil {
+		p.survey.stop()
 	}
-	if p.starter != nil {
-		p.starter.close()
+	if supply := p.supply.Load(); supply != nil {
+		supply.close()
+	}
+	if p.copies != nil {
+		p.copies.close()
 	}
 	removeScratch(p.tier.log, p.dir)
 }

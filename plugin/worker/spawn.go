@@ -12,16 +12,20 @@ import (
 )
 
 // spawner starts the runtime anew for each worker.
-type spawner struct{ program *program }
+type spawner struct {
+	program *program
+	ahead   string // See [program.spawn].
+}
 
 func (s spawner) start(_ context.Context, w *worker, ends childEnds) (err error) {
-	w.process, err = s.program.spawn(s.program.policy(w.dir), w.dir, ends)
+	w.process, err = s.program.spawn(s.program.policy(w.copy.dir), w.copy.dir, s.ahead, ends)
 	return err
 }
 
 func (spawner) close() {}
 
-func (p *program) spawn(policy sandbox.Policy, dir string, ends childEnds) (process, error) {
+// spawn starts the runtime in dir. ahead is the file that lists the packages to load before it is ready, or empty.
+func (p *program) spawn(policy sandbox.Policy, dir, ahead string, ends childEnds) (process, error) {
 	cmd, err := sandbox.Command(policy, p.tier.runtime.Path, p.plan.Args...)
 	if err != nil {
 		return nil, err
@@ -30,6 +34,9 @@ func (p *program) spawn(policy sandbox.Policy, dir string, ends childEnds) (proc
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	cmd.Env = append(cmd.Env, p.plan.Env...)
+	if ahead != "" {
+		cmd.Env = append(cmd.Env, aheadVariable+"="+ahead)
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = dir, ends.output, ends.output, []*os.File{ends.channel}
 	done := make(chan error)
 	parentThread() <- func() { done <- cmd.Start() }

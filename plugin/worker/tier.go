@@ -60,7 +60,7 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 }
 
 func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, error) {
-	p := &program{tier: t, files: source.Files}
+	p := &program{tier: t}
 	defer t.useAllCores()()
 	loaded, err := p.load(ctx, source)
 	if err != nil {
@@ -69,9 +69,9 @@ func (t *tier) Load(ctx context.Context, source plugin.Program) (plugin.Loaded, 
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if p.pool.fullSize > 0 && !source.Standby {
+	if p.poolSize > 0 && !source.Standby {
 		for _, earlier := range t.programs {
-			earlier.pool.standBy()
+			earlier.supply.Load().standBy()
 		}
 	}
 	t.programs[source.ID] = p
@@ -114,15 +114,20 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 	if p == nil {
 		return plugin.Result{}, plugin.Errorf(plugin.CodeNotFound, "program %q is not loaded", call.ProgramID)
 	}
+	if call.Kind == plugin.KindImports {
+		return p.survey.await(ctx)
+	}
 	for {
-		w, err := p.pool.take(ctx, call.Background, host.Waiting)
+		wait := waitNotice{host: host, after: min(call.TimeLimit/unnoticedShare, maxUnnoticed)}
+		w, pool, err := p.take(ctx, call.Background, wait.begin)
+		wait.end(err == nil)
 		if err != nil {
 			failure := plugin.AsError(err)
 			failure.NotStarted = true
 			return plugin.Result{}, failure
 		}
 		value, err := w.run(ctx, call, host, t.config.MemoryMB)
-		p.pool.retire(w)
+		pool.retire(w)
 		if !errors.Is(err, errDiedIdle) {
 			return plugin.Result{Value: value}, err
 		}
@@ -132,9 +137,10 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 
 func (t *tier) close() {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	for id, p := range t.programs {
+	programs := t.programs
+	t.programs = map[string]*program{}
+	t.mu.Unlock()
+	for _, p := range programs {
 		p.close()
-		delete(t.programs, id)
 	}
 }

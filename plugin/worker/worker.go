@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -27,12 +26,11 @@ type process interface {
 
 // worker is one process, the channel to it and its folder.
 type worker struct {
-	dir     string
-	log     hclog.Logger
+	copy    *workCopy // It is nil for a fork server.
 	channel channel
 	output  output
 	process process
-	found   report // The payload of its ready frame.
+	found   report // The payload of its ready frame, over that of its fork server's.
 }
 
 // childEnds are the descriptors that a worker gets.
@@ -45,19 +43,19 @@ type report struct {
 	Packages    []plugin.Package `json:"packages"`
 	OutOfMemory bool             `json:"out_of_memory"`
 	NotStarted  bool             `json:"not_started"`
+	Surveys     bool             `json:"surveys"` // The program imports packages, and the harness answers a call of the kind imports.
 }
 
-// startWorker calls start to create a process, and waits until it is ready. The
-// worker owns dir, unless that is empty.
-func startWorker(ctx context.Context, dir string, log hclog.Logger, start func(*worker, childEnds) error) (*worker, error) {
-	w := &worker{dir: dir, log: log, output: output{buffer: make([]byte, chunkBytes)}}
+// launch calls start to create the worker's process, and waits until it is ready. If that fails, it disposes of the worker.
+func (w *worker) launch(ctx context.Context, start func(childEnds) error) error {
 	var ends childEnds
 	var err error
 	if w.channel, ends.channel, err = newChannel(); err != nil {
-		return nil, err
+		w.copy.release()
+		return err
 	}
 	if w.output.pipe, ends.output, err = os.Pipe(); err == nil {
-		err = start(w, ends)
+		err = start(ends)
 	}
 	_, _ = ends.channel.Close(), ends.output.Close()
 	if err == nil {
@@ -65,12 +63,8 @@ func startWorker(ctx context.Context, dir string, log hclog.Logger, start func(*
 	}
 	if err != nil {
 		w.dispose()
-		if _, coded := errors.AsType[*plugin.Error](err); !coded {
-			err = plugin.Errorf(plugin.CodeUnavailable, "cannot start a worker: %v", err)
-		}
-		return nil, err
 	}
-	return w, nil
+	return err
 }
 
 func (w *worker) awaitReady(ctx context.Context) error {
@@ -84,14 +78,12 @@ func (w *worker) awaitReady(ctx context.Context) error {
 	if !stop() {
 		return context.Cause(ctx)
 	}
-	var found report
-	if err == nil && json.Unmarshal(payload, &found) == nil {
+	if err == nil && json.Unmarshal(payload, &w.found) == nil {
 		switch verb {
 		case verbReady:
-			w.found = found
 			return nil
 		case verbError:
-			return found.asError()
+			return w.found.asError()
 		}
 	}
 	w.process.kill()
@@ -120,7 +112,7 @@ func (w *worker) dispose() {
 		w.process.wait()
 	}
 	_, _ = w.channel.Close(), w.output.pipe.Close()
-	removeScratch(w.log, w.dir)
+	w.copy.release()
 }
 
 func removeScratch(log hclog.Logger, dir string) {

@@ -17,10 +17,13 @@ import (
 	"github.com/tierhost/tierhost/plugin/worker"
 )
 
-// The bundle is one function expression, which harness/program.js calls.
+// The bundle is one function expression, which harness/program.js calls. That only defines the modules, and sets
+// __tierhost.main to a function that evaluates the program.
 const (
-	bundleStart = "(async function (exports, require, module, __tierhost) {"
+	bundleStart = "(function (exports, require, module, __tierhost) {"
 	bundleEnd   = "})"
+	// starterName is esbuild's name for the code that sets __tierhost.main.
+	starterName = "<stdin>"
 )
 
 const emptySourceMap = `{"version": 3, "sources": [], "mappings": ""}`
@@ -59,6 +62,13 @@ type output struct {
 	entry                    string
 	code, sourceMap, project []byte
 	builtins                 []string
+	imports                  map[string]packageImport // By the module's name in the bundle.
+}
+
+// A packageImport is where the program's own code imports a package.
+type packageImport struct {
+	Name string `json:"name"`
+	File string `json:"file"`
 }
 
 type metafile struct {
@@ -121,6 +131,7 @@ func (b *bundler) bundle() (output, error) {
 		result := api.Build(b.options())
 		var meta metafile
 		_ = json.Unmarshal([]byte(result.Metafile), &meta) // A failed build has none.
+		delete(meta.Inputs, starterName)
 		if b.adapt(result.Errors, meta) {
 			continue
 		}
@@ -134,7 +145,6 @@ func (b *bundler) bundle() (output, error) {
 func (b *bundler) options() api.BuildOptions {
 	options := api.BuildOptions{
 		AbsWorkingDir:  b.root,
-		EntryPoints:    []string{filepath.Join(b.snapshot(), b.entry)},
 		Outfile:        "bundle.js",
 		Bundle:         true,
 		Metafile:       true,
@@ -154,14 +164,15 @@ func (b *bundler) options() api.BuildOptions {
 		LogLevel:       api.LogLevelSilent,
 		Plugins:        []api.Plugin{{Name: "tierhost", Setup: b.hook}},
 	}
+	load := "require"
 	if b.topLevelAwait {
-		// With this entry and the stand-ins for Node's modules, the output has no import or export statement.
-		options.Stdin = &api.StdinOptions{
-			ResolveDir: b.root,
-			Contents:   "import * as ops from " + quote(options.EntryPoints[0]) + "; __tierhost.program.exports = ops;",
-		}
-		options.EntryPoints, options.Format = nil, api.FormatESModule
+		// With the stand-ins for Node's modules, the output has no import or export statement.
+		load, options.Format = "import", api.FormatESModule
 		options.Banner["js"] += `"use strict";`
+	}
+	options.Stdin = &api.StdinOptions{
+		ResolveDir: b.root,
+		Contents:   "__tierhost.main = () => " + load + "(" + quote(filepath.Join(b.snapshot(), b.entry)) + ");",
 	}
 	return options
 }
@@ -261,8 +272,23 @@ func (b *bundler) output(files []api.OutputFile, meta metafile) (out output, err
 			}
 		}
 	}
-	out.builtins = slices.Sorted(maps.Keys(builtins))
+	out.builtins, out.imports = slices.Sorted(maps.Keys(builtins)), b.packageImports(meta)
 	return out, err
+}
+
+func (b *bundler) packageImports(meta metafile) map[string]packageImport {
+	found := map[string]packageImport{}
+	for _, file := range slices.Sorted(maps.Keys(meta.Inputs)) {
+		if !strings.HasPrefix(file, "server/") {
+			continue
+		}
+		for _, imported := range meta.Inputs[file].Imports {
+			if !imported.External && !strings.HasPrefix(imported.Path, "server/") && !strings.HasPrefix(imported.Path, standInNamespace) {
+				found[imported.Path] = packageImport{imported.Original, file}
+			}
+		}
+	}
+	return found
 }
 
 // renameSources makes a source map name files as their author knows them, and blanks our stand-ins.
@@ -278,7 +304,7 @@ func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
 	}
 	for i, source := range parsed.Sources {
 		parsed.Sources[i] = b.display(b.absolute(source))
-		if source == "<stdin>" || strings.HasPrefix(source, standInNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
+		if source == starterName || strings.HasPrefix(source, standInNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
 			parsed.Sources[i] = ""
 		}
 	}

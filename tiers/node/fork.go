@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,77 +16,47 @@ import (
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/worker"
+	"github.com/tierhost/tierhost/tiers/internal/native"
 )
 
-var (
-	//go:embed addon/fork.c
-	addonSource []byte
-	//go:embed addon/selftest.js
-	selfTest []byte
+//go:embed selftest.js
+var selfTest []byte
+
+const (
+	selfTestTimeout = 8 * time.Second
+	// currentCopy leads each forked child to its own copy, which the addon keeps open under this number. A bundle is
+	// compiled before there is a copy, and its computed imports start from the place that it is compiled for.
+	currentCopy = "/proc/self/fd/63"
 )
 
-const selfTestTimeout = 5 * time.Second
-
-// prepareFork sets l.addon, or says why this Node cannot be forked. An addon that has passed its self-test is
-// cached for the next start.
-func (l *Language) prepareFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
-	if !worker.CanFork {
-		return errors.New("only Linux can confine a forked process")
+// proveFork says why this Node cannot be forked, or returns nil. A self-test that has passed is noted for the next start.
+func proveFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
+	if native.Library() == nil {
+		return errors.New("that needs Linux on amd64 or arm64")
 	}
-	var cachePath string
+	var passed string
 	if dir, err := os.UserCacheDir(); err == nil {
 		forkScript, _ := harness.ReadFile("harness/fork.js") // It is embedded.
-		key := sha256.Sum256(slices.Concat(addonSource, forkScript, selfTest, []byte(runtime.Path+runtime.Version)))
-		cachePath = filepath.Join(dir, "tierhost", fmt.Sprintf("fork-%x.node", key))
+		key := sha256.Sum256(slices.Concat(native.Library(), forkScript, selfTest, []byte(runtime.Path+runtime.Version)))
+		if passed = filepath.Join(dir, "tierhost", fmt.Sprintf("forks-%x", key)); exists(passed) {
+			return nil
+		}
 	}
-	var err error
-	if l.addon, err = os.ReadFile(cachePath); err == nil {
-		return nil
-	}
-	addon, err := compileAddon(ctx, runtime, config.ScratchDir)
-	if err != nil {
-		return err
-	}
-	if err := testFork(ctx, &Language{addon}, config, runtime); err != nil {
+	if err := testFork(ctx, config, runtime); err != nil {
 		return fmt.Errorf("it failed its self-test on Node %s: %w", runtime.Version, err)
 	}
-	l.addon = addon
-	// Without a cache it is built at each start.
-	if cachePath != "" && os.MkdirAll(filepath.Dir(cachePath), 0o700) == nil {
-		if staged := fmt.Sprint(cachePath, ".", os.Getpid()); os.WriteFile(staged, addon, 0o600) == nil {
-			_ = os.Rename(staged, cachePath)
-		}
+	if passed != "" && os.MkdirAll(filepath.Dir(passed), 0o700) == nil {
+		_ = os.WriteFile(passed, nil, 0o600) // Without it, the next start tests again.
 	}
 	return nil
 }
 
-func compileAddon(ctx context.Context, runtime worker.Runtime, scratchDir string) ([]byte, error) {
-	headers := filepath.Join(runtime.Path, "../../include/node")
-	if !exists(filepath.Join(headers, "node_api.h")) {
-		return nil, fmt.Errorf("its addon needs Node's headers in %s; install them (on Debian, libnode-dev)", headers)
-	}
-	if _, err := exec.LookPath("cc"); err != nil {
-		return nil, errors.New("its addon needs a C compiler; install one as cc")
-	}
-	dir := filepath.Join(scratchDir, "addon")
-	defer os.RemoveAll(dir)
-	if err := worker.WriteFiles(dir, []plugin.File{{Path: "fork.c", Data: addonSource}}); err != nil {
-		return nil, err
-	}
-	cc := exec.CommandContext(ctx, "cc", "-O1", "-shared", "-fPIC", "-I", headers, "-o", "fork.node", "fork.c")
-	cc.Dir, cc.Env = dir, append(os.Environ(), "TMPDIR="+dir)
-	if output, err := cc.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("its addon does not compile (%v): %.1000s", err, output)
-	}
-	return os.ReadFile(filepath.Join(dir, "fork.node"))
-}
-
-func testFork(ctx context.Context, candidate *Language, config plugin.Config, runtime worker.Runtime) error {
+func testFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, selfTestTimeout, errors.New("a child hung"))
 	defer cancel()
 	config.AppDir = config.ScratchDir // The app's own settings must not affect the test.
 	program := plugin.Program{Entry: "selftest.js", Files: []plugin.File{{Path: "selftest.js", Data: selfTest}}}
-	return worker.Try(ctx, candidate, config, runtime, program, func(call func(op string) ([]byte, error)) error {
+	return worker.Try(ctx, &Language{forks: true}, config, runtime, program, func(call func(op string) ([]byte, error)) error {
 		var drawn []string
 		for range 2 {
 			var values []string

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/worker"
+	"github.com/tierhost/tierhost/tiers/internal/native"
 )
 
 //go:embed harness
@@ -23,7 +24,7 @@ var locateScript string
 
 // Language implements [worker.Language] for Node. Use a new one for each tier process.
 type Language struct {
-	addon []byte // nil unless it forks.
+	forks bool
 }
 
 // Locate asks Node where it really is.
@@ -54,14 +55,15 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 		Watch:      []string{found.Path},
 		OverheadMB: found.MappedMB,
 	}
-	if config.Mode == "fork" {
-		if err := l.prepareFork(ctx, config, runtime); err != nil {
+	if config.Mode == "fork" || config.Mode == "" && worker.CanFork {
+		err := proveFork(ctx, config, runtime)
+		if l.forks = err == nil; !l.forks {
 			runtime.Warnings = []string{"it uses the pool and not a fork server, because " + err.Error()}
 		}
 	}
-	runtime.Forks = l.addon != nil
+	runtime.Forks = l.forks
 	if len(config.Preload) > 0 {
-		runtime.Warnings = append(runtime.Warnings, "preload is for Python; Node's packages are compiled ahead as it is")
+		runtime.Warnings = append(runtime.Warnings, "preload is for Python; Node's packages are loaded ahead wherever that is safe")
 	}
 	return runtime, nil
 }
@@ -88,10 +90,10 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		Warnings:  b.tsconfigs.warnings,
 	}
 	// The inspector needs threads that a forked child lacks.
-	plan.Fork = l.addon != nil && job.Program.Debug == ""
+	plan.Fork = l.forks && job.Program.Debug == ""
 	if plan.Fork {
 		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1"}, plan.Args...)
-		plan.ServerReadPaths = []string{"/proc"} // For its own maps, and so that each child can be given its own stat.
+		plan.ShortConfine, plan.ServerReadPaths = true, []string{"/proc/self/maps"}
 	}
 	if job.Program.Inventory {
 		plan.Packages, plan.Project = b.inventory(), b.projectFiles
@@ -100,7 +102,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		return plan, err
 	}
 
-	files := []plugin.File{{Path: "fork.node", Data: l.addon}, {Path: "project.json", Data: bundles[0].project}}
+	files := []plugin.File{{Path: "fork.node", Data: native.Library()}, {Path: "project.json", Data: bundles[0].project}}
 	var described []map[string]any
 	for i, out := range bundles {
 		name := fmt.Sprintf("bundle-%d.js", i)
@@ -109,8 +111,17 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 			"bundle": filepath.Join(job.Dir, name), "entry": out.entry, "builtins": append([]string{}, out.builtins...),
 		})
 	}
+	var copyLink string
+	if plan.Fork {
+		copyLink = filepath.Join(job.Above, "current")
+		if err := os.Symlink(currentCopy, copyLink); err != nil {
+			return plan, err
+		}
+	}
 	maps.Copy(described[0], map[string]any{
 		"app_dir": b.appDir, "fork": plan.Fork, "debug": job.Program.Debug, "threads": described[1:],
+		"copy_link": copyLink, "imports": bundles[0].imports,
+		"surveys": len(bundles[0].imports) > 0 || b.inPlace[b.snapshot()] && len(packages.roots) > 0,
 	})
 	settings, err := json.Marshal(described[0])
 	if err != nil {

@@ -83,7 +83,22 @@ func Program(
 			})
 		}
 	}
-	return problems, lease.Loaded().Warnings
+	if warnings = lease.Loaded().Warnings; err == nil && lease.Loaded().Surveys {
+		warnings = slices.Concat(warnings, slowImports(ctx, lease))
+	}
+	return problems, warnings
+}
+
+// slowImports names the packages that each call must load.
+func slowImports(ctx context.Context, lease *tier.Lease) (warnings []plugin.Problem) {
+	answer, err := lease.Run(ctx, plugin.Call{Kind: plugin.KindImports}, plugin.NoHost{})
+	if err == nil {
+		err = json.Unmarshal(answer, &warnings)
+	}
+	if err != nil {
+		return []plugin.Problem{{Text: "no package is loaded ahead: " + err.Error()}}
+	}
+	return warnings
 }
 
 // missingOps evaluates the program, and returns the declared ops that it does not export.

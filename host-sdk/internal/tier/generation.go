@@ -142,17 +142,18 @@ func (g *generation) configure(ctx context.Context, scratchDir string) (err erro
 	defer cancel()
 	settings, at := g.spec.settings, g.registry.location
 	g.info, err = g.process.Start(ctx, plugin.Config{
-		AppDir:     at.Dir,
-		ScratchDir: scratchDir,
-		Hidden:     []string{at.DataDir, g.registry.scratch.Path},
-		Runtime:    settings.Runtime,
-		Pool:       settings.Pool,
-		Mode:       settings.Mode,
-		Preload:    settings.Preload,
-		MemoryMB:   settings.MemoryMB,
-		Confine:    settings.Sandbox != config.SandboxOff,
-		ReadPaths:  settings.ReadPaths,
-		Env:        settings.Env,
+		AppDir:      at.Dir,
+		ScratchDir:  scratchDir,
+		Hidden:      []string{at.DataDir, g.registry.scratch.Path},
+		Runtime:     settings.Runtime,
+		Pool:        settings.Pool,
+		Mode:        settings.Mode,
+		Preload:     settings.Preload,
+		OnlyPreload: !settings.LoadAhead,
+		MemoryMB:    settings.MemoryMB,
+		Confine:     settings.Sandbox != config.SandboxOff,
+		ReadPaths:   settings.ReadPaths,
+		Env:         settings.Env,
 	})
 	g.runtimeFiles = watch.NewSet(g.startedAt, g.info.Watch...)
 	if err == nil && !g.info.Sandboxed && settings.Sandbox == config.SandboxRequired {

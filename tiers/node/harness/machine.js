@@ -65,4 +65,15 @@ function ignoreAttributesInCopy() {
   fs.cpSync = (source, target, options) => cpSync(source, target, { ...options, preserveTimestamps: false });
 }
 
-module.exports = { describeMachine, ignoreAttributesInCopy };
+/** A forked child may not read its own figures in /proc. Its peak stands in for its present size. */
+function estimateMemoryUse() {
+  const rss = () => process.resourceUsage().maxRSS * 1024;
+  function memoryUsage() {
+    const heap = require("node:v8").getHeapStatistics();
+    const external = heap.external_memory;
+    return { rss: rss(), heapTotal: heap.total_heap_size, heapUsed: heap.used_heap_size, external, arrayBuffers: external };
+  }
+  process.memoryUsage = Object.assign(memoryUsage, { rss });
+}
+
+module.exports = { describeMachine, estimateMemoryUse, ignoreAttributesInCopy };

@@ -1,7 +1,7 @@
 // A worker: gets ready, runs one call, and waits to be killed.
 "use strict";
 
-const { closeSync, openSync } = require("node:fs");
+const { closeSync, openSync, readFileSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
 const { flushOutput, unbufferOutput } = require("./output.js");
@@ -15,9 +15,10 @@ const { stringify } = JSON;
 /** @typedef {import("../types/tierhost.js").Caller} Caller */
 /** @typedef {{kind: string, op: string, durable: boolean, input: any, context: Caller}} Call */
 
-const REHEARSAL = `(async function (exports) {
-  exports.op = (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)];
-})`;
+/** @type {Record<string, import("../types/tierhost.js").Op<any>>} */
+const REHEARSAL = {
+  op: (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)],
+};
 
 class NotExported extends Error {}
 
@@ -27,14 +28,16 @@ let finished = false;
 
 /**
  * @param {Call} call
- * @param {() => Promise<{exports: any}>} evaluate
+ * @param {() => any} evaluate
  * @param {import("./context.js").Exchange} [exchange]
  * @returns {Promise<string>} The result, as JSON.
  */
 async function run(call, evaluate, exchange) {
   if (call.kind === "probe") return encode(call.input, "the input");
+  if (call.kind === "imports") return stringify(await require("./survey/survey.js").survey(settings));
   evaluating = true;
-  const ops = (await evaluate()).exports;
+  const loading = evaluate();
+  const ops = loading instanceof Promise ? await loading : loading;
   evaluating = false;
   /** @param {string} name */
   const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
@@ -86,29 +89,32 @@ async function warmUp(rounds) {
     return channel.receive(frames, 0);
   };
   for (let round = 0; round < rounds; round++) {
-    const evaluate = compile({ ...settings, debug: "" }, REHEARSAL);
-    channel.send("result", await run(channel.receive(frames, 0).payload, evaluate, exchange), nowhere);
+    channel.send("result", await run(channel.receive(frames, 0).payload, () => REHEARSAL, exchange), nowhere);
   }
   closeSync(frames);
   closeSync(nowhere);
+}
+
+/** @returns {string[]} The modules of packages that a survey found safe to evaluate before the call. */
+function packagesAhead() {
+  const file = process.env.TIERHOST_AHEAD;
+  delete process.env.TIERHOST_AHEAD;
+  return file ? JSON.parse(readFileSync(file, "utf8")) : [];
 }
 
 async function main() {
   try {
     enterCopy();
     unbufferOutput();
-    const bundle = prepare(settings);
-    if (settings.fork) {
-      await warmUp(60);
-      require("./fork.js").serve(`${__dirname}/../fork.node`);
-      enterCopy();
-    }
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
-    const evaluate = compile(settings, bundle);
-    await warmUp(settings.fork ? 1 : 20);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     process.on("beforeExit", failAsStuck);
-    channel.send("ready", "{}");
+    const { evaluate, load } = compile(settings, prepare(settings));
+    packagesAhead().forEach(load);
+    await warmUp(settings.fork ? 60 : 20);
+    const report = stringify({ surveys: settings.surveys });
+    if (!settings.fork) channel.send("ready", report);
+    else if (require("./fork.js").serve(report)) await warmUp(1);
     const call = channel.receive().payload;
     if (settings.debug) require("./debug.js").awaitDebugger(settings);
     finish("result", await run(call, evaluate));

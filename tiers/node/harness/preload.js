@@ -5,7 +5,7 @@ const { existsSync } = require("node:fs");
 const { resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const threads = require("node:worker_threads");
-const { describeMachine, ignoreAttributesInCopy } = require("./machine.js");
+const { describeMachine, estimateMemoryUse, ignoreAttributesInCopy } = require("./machine.js");
 const { unbufferThreadOutput, watchThread } = require("./output.js");
 const { copyDir, settings } = require("./settings.js");
 
@@ -40,6 +40,12 @@ Object.assign(threads, { Worker });
 unbufferThreadOutput(/** @type {any} */ (threads.getEnvironmentData(THREAD_STREAMS) ?? []));
 describeMachine();
 ignoreAttributesInCopy();
+if (settings.fork) {
+  const { replaceMathRandom, seed } = require("./random.js");
+  estimateMemoryUse();
+  replaceMathRandom();
+  if (!threads.isMainThread) seed(crypto.getRandomValues(new Uint32Array(4)));
+}
 
 // A bundle names its functions with this. See patchHelpers in helpers.go.
 Object.defineProperty(Object, "_name", {

@@ -1,4 +1,4 @@
-// Compiles the bundle before the call, and evaluates it after.
+// Compiles the bundle and defines its modules before the call, and evaluates them after.
 "use strict";
 
 const { readFileSync } = require("node:fs");
@@ -14,7 +14,7 @@ const { copyDir } = require("./settings.js");
  * The bundle's file name. It is beside the entrypoint, so that imports with computed names resolve from there.
  * @param {Settings} settings
  */
-const scriptName = (settings) => path.join(copyDir(), `${settings.entry || "empty"}.bundle`);
+const scriptName = (settings) => path.join(settings.copy_link || copyDir(), `${settings.entry || "empty"}.bundle`);
 
 /** @param {string} filename */
 function importMeta(filename) {
@@ -45,33 +45,45 @@ function prepare(settings) {
 }
 
 /**
+ * @typedef {object} Program
+ * @property {() => any} evaluate Gives its exports, or with top-level await a promise of them.
+ * @property {(id: string) => any} load Evaluates a module of the bundle, or else a file.
+ */
+
+/**
+ * Runs none of the program's code.
  * @param {Settings} settings
  * @param {string} bundle
- * @returns {() => Promise<{exports: any}>} Evaluates the program.
+ * @param {(id: string, body: Function, evaluate: () => any) => () => any} [watch] Replaces each module's function.
+ * @returns {Program}
  */
-function compile(settings, bundle) {
+function compile(settings, bundle, watch) {
   const filename = scriptName(settings);
   const requireFromEntry = createRequire(filename);
-  // The bundle is one function expression, so this runs none of the program.
   const source = bundle + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
   const options = { filename, importModuleDynamically: constants.USE_MAIN_CONTEXT_DEFAULT_LOADER };
-  const body = new Script(source, options).runInThisContext();
 
-  const program = { exports: {} };
+  /** @type {Map<string, () => any>} */
+  const modules = new Map();
   /** @type {Map<string, object>} */
   const imported = new Map();
   const helpers = {
     files,
-    program,
+    main: () => ({}),
+    /** @type {(named: Record<string, Function>, evaluate: () => any) => () => any} */
+    define(named, evaluate) {
+      const [[id, body]] = Object.entries(named);
+      const defined = watch?.(id, body, evaluate) ?? evaluate;
+      modules.set(id, defined);
+      return defined;
+    },
     require: (/** @type {string} */ name) => imported.get(name) ?? requireFromEntry(name),
     load: (/** @type {string} */ file) => helpers.require(path.resolve(copyDir(), file)),
     // An ES module with top-level await cannot be required.
     preload: async (/** @type {string} */ file) => imported.set(file, await import(pathToFileURL(file).href)),
   };
-  return async () => {
-    await body.call(program.exports, program.exports, requireFromEntry, program, helpers);
-    return program;
-  };
+  new Script(source, options).runInThisContext()({}, requireFromEntry, {}, helpers);
+  return { evaluate: helpers.main, load: (id) => (modules.get(id) ?? (() => requireFromEntry(id)))() };
 }
 
 module.exports = { compile, prepare, scriptName };

@@ -16,6 +16,9 @@ const { getEnvironmentData, setEnvironmentData } = require("node:worker_threads"
  * @typedef {object} OtherSettings
  * @property {string} app_dir
  * @property {boolean} fork
+ * @property {string} copy_link A path that leads each forked child to its own copy, or "".
+ * @property {boolean} surveys Whether the program may import packages.
+ * @property {Record<string, {name: string, file: string}>} imports The bundle's modules of packages that the program itself imports.
  * @property {string} debug Where the inspector listens, or "" if the program is not debugged.
  * @property {Bundle[]} threads The TypeScript files that a Worker may be given.
  * @typedef {Bundle & OtherSettings} Settings

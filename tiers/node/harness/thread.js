@@ -10,4 +10,4 @@ const { mapTraces } = require("./traces.js");
 const own = { ...settings, .../** @type {import("./settings.js").Bundle} */ (getEnvironmentData(THREAD_BUNDLE)), debug: "" };
 
 mapTraces(scriptName(own), `${own.bundle}.map`, own.app_dir);
-compile(own, prepare(own))();
+compile(own, prepare(own)).evaluate();

@@ -4,7 +4,7 @@
 const { readFileSync } = require("node:fs");
 const { SourceMap } = require("node:module");
 const { inspect } = require("node:util");
-const { copyDir } = require("./settings.js");
+const { copyDir, settings } = require("./settings.js");
 
 const STACK_FRAMES = 30;
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
@@ -12,6 +12,7 @@ const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 /** @param {string} text */
 const withoutScratch = (text) =>
   text
+    .replaceAll(settings.copy_link || copyDir(), copyDir())
     .replaceAll(`file://${copyDir()}`, "server")
     .replaceAll(copyDir(), "server")
     .replace(/(server\/\S+)\.bundle\b/g, "$1");

@@ -51,6 +51,7 @@ type Tier struct {
 	Pool      int               `toml:"pool" range:"0 256"`
 	Mode      string            `toml:"mode" check:"mode"`
 	Preload   []string          `toml:"preload"`
+	LoadAhead bool              `toml:"load_ahead"`
 	MemoryMB  int               `toml:"memory_mb" range:"32 1048576"`
 	Sandbox   string            `toml:"sandbox" check:"sandbox"`
 	SHA256    string            `toml:"sha256" check:"sha256"`
@@ -128,7 +129,7 @@ func (s *Settings) Tier(name string) Tier {
 	if tier, ok := s.Tiers[name]; ok {
 		return tier
 	}
-	return Tier{Pool: 4, MemoryMB: 512, Sandbox: SandboxRequired}
+	return Tier{Pool: 4, LoadAhead: true, MemoryMB: 512, Sandbox: SandboxRequired}
 }
 
 // Loosened lists each setting that widens what ops or callers can do, or that
