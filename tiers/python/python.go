@@ -14,9 +14,10 @@ import (
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/worker"
+	"github.com/tierhost/tierhost/tiers/internal/native"
 )
 
-//go:embed harness/*.py harness/tierhost_harness/*.py
+//go:embed harness/*.py harness/tierhost_harness/*.py harness/tierhost_harness/survey/*.py
 var harness embed.FS
 
 //go:embed locate.py
@@ -74,10 +75,10 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
 		}
 	}
-	l.siteDirs, l.canFork = found.SiteDirs, worker.CanFork && found.HasCtypes && config.Mode != "pool"
+	l.siteDirs, l.canFork = found.SiteDirs, native.Library() != nil && found.HasCtypes && config.Mode != "pool"
 	runtime.Forks = l.canFork
 	if config.Mode == "fork" && !l.canFork {
-		runtime.Warnings = []string{"it uses the pool and not a fork server, which needs Linux and a Python with ctypes"}
+		runtime.Warnings = []string{"it uses the pool and not a fork server, which needs Linux on amd64 or arm64, and a Python with ctypes"}
 	}
 	return runtime, nil
 }
@@ -88,6 +89,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		Args:           []string{"-s", "-B", "-u", "-X", "utf8"},
 		Env:            []string{"PYTHONHASHSEED=1"}, // A replay must iterate over sets in the same order.
 		Fork:           l.canFork,
+		ShortConfine:   true,
 		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,
 	}
 	if job.Program.Parity {
@@ -125,7 +127,8 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	if err := os.CopyFS(job.Dir, harness); err != nil {
 		return plan, err
 	}
-	if err := os.WriteFile(filepath.Join(job.Dir, "settings.json"), settings, 0o600); err != nil {
+	files := []plugin.File{{Path: "settings.json", Data: settings}, {Path: "fork.so", Data: native.Library()}}
+	if err := worker.WriteFiles(job.Dir, files); err != nil {
 		return plan, err
 	}
 	return plan, worker.WriteFiles(sourceDir, slices.DeleteFunc(slices.Clone(job.Program.Files), func(file plugin.File) bool {

@@ -9,6 +9,7 @@ const os = require("node:os");
 const path = require("node:path");
 const { promiseHooks } = require("node:v8");
 const vm = require("node:vm");
+const zlib = require("node:zlib");
 const { copyDir } = require("../settings.js");
 
 /** @typedef {(reason: string, detail?: string) => void} Notice The reasons are those of plugin/worker/survey.go. */
@@ -44,6 +45,32 @@ function watchFiles(notice) {
   for (const stream of [process.stdout, process.stderr]) spy(stream, "write", () => notice("prints"));
 }
 
+/**
+ * Node makes an async resource also for the synchronous form of a job.
+ * @param {Notice} notice
+ */
+function watchResources(notice) {
+  let synchronous = 0;
+  for (const holder of /** @type {any[]} */ ([zlib, crypto])) {
+    for (const name of Object.keys(holder).filter((name) => name.endsWith("Sync"))) {
+      holder[name] = new Proxy(holder[name], {
+        apply(original, self, args) {
+          synchronous++;
+          try {
+            return Reflect.apply(original, self, args);
+          } finally {
+            synchronous--;
+          }
+        },
+      });
+    }
+  }
+  const isLeft = (/** @type {string} */ type) => type !== "PROMISE" && synchronous === 0;
+  createHook({ init: (_, type) => void (isLeft(type) && notice("leaves", type)) }).enable();
+  // A promise with a parent stands for code that is yet to run.
+  promiseHooks.onInit((_, parent) => parent !== undefined && notice("leaves", "a promise"));
+}
+
 /** @param {Notice} notice */
 function watchEffects(notice) {
   const webCrypto = Object.getPrototypeOf(globalThis.crypto);
@@ -72,11 +99,8 @@ function watchEffects(notice) {
   Object.defineProperty(process, "pid", { get: () => (notice("place", "process.pid"), pid) });
   spy(process, "dlopen", (_, file) => notice("native", path.basename(file)));
   watchFiles(notice);
+  watchResources(notice);
   syncBuiltinESMExports();
-
-  createHook({ init: (_, type) => void (type === "PROMISE" || notice("leaves", type)) }).enable();
-  // A promise with a parent stands for code that is yet to run.
-  promiseHooks.onInit((_, parent) => parent !== undefined && notice("leaves", "a promise"));
 }
 
 const MAX_FD = 128;

@@ -8,7 +8,14 @@ const now = performance.now.bind(performance);
 
 /** @typedef {{reason: string, detail?: string}} Cause Why code must be loaded in the call. */
 /** @typedef {{name: string, file?: string, line?: number}} Place Where the program imports a package, and by what name. */
-/** @typedef {{importedAs: string, text: string, needs: Set<PackageModule>, cause?: Cause}} PackageModule */
+/** @typedef {{id: string, importedAs: string, text: string, needs: Set<PackageModule>, cause?: Cause}} PackageModule */
+
+/** @type {Record<string, RegExp | undefined>} Packages that are known to make no difference to a call by this. */
+const HARMLESS = {
+  clock: /node_modules\/lodash(-es|\.\w+)?\//, // It times its own calls, to skip an optional step when they are frequent.
+  // One makes private markers for its escapes, and the other tests the precision of Math.random.
+  random: /node_modules\/(brace-expansion|bignumber\.js)\//,
+};
 
 // A statement that only imports, as people write it and as esbuild does; or a comment; or the start of esbuild's function.
 const IMPORT = String.raw`(?:(?:var|let|const)\s+)?(?:(?:[\w$]+|\{[^}=(]*\})\s*=\s*)?(?:await |__toESM\()?` +
@@ -66,6 +73,7 @@ class Imports {
 
   /** @type {import("./effects.js").Notice} */
   notice = (reason, detail) => {
+    if (HARMLESS[reason]?.test(this.#loading.at(-1)?.id ?? "")) return;
     for (const module of this.#loading) module.cause ??= { reason, detail };
   };
 
@@ -128,7 +136,8 @@ class Imports {
    */
   packageModule(id, text, evaluate, place) {
     const [importer, known] = [this.#loading.at(-1), this.#modules.get(id)];
-    const module = known ?? { importedAs: place?.name ?? importer?.importedAs ?? "another package", text: this.unwatched(text), needs: new Set() };
+    const importedAs = place?.name ?? importer?.importedAs ?? "another package";
+    const module = known ?? { id, importedAs, text: this.unwatched(text), needs: new Set() };
     this.#modules.set(id, module);
     importer?.needs.add(module);
     if (place) this.#held.set(module, place.name);

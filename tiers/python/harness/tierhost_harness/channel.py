@@ -41,10 +41,10 @@ def parse(payload: bytes) -> Any:
     return _decode(payload.decode())
 
 
-def read_frame(start: bytes = b"", fd: int = FD) -> tuple[bytes, bytes]:
-    """Waits for the next frame, of which the caller may have read the start. Returns its verb and its raw payload."""
+def read_frame(fd: int = FD) -> tuple[bytes, bytes]:
+    """Waits for the next frame. Returns its verb and its raw payload."""
     global _unread
-    parts, chunk = [], start or _unread
+    parts, chunk = [], _unread
     while True:
         part, newline, _unread = chunk.partition(b"\n")
         parts.append(part)
@@ -56,8 +56,8 @@ def read_frame(start: bytes = b"", fd: int = FD) -> tuple[bytes, bytes]:
             os._exit(1)
 
 
-def receive(start: bytes = b"", fd: int = FD) -> tuple[bytes, Any]:
-    verb, payload = read_frame(start, fd)
+def receive(fd: int = FD) -> tuple[bytes, Any]:
+    verb, payload = read_frame(fd)
     return verb, _decode(payload.decode())
 
 

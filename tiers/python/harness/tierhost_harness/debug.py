@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 from . import channel
-from .survey import Settings
+from .analysis import Settings
 
 
 def attach(settings: Settings, op: str) -> None:

@@ -1,9 +1,10 @@
-"""Imports the packages that the settings name, ahead of any call."""
+"""Imports packages ahead of any call: those that the settings name, and those that a survey found safe."""
 
 from __future__ import annotations
 
 import gc
 import importlib
+import json
 import os
 import stat
 import sys
@@ -13,29 +14,38 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .survey import Problem, Survey, explain_missing
+from .analysis import Problem, Analysis, explain_missing
 
 MAX_FD = 256
 
 
-def preload_packages(survey: Survey) -> list[Callable[[], object]]:
+def load_packages(analysis: Analysis) -> list[Callable[[], object]]:
     """Returns what a forked child must call, so that it shares no state with its siblings."""
-    if not survey.settings["preload"]:
-        return []
+    ahead_file, is_named = os.environ.pop("TIERHOST_AHEAD", ""), bool(analysis.settings["preload"])
+    if is_named:
+        _preload(analysis)
+    if ahead_file:
+        with open(ahead_file, "rb") as file:
+            imports = json.load(file)
+        for name, members in imports:
+            __import__(name, fromlist=members)
+    return _renewals(is_named) if is_named or ahead_file else []
+
+
+def _preload(analysis: Analysis) -> None:
     before = _unforkable()
-    for name in survey.settings["preload"]:
+    for name in analysis.settings["preload"]:
         top = name.partition(".")[0]
         try:
-            if top == "server" or top in survey.local:
+            if top == "server" or top in analysis.local:
                 raise ImportError("it is the app's own code, which is evaluated anew for each call")
             importlib.import_module(name)
         except Exception as error:
             missing = isinstance(error, ModuleNotFoundError) and error.name == top
-            text, fix = explain_missing(top, survey.settings) if missing else (str(error), "remove it from preload")
-            survey.problems.append(Problem(file="plugin.toml", line=0, text=f"cannot preload {name}: {text}", fix=fix))
-        if survey.settings["fork"] and (left := _unforkable() - before):
+            text, fix = explain_missing(top, analysis.settings) if missing else (str(error), "remove it from preload")
+            analysis.problems.append(Problem(file="plugin.toml", line=0, text=f"cannot preload {name}: {text}", fix=fix))
+        if analysis.settings["fork"] and (left := _unforkable() - before):
             sys.exit(f"cannot preload {name}: it leaves {min(left)[0]} behind, which calls cannot share; remove it from preload")
-    return _renewals()
 
 
 def _instances(module: str, name: str) -> list[Any]:
@@ -66,9 +76,11 @@ def _reseed(generator: Any) -> None:
     generator.state = type(generator)().state
 
 
-def _renewals() -> list[Callable[[], object]]:
-    found = [item.seed for item in _instances("random", "Random")]
-    found += [partial(_reseed, item) for item in _instances("numpy.random", "BitGenerator")]
+def _renewals(is_named: bool) -> list[Callable[[], object]]:
+    # The module random seeds its own generator after a fork.
+    found = [item.seed for item in _instances("random", "Random") if item is not sys.modules["random"].seed.__self__]
+    if is_named:  # A survey lets only those through that were given a seed, which they must keep.
+        found += [partial(_reseed, item) for item in _instances("numpy.random", "BitGenerator")]
     found += [sys.modules[name].seed for name in ("numpy.random", "torch.random") if name in sys.modules]
     if "tempfile" in sys.modules:  # It may have cached the server's folder.
         found.append(partial(setattr, sys.modules["tempfile"], "tempdir", None))

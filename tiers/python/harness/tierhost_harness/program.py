@@ -12,30 +12,30 @@ import sys
 from types import CodeType, ModuleType
 
 from .awaits import compile_program
-from .survey import Survey
+from .analysis import Analysis
 
 
-def preload(survey: Survey) -> None:
+def preload(analysis: Analysis) -> None:
     """Imports the standard modules that the program will ask for. They are no app code."""
-    for name in sorted(survey.standard):
+    for name in sorted(analysis.standard):
         with contextlib.suppress(Exception):  # The op's own import will report it.
             importlib.import_module(name)
-    if "asyncio" in survey.standard:
+    if "asyncio" in analysis.standard:
         importlib.import_module(".async_steps", __package__)
 
 
 class Program:
     """The program in the working directory, ready to be evaluated."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, analysis: Analysis) -> None:
         copy = os.getcwd()
-        settings = survey.settings
+        settings = analysis.settings
         entry = settings["entry"]
 
         class Loader(machinery.SourceFileLoader):
             def get_code(self, fullname: str) -> CodeType:
                 file, source = self.path[len(copy) + 1 :], self.get_data(self.path)
-                known, code = survey.compiled.get(file, (None, None))
+                known, code = analysis.compiled.get(file, (None, None))
                 if not code or known != source:
                     code = compile_program(source, f"{settings['shown_dir']}/{file}", settings["parity"])
                 if not settings["debugger"]:
@@ -50,9 +50,9 @@ class Program:
             return machinery.FileFinder(path, extensions, (Loader, machinery.SOURCE_SUFFIXES))
 
         sys.path_hooks.insert(0, find_in_copy)
-        sys.path[:0] = dict.fromkeys(os.path.normpath(os.path.join(copy, root)) for root in survey.roots)
+        sys.path[:0] = dict.fromkeys(os.path.normpath(os.path.join(copy, root)) for root in analysis.roots)
         # As under plain Python, the program's own files come before the standard library's.
-        for name in survey.local:
+        for name in analysis.local:
             sys.modules.pop(name, None)
 
         # The copy is also the package "server", so that relative imports work.

@@ -10,7 +10,7 @@ import warnings
 from typing import Any
 
 from . import machine
-from .survey import Settings, explain_missing
+from .analysis import Settings, explain_missing
 
 HARNESS_DIR = os.path.dirname(os.path.dirname(__file__))
 

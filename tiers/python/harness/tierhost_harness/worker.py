@@ -11,10 +11,10 @@ from typing import Any
 from tierhost import Context
 
 from . import channel, machine
-from .packages import preload_packages
+from .packages import load_packages
 from .program import Program, preload
 from .steps import complete
-from .survey import Settings, Survey
+from .analysis import Settings, Analysis
 from .traces import HARNESS_DIR, describe, shorten_printed_traces
 from .values import NotJSON, encode
 
@@ -37,32 +37,39 @@ def main() -> None:
     os.environ.pop("PYTHONHASHSEED", None)
     with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
         settings: Settings = json.load(file)
-    survey = Survey(settings)
-    if survey.errors:
-        channel.finish(b"error", encode({"problems": survey.errors}))
-    found: dict[str, object] = {"problems": survey.problems}
-    if settings["inventory"] and survey.foreign:
+    analysis = Analysis(settings)
+    if analysis.errors:
+        channel.finish(b"error", encode({"problems": analysis.errors}))
+    found: dict[str, object] = {"problems": analysis.problems, "surveys": bool(analysis.foreign - {"tierhost"})}
+    if settings["inventory"] and analysis.foreign:
         from .inventory import needed
 
-        found["packages"] = needed(survey.foreign)
+        found["packages"] = needed(analysis.foreign)
     machine.install()
     shorten_printed_traces()
-    preload(survey)
-    renewals = [] if settings["parity"] else preload_packages(survey)
+    preload(analysis)
+    renewals = [] if settings["parity"] else load_packages(analysis)
+    is_idle = True
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up(20)
-        forkserver.serve()
+        is_idle = forkserver.serve(encode(found))
         for renew in renewals:
             renew()
 
     machine.copy_dir = os.getcwd()
-    evaluate = Program(survey).evaluate if settings["entry"] else SimpleNamespace
-    _warm_up(1)
-    channel.send(b"ready", encode(found))
+    evaluate = Program(analysis).evaluate if settings["entry"] else SimpleNamespace
+    if is_idle:
+        _warm_up(1)
+    if not settings["fork"]:
+        channel.send(b"ready", encode(found))
     try:
         call = channel.receive()[1]
+        if call["kind"] == "imports":
+            from .survey.imports import survey
+
+            channel.finish(b"result", encode(survey(analysis, evaluate)))
         if settings["debugger"]:
             from .debug import attach
 

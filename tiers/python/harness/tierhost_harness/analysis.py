@@ -64,7 +64,7 @@ def explain_missing(name: str, settings: Settings) -> tuple[str, str]:
     return f"the package {name} is not installed", f"run `{settings['install_command']} {DISTRIBUTIONS.get(name, name)}`"
 
 
-class Survey:
+class Analysis:
     """What static analysis finds in the files which the entrypoint imports, directly or not."""
 
     def __init__(self, settings: Settings) -> None:
@@ -140,7 +140,7 @@ class Survey:
             elif roots := [root for root in self.roots if self._provides(root, top)]:
                 self.local.add(top)
                 self._queue(roots[0], [top, *rest], members)
-            elif _is_standard(top):
+            elif is_standard(top):
                 self.standard.add(module)
             elif top in sys.modules or importlib.util.find_spec(top) is not None:
                 self.foreign.add(top)
@@ -153,7 +153,7 @@ class Survey:
             return False
         if os.path.isfile(f"{path}.py") or os.path.isfile(f"{path}/__init__.py"):
             return True
-        return os.path.isdir(path) and not _is_standard(name)
+        return os.path.isdir(path) and not is_standard(name)
 
     def _queue(self, base: str, parts: list[str], members: list[str]) -> None:
         stems = [os.path.join(base, *parts[:depth]) for depth in range(1, len(parts) + 1)]
@@ -175,7 +175,7 @@ def _walk(tree: ast.AST) -> Iterator[tuple[ast.AST, bool]]:
         pending += [(child, guarded) for child in reversed(list(ast.iter_child_nodes(node)))]
 
 
-def _is_standard(name: str) -> bool:
+def is_standard(name: str) -> bool:
     if name in NEVER_PRELOAD:
         return False
     origin = getattr(importlib.util.find_spec(name), "origin", None) or ""
