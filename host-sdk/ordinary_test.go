@@ -93,6 +93,18 @@ def op(input, ctx):
 	"a Python process pool": {entry: "main.py", words: []string{"use threads"}, content: files{
 		"server/main.py": "import multiprocessing\ndef op(input, ctx): return multiprocessing.Pool(2).map(abs, [-1])",
 	}},
+	"Python shares memory": {entry: "main.py", words: []string{"shares no memory"}, content: files{
+		"server/main.py": "import multiprocessing\ndef op(input, ctx): multiprocessing.Value('i')",
+	}},
+	"Python listens": {entry: "main.py", words: []string{"an op for each route"}, content: files{
+		"server/main.py": "import http.server\ndef op(input, ctx): http.server.HTTPServer(('127.0.0.1', 0), None)",
+	}},
+	"Node listens": {entry: "main.js", words: []string{"an op for each route"}, content: files{
+		"server/main.js": `exports.op = () => new Promise(() => require("http").createServer().listen(0, "127.0.0.1"))`,
+	}},
+	"Node writes to /tmp": {entry: "main.js", words: []string{"os.tmpdir()", "!network"}, content: files{
+		"server/main.js": `exports.op = () => require("fs").writeFileSync("/tmp/written-by-an-op", "")`,
+	}},
 	"Python copies files": pythonProgram(`["1","1","1",true]`, `import shutil, tempfile
 from pathlib import Path
 def op(input, ctx):

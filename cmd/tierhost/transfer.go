@@ -114,7 +114,7 @@ func (c *cli) importRecords(ctx context.Context, admin *client.Client, file *os.
 		if imported.Warning != "" {
 			note("%s: warning: %s\n", file.Name(), imported.Warning)
 		}
-		say("Imported %d records.\n", imported.Imported)
+		say("Imported %d %s.\n", imported.Imported, map[bool]string{true: "record", false: "records"}[imported.Imported == 1])
 	})
 }
 

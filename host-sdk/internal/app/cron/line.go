@@ -44,6 +44,9 @@ func parseLine(line string) (robfig.Schedule, error) {
 	}
 	fields[weekdayField] = strings.Join(items, ",")
 	parsed, err := robfig.ParseStandard(strings.Join(fields, " "))
+	if err != nil && strings.Contains(err.Error(), "above maximum (6)") {
+		return nil, errors.New("a weekday must be from 0 to 7, where both are Sunday")
+	}
 	// A day must match both day fields if either begins with a star, as */2 does. Otherwise one is enough.
 	if spec, ok := parsed.(*robfig.SpecSchedule); ok && (fields[dayField][0] == '*' || fields[weekdayField][0] == '*') {
 		spec.Dom |= starBit

@@ -31,7 +31,7 @@ func Decompress(w http.ResponseWriter, r *http.Request, body io.Reader) (_ io.Re
 				"the Content-Encoding %.50q is not supported; use gzip, deflate or none", header)
 		}
 		if err != nil {
-			return nil, false, errcode.BadRequest("the body is not in %s, as its Content-Encoding says: %v", coding, err)
+			return nil, false, errcode.BadRequest("the Content-Encoding is %s, but the body is not in that format: %v", coding, err)
 		}
 		compressed = true
 	}
