@@ -18,12 +18,12 @@ import (
 
 // A rig is the scratch folder and the settings of one run.
 type rig struct {
-	bin, node, python, numpyPython string
-	rounds, calls                  int
-	loadTime                       time.Duration
-	only                           *regexp.Regexp
-	dir                            string
-	servers                        []*server
+	bin, node, python, pandasPython string
+	rounds, calls                   int
+	loadTime                        time.Duration
+	only                            *regexp.Regexp
+	dir                             string
+	servers                         []*server
 }
 
 func main() {
@@ -31,7 +31,7 @@ func main() {
 	flag.StringVar(&r.bin, "bin", "bin", "the folder of tierhost and its tiers")
 	flag.StringVar(&r.node, "node", "node", "the Node for everything, 22.19 or later")
 	flag.StringVar(&r.python, "python", "python3", "the Python")
-	flag.StringVar(&r.numpyPython, "numpy-python", "python3", "a Python that has numpy")
+	flag.StringVar(&r.pandasPython, "pandas-python", "python3", "a Python that has pandas")
 	only := flag.String("only", "", "measure only the parts that match: paced, load, start, files, packages")
 	flag.IntVar(&r.rounds, "rounds", r.rounds, "how often each measure is repeated")
 	quick := flag.Bool("quick", false, "only see that everything works")

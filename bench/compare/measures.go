@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -54,7 +54,7 @@ func (r *rig) pace(t *table, op string, servers []*server, rowOf func(int) strin
 }
 
 func (r *rig) paced(t *table) {
-	servers := r.startAll(nodePool, nodeFork, python, miniflare, functions)
+	servers := r.startAll(node, python, nodePool, miniflare, functions)
 	r.pace(t, "echo", servers, func(int) string { return "Paced echo, ms" })
 	r.pace(t, "rw10", servers[:4], func(int) string { return "Paced rw10, ms" })
 }
@@ -67,43 +67,39 @@ func together(count int, work func() error) {
 	check(group.Wait())
 }
 
-func (r *rig) rate(call func() error) float64 {
+// rate keeps a server busy, and then lets its pool fill up again.
+func (r *rig) rate(s *server, op string) (perSecond, calls float64) {
 	var done atomic.Int64
 	start := time.Now()
 	together(callers, func() (err error) {
 		for ; err == nil && time.Since(start) < r.loadTime; done.Add(1) {
-			err = call()
+			err = s.call(op, input)
 		}
 		return err
 	})
-	return float64(done.Load()) / time.Since(start).Seconds()
+	calls = float64(done.Load())
+	perSecond = calls / time.Since(start).Seconds()
+	time.Sleep(r.loadTime / 4)
+	return perSecond, calls
 }
 
-// coldEcho is the least that a runtime started for one call must do: no sandbox, no HTTP, no copy of the program.
-func (r *rig) coldEcho(s *server) error {
-	cmd := exec.Command(r.node, "-e", `const {input} = JSON.parse(fs.readFileSync(0)); fs.writeSync(1, JSON.stringify(require("./server/main.js").echo(input)))`)
-	if s.name == python {
-		cmd = exec.Command(r.python, "-Bc", `import json, sys; from server.main import echo; json.dump(echo(json.load(sys.stdin)["input"], None), sys.stdout, separators=(",", ":"))`)
-	}
-	cmd.Dir, cmd.Env, cmd.Stdin = s.dir, []string{"LANG=C.UTF-8"}, strings.NewReader(`{"input":`+input+`}`)
-	answer, err := cmd.Output()
-	if err == nil && string(answer) != input {
-		err = fmt.Errorf("a runtime answered %s", answer)
-	}
-	return err
+func (r *rig) addRate(t *table, row string, s *server, round int, op string) (calls float64) {
+	perSecond, calls := r.rate(s, op)
+	t.add(row, s.name, round, perSecond)
+	return calls
 }
 
 func (r *rig) underLoad(t *table) {
-	servers := r.startAll(nodePool, nodeFork, python, miniflare, functions)
+	servers := r.startAll(node, python, nodePool, miniflare, functions)
 	for round := range r.rounds {
 		for _, s := range servers {
-			t.add("Echo a second, 8 callers", s.name, round, r.rate(func() error { return s.call("echo", input) }))
-			if s.name != functions {
-				t.add("rw10 a second, 8 callers", s.name, round, r.rate(func() error { return s.call("rw10", input) }))
+			before := s.sumOverTree(cpuMillis)
+			calls := r.addRate(t, "Echo a second, 8 callers", s, round, "echo")
+			if runtime.GOOS == "linux" {
+				t.add("CPU for an echo, ms", s.name, round, (s.sumOverTree(cpuMillis)-before)/calls)
 			}
-			time.Sleep(r.loadTime / 2) // A pool fills up again.
-			if s.name == nodeFork || s.name == python {
-				t.add("Echo a second, starting the runtime for each", s.name, round, r.rate(func() error { return r.coldEcho(s) }))
+			if s.name != functions {
+				r.addRate(t, "rw10 a second, 8 callers", s, round, "rw10")
 			}
 		}
 	}
@@ -112,7 +108,7 @@ func (r *rig) underLoad(t *table) {
 // startsAndSaves has one server running at a time, so that none shares pages with another.
 func (r *rig) startsAndSaves(t *table) {
 	var servers []*server
-	for _, name := range append(tiers, miniflare, functions) {
+	for _, name := range append(tiers, nodePool, miniflare, functions) {
 		servers = append(servers, r.prepare(name))
 		servers[len(servers)-1].start().stop() // The data directory is made.
 	}
@@ -121,7 +117,7 @@ func (r *rig) startsAndSaves(t *table) {
 			t.add("Start to first answer, ms", s.name, round, millis(func() { s.start() }))
 			time.Sleep(min(settleTime, r.loadTime))
 			if runtime.GOOS == "linux" {
-				t.add("Idle memory, MB", s.name, round, megabytes(strconv.Itoa(s.process.Process.Pid)))
+				t.add("Idle memory, MB", s.name, round, s.sumOverTree(megabytes))
 			}
 			t.add("20 calls at once after idling, ms", s.name, round, millis(func() { together(burst, func() error { return s.call("echo", input) }) }))
 			if s.name != functions {
@@ -147,25 +143,39 @@ func (r *rig) manyFiles(t *table) {
 		}
 		servers = append(servers, s.start())
 	}
-	r.pace(t, "echo", servers, func(i int) string {
-		return []string{"Paced echo with one file, ms", "Paced echo with 1,000 files, ms"}[i/len(tiers)]
-	})
+	for round := range r.rounds {
+		for i, s := range servers {
+			r.addRate(t, []string{"Echo a second with one file", "Echo a second with 1,000 files"}[i/len(tiers)], s, round, "echo")
+		}
+	}
 }
 
+// These use each package that they import.
+const (
+	nodeWithPackages = `import { z } from "zod"; import Stripe from "stripe"; import { addDays } from "date-fns"; import _ from "lodash";
+const schema = z.object({ n: z.number() });
+export const echo = (input) => Stripe.errors && addDays(0, 1) && _.pick(schema.parse(input), "n");`
+	pythonWithPackages = `import numpy, pandas
+def echo(input, ctx): return {"n": int(pandas.Series(numpy.array([input["n"]])).sum())}`
+)
+
 func (r *rig) packages(t *table) {
-	var servers []*server
-	for _, name := range []string{nodePool, nodeFork} {
-		s := r.prepare(name)
-		check(os.CopyFS(s.dir+"/node_modules/zod", os.DirFS(peersDir+"/node_modules/zod")))
-		write(s.source, `import { z } from "zod"; export const echo = (input) => z.object({ n: z.number() }).parse(input);`)
-		servers = append(servers, s.start())
+	pandas := fmt.Sprintf("runtime = %q", output(r.pandasPython, "-c", "import pandas, sys; print(sys.executable)"))
+	prepare := func(loadAhead bool) []*server {
+		setting := fmt.Sprint("load_ahead = ", loadAhead)
+		return []*server{r.prepare(node, setting), r.prepare(python, setting, pandas)}
 	}
-	for _, preload := range []string{"preload = []", `preload = ["numpy"]`} {
-		s := r.prepare(python, preload, fmt.Sprintf("runtime = %q", output(r.numpyPython, "-c", "import numpy, sys; print(sys.executable)")))
-		write(s.source, "import numpy\ndef echo(input, ctx): return {'n': int(numpy.array([input['n']]).sum())}")
-		servers = append(servers, s.start())
+	plain, ahead, inCall := prepare(true), prepare(true), prepare(false)
+	for _, pair := range [][]*server{ahead, inCall} {
+		check(os.Symlink(must(filepath.Abs(peersDir+"/node_modules")), pair[0].dir+"/node_modules"))
+		write(pair[0].source, nodeWithPackages)
+		write(pair[1].source, pythonWithPackages)
+	}
+	servers := slices.Concat(plain, ahead, inCall)
+	for _, s := range servers {
+		s.start()
 	}
 	r.pace(t, "echo", servers, func(i int) string {
-		return []string{"Paced, importing zod, ms", "Paced, importing zod, ms", "Paced, importing numpy, ms", "Paced, importing numpy with preload, ms"}[i]
+		return []string{"Paced echo with no package, ms", "Paced, with packages, ms", "Paced, with packages and load_ahead = false, ms"}[i/len(tiers)]
 	})
 }

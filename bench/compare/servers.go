@@ -24,13 +24,14 @@ const (
 // The columns of the table.
 const (
 	nodePool  = "Node, pool"
-	nodeFork  = "Node, fork"
+	node      = "Node"
 	python    = "Python"
 	miniflare = "miniflare"
 	functions = "Functions Framework"
 )
 
-var tiers = []string{nodePool, nodeFork, python}
+// tiers have the default settings.
+var tiers = []string{node, python}
 
 // A server is one contender, in a folder of its own.
 type server struct {
@@ -63,8 +64,8 @@ func (r *rig) prepare(name string, settings ...string) *server {
 	case functions:
 		s.args = []string{r.node, peersDir + "/functions.cjs", port}
 		return s
-	case nodeFork:
-		settings = append(settings, `mode = "fork"`)
+	case nodePool:
+		settings = append(settings, `mode = "pool"`)
 	case python:
 		language, entry, runtime = "python", "main.py", r.python
 	}
@@ -92,7 +93,7 @@ func (s *server) start() *server {
 	s.process.Stdout, s.process.Stderr = log, log
 	check(s.process.Start())
 	s.await("echo", input)
-	if said := read(log.Name()); strings.Contains(said, "not a fork server") || strings.Contains(said, "cannot preload") {
+	if said := read(log.Name()); strings.Contains(said, "not a fork server") || strings.Contains(said, "no package is loaded ahead") {
 		check(errors.New(said))
 	}
 	return s
@@ -138,14 +139,33 @@ func (s *server) call(op, result string) error {
 	return err
 }
 
-// megabytes is the proportional set size of a process and all below it.
-func megabytes(pid string) (total float64) {
-	if pss := regexp.MustCompile(`(?m)^Pss:\s*(\d+)`).FindStringSubmatch(read("/proc/" + pid + "/smaps_rollup")); pss != nil {
-		total = must(strconv.ParseFloat(pss[1], 64)) / 1024
+// sumOverTree adds up a figure of the server's process and of all below it.
+func (s *server) sumOverTree(figure func(pid string) float64) (total float64) {
+	for pids := []string{strconv.Itoa(s.process.Process.Pid)}; len(pids) > 0; pids = pids[1:] {
+		total += figure(pids[0])
+		children, _ := exec.Command("pgrep", "-P", pids[0]).Output() // It fails if there are none.
+		pids = append(pids, strings.Fields(string(children))...)
 	}
-	children, _ := exec.Command("pgrep", "-P", pid).Output() // It fails if there are none.
-	for child := range strings.FieldsSeq(string(children)) {
-		total += megabytes(child)
+	return total
+}
+
+// megabytes is a process's proportional set size.
+func megabytes(pid string) float64 {
+	pss := regexp.MustCompile(`(?m)^Pss:\s*(\d+)`).FindStringSubmatch(read("/proc/" + pid + "/smaps_rollup"))
+	if pss == nil {
+		return 0
+	}
+	return must(strconv.ParseFloat(pss[1], 64)) / 1024
+}
+
+// cpuMillis is the time that a process and its ended children have used.
+func cpuMillis(pid string) (total float64) {
+	const utimeField, millisPerTick = 11, 10
+	stat, _ := os.ReadFile("/proc/" + pid + "/stat") // If it has just ended, its parent counts it.
+	if _, rest, found := strings.Cut(string(stat), ") "); found {
+		for _, ticks := range strings.Fields(rest)[utimeField:][:4] {
+			total += must(strconv.ParseFloat(ticks, 64)) * millisPerTick
+		}
 	}
 	return total
 }

@@ -6,19 +6,20 @@ import (
 	"strings"
 )
 
-var columns = []string{nodePool, nodeFork, python, miniflare, functions}
+var columns = []string{node, python, nodePool, miniflare, functions}
 
 // targets compare a row's tiers with a base: miniflare's cell of that row, or the same tier's cell of another.
 var targets = []struct{ row, base, target string }{
-	{"Paced echo, ms", "", "at most 1.25"},
-	{"Paced rw10, ms", "", "at most 0.4"},
-	{"rw10 a second, 8 callers", "", "at least 3, when forking"},
-	{"Echo a second, 8 callers", "Echo a second, starting the runtime for each", "at least 10, when forking"},
-	{"Echo a second, 8 callers", "", "none"},
-	{"Start to first answer, ms", "", "at most 0.5"},
+	{"Paced echo, ms", "", "at most 1.1"},
+	{"Paced rw10, ms", "", "at most 0.3"},
+	{"Echo a second, 8 callers", "", "at least 0.15"},
+	{"rw10 a second, 8 callers", "", "at least 3"},
+	{"20 calls at once after idling, ms", "", "at most 3"},
+	{"Start to first answer, ms", "", "at most 0.4"},
 	{"Save to first new answer, ms", "", "at most 1"},
-	{"Idle memory, MB", "", "at most 0.5"},
-	{"Paced echo with 1,000 files, ms", "Paced echo with one file, ms", "at most 1.5"},
+	{"Idle memory, MB", "", "at most 0.45"},
+	{"Echo a second with 1,000 files", "Echo a second with one file", "at least 0.7"},
+	{"Paced, with packages, ms", "Paced echo with no package, ms", "at most 3"},
 }
 
 type place struct{ row, column string }
@@ -90,7 +91,7 @@ func (t *table) print() {
 	}
 	printHead(slices.Concat([]string{"Ratio", "To"}, tiers, []string{"Target"})...)
 	for _, target := range targets {
-		cells := []string{strings.Split(target.row, ", ")[0], miniflare}
+		cells := []string{strings.TrimSuffix(target.row, ", ms"), miniflare}
 		for _, tier := range tiers {
 			base, ratio := place{target.row, miniflare}, ""
 			if target.base != "" {
