@@ -92,7 +92,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	// The inspector needs threads that a forked child lacks.
 	plan.Fork = l.forks && job.Program.Debug == ""
 	if plan.Fork {
-		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1"}, plan.Args...)
+		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1", "--no-flush-bytecode", "--no-baseline-batch-compilation"}, plan.Args...)
 		plan.ShortConfine, plan.ServerReadPaths = true, []string{"/proc/self/maps"}
 	}
 	if job.Program.Inventory {

@@ -1,7 +1,7 @@
 // Frames to and from the tier. Reads block, which is what makes host calls synchronous.
 "use strict";
 
-const { readSync, writeSync } = require("node:fs");
+const { closeSync, openSync, readSync, writeSync } = require("node:fs");
 
 /** @typedef {{verb: string, payload: any}} Frame */
 
@@ -9,6 +9,11 @@ const FD = 3;
 const NEWLINE = 10;
 const { parse } = JSON;
 const chunk = Buffer.allocUnsafeSlow(64 * 1024);
+
+/** @type {{from: number, position: number | null, to: number}} */
+const TIER = { from: FD, position: null, to: FD };
+let ends = TIER;
+let isClosed = false;
 
 /**
  * @param {number} fd
@@ -21,10 +26,9 @@ function writeAll(fd, bytes) {
 /**
  * @param {string} verb
  * @param {string} payload
- * @param {number} fd
  */
-function send(verb, payload, fd = FD) {
-  writeAll(fd, Buffer.from(`${verb} ${payload}\n`));
+function send(verb, payload) {
+  writeAll(ends.to, Buffer.from(`${verb} ${payload}\n`));
 }
 
 /** @param {string} line */
@@ -34,11 +38,11 @@ function decode(line) {
 }
 
 /** Waits for the next frame. Until the multiplexer is loaded the two sides take turns, so no other frame follows it. */
-function receive(fd = FD, position = /** @type {number | null} */ (null)) {
+function receive() {
   /** @type {Buffer[]} */
   const parts = [];
   for (;;) {
-    const size = readSync(fd, chunk, 0, chunk.length, position);
+    const size = readSync(ends.from, chunk, 0, chunk.length, ends.position);
     if (size === 0) process.exit(1);
     const part = chunk.subarray(0, size);
     if (part[size - 1] === NEWLINE) return decode((parts.length ? Buffer.concat([...parts, part]) : part).toString());
@@ -48,8 +52,6 @@ function receive(fd = FD, position = /** @type {number | null} */ (null)) {
 
 /** @type {typeof import("./multiplexer.js") | undefined} Takes over the channel when an op first starts a call. */
 let multiplexer;
-
-let isClosed = false;
 
 function checkOpen() {
   if (isClosed) throw new Error("the op has returned, so it can make no more host calls");
@@ -72,16 +74,30 @@ function exchange(verb, payload) {
  * Sends the op's outcome, and says that more output follows.
  * @param {string} verb
  * @param {string} payload
- * @returns {() => never} Says that the output is complete, and blocks until the process is killed.
  */
 function close(verb, payload) {
   isClosed = true;
   multiplexer?.stop();
   send("flushing", `{}\n${verb} ${payload}`);
-  return () => {
-    send("flushed", "{}");
-    for (;;) if (readSync(FD, chunk) === 0) process.exit(1);
-  };
+}
+
+/** Says that the output is complete, and blocks until the process is killed. */
+function end() {
+  send("flushed", "{}");
+  isClosed = ends === TIER;
+  while (isClosed) if (readSync(FD, chunk) === 0) process.exit(1);
+}
+
+/**
+ * Runs calls that reach nobody. Every frame that they receive is the one in rehearsal.txt.
+ * @param {() => Promise<void>} run
+ */
+async function rehearse(run) {
+  ends = { from: openSync(`${__dirname}/rehearsal.txt`, "r"), position: 0, to: openSync("/dev/null", "w") };
+  await run();
+  closeSync(ends.from);
+  closeSync(ends.to);
+  ends = TIER;
 }
 
 /**
@@ -99,4 +115,4 @@ function start(name, args) {
 /** Tells whether the op is waiting for a call that it started with {@link start}. */
 const isAwaitingHost = () => multiplexer?.isAwaitingHost() ?? false;
 
-module.exports = { FD, NEWLINE, close, decode, exchange, isAwaitingHost, receive, send, start, writeAll };
+module.exports = { FD, NEWLINE, close, decode, end, exchange, isAwaitingHost, receive, rehearse, send, start, writeAll };

@@ -6,11 +6,6 @@ const { Steps } = require("./durable.js");
 const { HostError } = require("./tierhost/index.js");
 const { encode } = require("./values.js");
 
-/** @typedef {(name: string, args: string) => channel.Frame} Exchange */
-
-/** @type {Exchange} */
-const askHost = (name, args) => channel.exchange("call", `${name} ${args}`);
-
 /** @param {unknown} data */
 function fileContent(data) {
   if (data instanceof ArrayBuffer) return { base64: Buffer.from(data).toString("base64") };
@@ -20,10 +15,9 @@ function fileContent(data) {
 
 /**
  * @param {import("../types/tierhost.js").Caller} caller
- * @param {Exchange} exchange
  * @returns {{ctx: import("../types/tierhost.js").Context, steps: Steps}}
  */
-function createContext(caller, exchange = askHost) {
+function createContext(caller) {
   const steps = new Steps(call);
 
   /**
@@ -46,7 +40,7 @@ function createContext(caller, exchange = askHost) {
    * @returns {any}
    */
   function call(name, args) {
-    const { verb, payload } = exchange(name, encodeArgs(name, args));
+    const { verb, payload } = channel.exchange("call", `${name} ${encodeArgs(name, args)}`);
     if (verb === "error") throw new HostError(payload.message, payload.code, payload.status);
     return payload;
   }

@@ -20,16 +20,19 @@ const addon = require(`${__dirname}/../fork.node`);
  * @returns {boolean} Whether the child has time to warm up.
  */
 function serve(report) {
-  const identity = new Uint32Array(5); // A pid and a seed.
-  const words = identity.subarray(1);
-  const { env } = process;
   Object.assign(process, { reallyExit: addon.exit });
+  const [identity, text] = [new Uint32Array(5), Buffer.from(`${report}\0`)]; // The first is a pid and a seed.
+  const words = identity.subarray(1);
+  function becomeChild() {
+    seed(words);
+    Object.defineProperty(process, "pid", { value: identity[0] });
+    enterCopy();
+    process.env.HOME = process.env.TMPDIR = process.cwd();
+  }
+  for (let round = 0; round < 20; round++) becomeChild(); // So that it is compiled.
   process.chdir("."); // Node forgets the working directory that it has cached.
-  const isIdle = addon.serve(Buffer.from(`${report}\0`), Buffer.from(identity.buffer));
-  seed(words);
-  Object.defineProperty(process, "pid", { value: identity[0] });
-  enterCopy();
-  env.HOME = env.TMPDIR = process.cwd();
+  const isIdle = addon.serve(text, Buffer.from(identity.buffer));
+  becomeChild();
   return isIdle;
 }
 

@@ -1,7 +1,7 @@
 // A worker: gets ready, runs one call, and waits to be killed.
 "use strict";
 
-const { closeSync, openSync, readFileSync } = require("node:fs");
+const { readFileSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
 const { flushOutput, unbufferOutput } = require("./output.js");
@@ -15,6 +15,9 @@ const { stringify } = JSON;
 /** @typedef {import("../types/tierhost.js").Caller} Caller */
 /** @typedef {{kind: string, op: string, durable: boolean, input: any, context: Caller}} Call */
 
+// By then V8 has compiled the harness to machine code, and is far from optimizing it, which each child would repeat.
+const SERVER_REHEARSALS = 30;
+
 /** @type {Record<string, import("../types/tierhost.js").Op<any>>} */
 const REHEARSAL = {
   op: (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)],
@@ -25,14 +28,14 @@ class NotExported extends Error {}
 /** Whether the program's module code is running, so that no op has started yet. */
 let evaluating = false;
 let finished = false;
+let isRehearsal = false;
 
 /**
  * @param {Call} call
  * @param {() => any} evaluate
- * @param {import("./context.js").Exchange} [exchange]
  * @returns {Promise<string>} The result, as JSON.
  */
-async function run(call, evaluate, exchange) {
+async function run(call, evaluate) {
   if (call.kind === "probe") return encode(call.input, "the input");
   if (call.kind === "imports") return stringify(await require("./survey/survey.js").survey(settings));
   evaluating = true;
@@ -43,7 +46,7 @@ async function run(call, evaluate, exchange) {
   const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
   if (call.kind === "exports") return stringify(call.input.filter((/** @type {string} */ name) => !exported(name)));
   if (!exported(call.op)) throw new NotExported(call.op);
-  const { ctx, steps } = createContext(call.context, exchange);
+  const { ctx, steps } = createContext(call.context);
   const op = () => ops[call.op](call.input, ctx);
   return encode(await (call.durable ? steps.drive(op) : op()), "the result");
 }
@@ -56,11 +59,11 @@ async function run(call, evaluate, exchange) {
  */
 async function finish(verb, payload) {
   if (finished) return;
-  finished = true;
+  finished = !isRehearsal;
   process.off("beforeExit", failAsStuck);
-  const sendLast = channel.close(verb, payload);
-  await flushOutput().catch(() => {}); // It is too late to report what an exit listener throws.
-  sendLast();
+  channel.close(verb, payload);
+  await flushOutput(isRehearsal).catch(() => {}); // It is too late to report what an exit listener throws.
+  channel.end();
 }
 
 /** @param {unknown} thrown */
@@ -76,23 +79,25 @@ function fail(thrown) {
 
 const failAsStuck = () => fail(new Error("the op waits for a promise that nothing is left to settle"));
 
+/** @param {() => any} evaluate */
+async function answerCall(evaluate) {
+  process.on("beforeExit", failAsStuck);
+  const call = channel.receive().payload;
+  if (settings.debug && !isRehearsal) require("./debug.js").awaitDebugger(settings);
+  await finish("result", await run(call, evaluate));
+}
+
 /**
- * Runs a few calls of a built-in program, so that the harness's code is compiled before the real call arrives.
+ * Answers calls of a built-in program, so that the harness's code is compiled before the real call arrives.
  * In a forked child this also copies the memory pages that a call touches.
  * @param {number} rounds
  */
-async function warmUp(rounds) {
-  const [frames, nowhere] = [openSync(`${__dirname}/rehearsal.txt`, "r"), openSync("/dev/null", "w")];
-  /** @type {import("./context.js").Exchange} */
-  const exchange = (name, args) => {
-    channel.send("call", `${name} ${args}`, nowhere);
-    return channel.receive(frames, 0);
-  };
-  for (let round = 0; round < rounds; round++) {
-    channel.send("result", await run(channel.receive(frames, 0).payload, () => REHEARSAL, exchange), nowhere);
-  }
-  closeSync(frames);
-  closeSync(nowhere);
+async function rehearse(rounds) {
+  isRehearsal = true;
+  await channel.rehearse(async () => {
+    for (let round = 0; round < rounds; round++) await answerCall(() => REHEARSAL);
+  });
+  isRehearsal = false;
 }
 
 /** @returns {string[]} The modules of packages that a survey found safe to evaluate before the call. */
@@ -108,16 +113,13 @@ async function main() {
     unbufferOutput();
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
-    process.on("beforeExit", failAsStuck);
     const { evaluate, load } = compile(settings, prepare(settings));
     packagesAhead().forEach(load);
-    await warmUp(settings.fork ? 60 : 20);
+    await rehearse(SERVER_REHEARSALS);
     const report = stringify({ surveys: settings.surveys });
     if (!settings.fork) channel.send("ready", report);
-    else if (require("./fork.js").serve(report)) await warmUp(1);
-    const call = channel.receive().payload;
-    if (settings.debug) require("./debug.js").awaitDebugger(settings);
-    finish("result", await run(call, evaluate));
+    else if (require("./fork.js").serve(report)) await rehearse(1);
+    await answerCall(evaluate);
   } catch (thrown) {
     fail(thrown);
   }

@@ -5,6 +5,8 @@ const { Writable } = require("node:stream");
 const { writeAll } = require("./channel.js");
 
 const { setImmediate, setTimeout } = globalThis;
+const { uptime } = process;
+const now = () => uptime() * 1000; // The global performance is slow to load.
 const STREAMS = { stdout: 1, stderr: 2 };
 // The tier waits 3 seconds in all, and exit listeners need some of that.
 const DRAIN_TIMEOUT_MS = 2000;
@@ -56,13 +58,13 @@ function watchThread(thread) {
 
 /** Returns a function that tells whether any of the op's threads has worked lately. */
 function threadActivity() {
-  let [activeMs, lastWorked] = [0, performance.now()];
+  let [activeMs, lastWorked] = [0, now()];
   return () => {
     const loads = Array.from(threads, (thread) => thread.performance.eventLoopUtilization().active);
     const total = loads.reduce((sum, active) => sum + active, 0);
     // A thread that is still starting has no figures.
-    if (loads.includes(0) || Math.abs(total - activeMs) > 1) [activeMs, lastWorked] = [total, performance.now()];
-    return performance.now() - lastWorked < THREAD_IDLE_MS;
+    if (loads.includes(0) || Math.abs(total - activeMs) > 1) [activeMs, lastWorked] = [total, now()];
+    return now() - lastWorked < THREAD_IDLE_MS;
   };
 }
 
@@ -71,12 +73,12 @@ function threadActivity() {
  * @param {boolean} withThreads
  */
 async function drain(withThreads) {
-  const deadline = performance.now() + DRAIN_TIMEOUT_MS;
+  const deadline = now() + DRAIN_TIMEOUT_MS;
   const threadsWork = threadActivity();
   const isWriting = (/** @type {string} */ kind) =>
     kind.startsWith("FSReq") || (withThreads && kind === "MessagePort" && threads.size > 0 && threadsWork());
   await new Promise((resolve) => setImmediate(resolve));
-  for (let turn = 1; performance.now() < deadline; turn++) {
+  for (let turn = 1; now() < deadline; turn++) {
     const pending = process.getActiveResourcesInfo();
     const isEarly = turn < MAX_IMMEDIATE_TURNS;
     if (!pending.some(isWriting) && !(isEarly && pending.includes("Immediate"))) return;
@@ -84,12 +86,15 @@ async function drain(withThreads) {
   }
 }
 
-/** Does for loggers what a normal exit would. One that writes through a thread listens for the exit, to end that thread. */
-async function flushOutput() {
+/**
+ * Does for loggers what a normal exit would. One that writes through a thread listens for the exit, to end that thread.
+ * @param {boolean} isRehearsal Packages that were loaded ahead may be listening already.
+ */
+async function flushOutput(isRehearsal) {
   const listensForExit = process.listenerCount("exit") > 0;
   await drain(listensForExit);
-  if (process.emit("beforeExit", 0)) await drain(listensForExit);
-  process.emit("exit", 0);
+  if (process.emit(/** @type {"beforeExit"} */ (isRehearsal ? "rehearsal" : "beforeExit"), 0)) await drain(listensForExit);
+  if (!isRehearsal) process.emit("exit", 0);
 }
 
 module.exports = { flushOutput, unbufferOutput, unbufferThreadOutput, watchThread };
