@@ -59,7 +59,7 @@ func (c *child) start(ctx context.Context, handshakeEnv []string, hosts *hostSer
 	if err := c.cmd.Start(); err != nil {
 		return errors.Join(explainExec(err), hostEnd.Close(), stdout.Close())
 	}
-	go hosts.serve(hostEnd)
+	go hosts.serve(socket.Direct(hostEnd))
 	c.detach = context.AfterFunc(ctx, c.kill)
 
 	drained := make(chan struct{})

@@ -34,6 +34,7 @@ func (s *tierServer) Unload(in request[string], out *reply[bool]) error {
 }
 
 func (s *tierServer) Run(in request[Call], out *reply[Result]) error {
+	reserveStack()
 	return answer(s, in, out, func(ctx context.Context, call Call) (Result, error) {
 		return s.tier.Run(ctx, call, s.callbacks.hostFor(in.ID, in.Streams))
 	})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
+
+	"github.com/tierhost/tierhost/plugin/internal/socket"
 )
 
 // stderr is the process's own, which go-plugin replaces with a pipe once it serves.
@@ -33,7 +35,7 @@ func Serve(tier Tier) {
 			Logger().Error("cannot reach the host", "error", err)
 			return
 		}
-		server.callbacks.client = rpc.NewClient(hostConn{conn})
+		server.callbacks.client = rpc.NewClient(hostConn{socket.Direct(conn.(*net.UnixConn))})
 	}
 	goplugin.Serve(&goplugin.ServeConfig{
 		HandshakeConfig: handshake,

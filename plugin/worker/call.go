@@ -26,9 +26,8 @@ var (
 // run gives the worker its one call.
 func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, memoryMB int) ([]byte, error) {
 	defer context.AfterFunc(ctx, w.interrupt)()
-	// Strings and booleans always encode.
-	names, _ := json.Marshal(map[string]any{"kind": call.Kind, "op": call.Op, "durable": call.Durable})
-	sendErr := w.channel.send(verbRun, names[:len(names)-1],
+	op, _ := json.Marshal(call.Op) // A string always encodes.
+	sendErr := w.channel.send(verbRun, fmt.Appendf(nil, `{"durable":%t,"kind":%q,"op":%s`, call.Durable, call.Kind, op),
 		[]byte(`,"context":`), orElse(call.Context, "{}"),
 		[]byte(`,"input":`), orElse(call.Input, "null"), []byte("}"))
 	if errors.Is(sendErr, errUndelivered) && ctx.Err() == nil {

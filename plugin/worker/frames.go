@@ -3,6 +3,7 @@ package worker
 import (
 	"bufio"
 	"errors"
+	"io"
 	"net"
 	"os"
 
@@ -44,16 +45,24 @@ var (
 type channel struct {
 	*net.UnixConn
 	reader *bufio.Reader
+	writer io.Writer
 }
 
 func newChannel() (channel, *os.File, error) {
 	conn, theirs, err := socket.Pair()
-	return channel{conn, bufio.NewReaderSize(conn, 16<<10)}, theirs, err
+	if err != nil {
+		return channel{}, nil, err
+	}
+	direct := socket.Direct(conn)
+	return channel{conn, bufio.NewReader(direct), direct}, theirs, nil
 }
 
 func (c channel) send(verb string, payload ...[]byte) error {
-	frame := append(append(net.Buffers{[]byte(verb + " ")}, payload...), []byte("\n"))
-	n, err := frame.WriteTo(c.UnixConn)
+	frame := append([]byte(verb), ' ')
+	for _, part := range payload {
+		frame = append(frame, part...)
+	}
+	n, err := c.writer.Write(append(frame, '\n'))
 	if n == 0 && err != nil {
 		return errUndelivered
 	}

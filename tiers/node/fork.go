@@ -29,6 +29,13 @@ const (
 	currentCopy = "/proc/self/fd/63"
 )
 
+var forkFlags = []string{
+	"--single-threaded", "--v8-pool-size=1", // A child has none of V8's threads.
+	"--no-flush-bytecode", // What the server has compiled stays compiled.
+	// Without these, work that has become due in the server would be done again in every child.
+	"--no-memory-reducer", "--no-baseline-batch-compilation", "--no-maglev",
+}
+
 // proveFork says why this Node cannot be forked, or returns nil. A self-test that has passed is noted for the next start.
 func proveFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
 	if native.Library() == nil {

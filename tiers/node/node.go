@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/worker"
@@ -92,7 +93,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	// The inspector needs threads that a forked child lacks.
 	plan.Fork = l.forks && job.Program.Debug == ""
 	if plan.Fork {
-		plan.Args = append([]string{"--single-threaded", "--v8-pool-size=1", "--no-flush-bytecode", "--no-baseline-batch-compilation"}, plan.Args...)
+		plan.Args = slices.Concat(forkFlags, plan.Args)
 		plan.ShortConfine, plan.ServerReadPaths = true, []string{"/proc/self/maps"}
 	}
 	if job.Program.Inventory {

@@ -8,6 +8,7 @@ const { enterCopy } = require("./settings.js");
  * See tiers/internal/native/c/node.c.
  * @typedef {object} Addon
  * @property {(report: Buffer, identity: Buffer) => boolean} serve
+ * @property {() => void} collect
  * @property {(status: number) => never} exit
  */
 
@@ -36,4 +37,4 @@ function serve(report) {
   return isIdle;
 }
 
-module.exports = { serve };
+module.exports = { collectGarbage: addon.collect, serve };

@@ -115,10 +115,12 @@ async function main() {
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     const { evaluate, load } = compile(settings, prepare(settings));
     packagesAhead().forEach(load);
+    const fork = settings.fork ? require("./fork.js") : undefined;
+    fork?.collectGarbage();
     await rehearse(SERVER_REHEARSALS);
     const report = stringify({ surveys: settings.surveys });
-    if (!settings.fork) channel.send("ready", report);
-    else if (require("./fork.js").serve(report)) await rehearse(1);
+    if (!fork) channel.send("ready", report);
+    else if (fork.serve(report)) await rehearse(1);
     await answerCall(evaluate);
   } catch (thrown) {
     fail(thrown);

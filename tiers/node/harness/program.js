@@ -5,7 +5,9 @@ const { readFileSync } = require("node:fs");
 const { createRequire, isBuiltin } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
+const { setFlagsFromString } = require("node:v8");
 const { Script, constants } = require("node:vm");
+const { isMainThread } = require("node:worker_threads");
 const { copyDir } = require("./settings.js");
 
 /** @typedef {import("./settings.js").Settings} Settings */
@@ -82,7 +84,12 @@ function compile(settings, bundle, watch) {
     // An ES module with top-level await cannot be required.
     preload: async (/** @type {string} */ file) => imported.set(file, await import(pathToFileURL(file).href)),
   };
-  new Script(source, options).runInThisContext()({}, requireFromEntry, {}, helpers);
+  // V8 would otherwise compile each function at its first use, which is in every call.
+  const isEager = settings.fork && isMainThread && !watch;
+  if (isEager) setFlagsFromString("--no-lazy");
+  const script = new Script(source, options);
+  if (isEager) setFlagsFromString("--lazy");
+  script.runInThisContext()({}, requireFromEntry, {}, helpers);
   return { evaluate: helpers.main, load: (id) => (modules.get(id) ?? (() => requireFromEntry(id)))() };
 }
 

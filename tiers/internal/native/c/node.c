@@ -71,7 +71,6 @@ static void replace_drain_tasks(void **method, int protection) {
 }
 
 static void prepare_server(void) {
-  if (malloc_trim) malloc_trim(0);
   void **method = find_drain_tasks();
   int protection = 0;
   FILE *maps = fopen("/proc/self/maps", "re");
@@ -127,6 +126,16 @@ static napi_value serve(napi_env env, napi_callback_info info) {
   return is_idle;
 }
 
+// collect() ends any collection that V8 has begun, or is about to, which every child would otherwise go on with.
+static napi_value collect(napi_env env, napi_callback_info info) {
+  (void)env, (void)info;
+  void *(*current_isolate)(void) = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv");
+  void (*collect_all)(void *isolate) = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate21LowMemoryNotificationEv");
+  if (current_isolate && collect_all) collect_all(current_isolate());
+  if (malloc_trim) malloc_trim(0);
+  return NULL;
+}
+
 // exit(status) ends the process without waiting for the threads that only the server has.
 static napi_value exit_now(napi_env env, napi_callback_info info) {
   napi_value arg;
@@ -145,6 +154,7 @@ static void export_function(napi_env env, napi_value exports, const char *name, 
 
 EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports) {
   export_function(env, exports, "serve", serve);
+  export_function(env, exports, "collect", collect);
   export_function(env, exports, "exit", exit_now);
   return exports;
 }
