@@ -14,6 +14,10 @@ const chunk = Buffer.allocUnsafeSlow(64 * 1024);
 const TIER = { from: FD, position: null, to: FD };
 let ends = TIER;
 let isClosed = false;
+let expectAnswer = () => {};
+
+/** @param {() => void} expect Runs before each wait for the answer to a host call. */
+const beforeAnswer = (expect) => void (expectAnswer = expect);
 
 /**
  * @param {number} fd
@@ -67,6 +71,7 @@ function exchange(verb, payload) {
   checkOpen();
   if (multiplexer) return multiplexer.exchange(verb, payload);
   send(verb, payload);
+  if (ends === TIER) expectAnswer();
   return receive();
 }
 
@@ -115,4 +120,4 @@ function start(name, args) {
 /** Tells whether the op is waiting for a call that it started with {@link start}. */
 const isAwaitingHost = () => multiplexer?.isAwaitingHost() ?? false;
 
-module.exports = { FD, NEWLINE, close, decode, end, exchange, isAwaitingHost, receive, rehearse, send, start, writeAll };
+module.exports = { FD, NEWLINE, beforeAnswer, close, decode, end, exchange, isAwaitingHost, receive, rehearse, send, start, writeAll };

@@ -1,6 +1,7 @@
 // Makes this process a fork server. It runs none of the app's own code, and each child confines itself.
 "use strict";
 
+const channel = require("./channel.js");
 const { seed } = require("./random.js");
 const { enterCopy } = require("./settings.js");
 
@@ -9,11 +10,13 @@ const { enterCopy } = require("./settings.js");
  * @typedef {object} Addon
  * @property {(report: Buffer, identity: Buffer) => boolean} serve
  * @property {() => void} collect
+ * @property {() => void} expectAnswer
  * @property {(status: number) => never} exit
  */
 
 /** @type {Addon} */
 const addon = require(`${__dirname}/../fork.node`);
+channel.beforeAnswer(addon.expectAnswer);
 
 /**
  * Returns only in a child, which is then confined and in its own copy.

@@ -136,6 +136,12 @@ static napi_value collect(napi_env env, napi_callback_info info) {
   return NULL;
 }
 
+static napi_value expect_answer(napi_env env, napi_callback_info info) {
+  (void)env, (void)info;
+  tierhost_expect_answer();
+  return NULL;
+}
+
 // exit(status) ends the process without waiting for the threads that only the server has.
 static napi_value exit_now(napi_env env, napi_callback_info info) {
   napi_value arg;
@@ -155,6 +161,7 @@ static void export_function(napi_env env, napi_value exports, const char *name, 
 EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports) {
   export_function(env, exports, "serve", serve);
   export_function(env, exports, "collect", collect);
+  export_function(env, exports, "expectAnswer", expect_answer);
   export_function(env, exports, "exit", exit_now);
   return exports;
 }

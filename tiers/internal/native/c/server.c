@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,13 +14,22 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
   MAX_FRAME = 16 << 10,
   // Under load a call comes sooner than this, and warming up for it would only double the work.
   IDLE_MS = 10,
+  POLL_MICROSECONDS = 1000,
 };
+
+// It ends with the first slow answer, so a call wastes no more than one whole poll.
+static bool is_polling;
+
+static bool is_readable(int milliseconds) {
+  return poll(&(struct pollfd){.fd = CHANNEL, .events = POLLIN}, 1, milliseconds) != 0;
+}
 
 void must(bool ok, const char *what) {
   if (ok) return;
@@ -101,5 +111,18 @@ bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void
   after();
   static const char ready[] = "ready {}\n";
   must(write(CHANNEL, ready, strlen(ready)) > 0, "write");
-  return poll(&(struct pollfd){.fd = CHANNEL, .events = POLLIN}, 1, IDLE_MS) == 0;
+  is_polling = !is_readable(IDLE_MS);
+  return is_polling;
+}
+
+static long microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+void tierhost_expect_answer(void) {
+  for (long end = microseconds() + POLL_MICROSECONDS; is_polling && !is_readable(0); sched_yield()) {
+    is_polling = microseconds() < end;
+  }
 }

@@ -14,3 +14,7 @@ void must(bool ok, const char *what);
 // in its own copy of the program. The result says whether the child has time to warm up, because no call has come yet.
 // before runs once in the server, and after in each child.
 EXPORT bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void));
+
+// Polls the channel for a moment before the caller blocks on it, in a child that had time to warm up. Waking a core that
+// has gone idle takes longer than most host calls, and this also keeps the tier and the host together on another core.
+EXPORT void tierhost_expect_answer(void);

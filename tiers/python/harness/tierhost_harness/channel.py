@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import json
 import os
+from collections.abc import Callable
 from os import read, write
 from typing import Any, NoReturn
 
@@ -23,6 +24,8 @@ _sending = _thread.allocate_lock()
 _decode = json.JSONDecoder().decode
 _unread = b""  # What the last read brought beyond the end of its frame.
 _is_closed = False
+# Runs before each wait for the answer to a host call. A fork server sets it.
+expect_answer: Callable[[], object] = tuple
 
 
 def check_open() -> None:
@@ -89,6 +92,7 @@ def ask_host(name: str, args: bytes) -> tuple[bytes, Any]:
             break
     try:
         send(b"call", b"%s %s" % (name.encode(), args))
+        expect_answer()
         verb, payload = read_frame()
         while verb not in ANSWERS:
             from . import multiplexer

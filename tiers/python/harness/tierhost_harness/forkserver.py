@@ -6,6 +6,7 @@ import ctypes
 import gc
 import os
 
+from . import channel
 from .traces import HARNESS_DIR
 
 
@@ -14,7 +15,9 @@ def serve(report: bytes) -> bool:
 
     The work is done in tiers/internal/native/c/server.c.
     """
-    serve = ctypes.PyDLL(os.path.join(HARNESS_DIR, "..", "fork.so")).tierhost_serve
+    library = os.path.join(HARNESS_DIR, "..", "fork.so")
+    channel.expect_answer = ctypes.CDLL(library).tierhost_expect_answer
+    serve = ctypes.PyDLL(library).tierhost_serve  # A PyDLL keeps the interpreter's lock, as a fork needs.
     serve.restype = ctypes.c_bool
     gc.collect()
     gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
