@@ -86,8 +86,11 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 // Build writes out the harness, which compiles the program as it starts.
 func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
 	plan := worker.Plan{
-		Args:           []string{"-s", "-B", "-u", "-X", "utf8"},
-		Env:            []string{"PYTHONHASHSEED=1"}, // A replay must iterate over sets in the same order.
+		Args: []string{"-s", "-B", "-u", "-X", "utf8"},
+		Env: []string{
+			"PYTHONHASHSEED=1", // A replay must iterate over sets in the same order.
+			"LD_BIND_NOW=1",    // Or each forked child would look up the same symbols.
+		},
 		Fork:           l.canFork,
 		ShortConfine:   true,
 		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,

@@ -19,7 +19,6 @@ def serve(report: bytes) -> bool:
     channel.expect_answer = ctypes.CDLL(library).tierhost_expect_answer
     serve = ctypes.PyDLL(library).tierhost_serve  # A PyDLL keeps the interpreter's lock, as a fork needs.
     serve.restype = ctypes.c_bool
-    gc.collect()
     gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
     is_idle: bool = serve(report, ctypes.pythonapi.PyOS_BeforeFork, ctypes.pythonapi.PyOS_AfterFork_Child)
     os.environ["HOME"] = os.environ["TMPDIR"] = os.getcwd()

@@ -25,49 +25,59 @@ def preload(analysis: Analysis) -> None:
 
 
 class Program:
-    """The program in the working directory, ready to be evaluated."""
+    """The program, ready to be evaluated. A fork server does all that it can before a worker has its copy."""
 
     def __init__(self, analysis: Analysis) -> None:
-        copy = os.getcwd()
+        self._analysis = analysis
+        self._copy = ""
         settings = analysis.settings
-        entry = settings["entry"]
+        entry, program = settings["entry"], self
 
         class Loader(machinery.SourceFileLoader):
             def get_code(self, fullname: str) -> CodeType:
-                file, source = self.path[len(copy) + 1 :], self.get_data(self.path)
+                file, source = self.path[len(program._copy) + 1 :], self.get_data(self.path)
                 known, code = analysis.compiled.get(file, (None, None))
                 if not code or known != source:
                     code = compile_program(source, f"{settings['shown_dir']}/{file}", settings["parity"])
-                if not settings["debugger"]:
-                    # Packages find files from a frame's file name. Python's own import corrects a moved module in this way.
-                    _imp._fix_co_filename(code, self.path)  # type: ignore[attr-defined]
-                return code
+                return program._place(code, self.path)
 
         def find_in_copy(path: str) -> machinery.FileFinder:
-            if not f"{path}/".startswith(f"{copy}/") or not os.path.isdir(path):
+            if not f"{path}/".startswith(f"{self._copy}/") or not os.path.isdir(path):
                 raise ImportError("not a folder of the program", path=path)
             extensions = (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES)
             return machinery.FileFinder(path, extensions, (Loader, machinery.SOURCE_SUFFIXES))
 
-        sys.path_hooks.insert(0, find_in_copy)
-        sys.path[:0] = dict.fromkeys(os.path.normpath(os.path.join(copy, root)) for root in analysis.roots)
-        # As under plain Python, the program's own files come before the standard library's.
-        for name in analysis.local:
-            sys.modules.pop(name, None)
-
+        self._find_in_copy = find_in_copy
+        self._roots = [f"/{root}".rstrip("/") for root in dict.fromkeys(analysis.roots)]
         # The copy is also the package "server", so that relative imports work.
-        package = sys.modules["server"] = ModuleType("server")
-        package.__path__, package.__package__ = [copy], "server"
-        self._package_code = os.path.join(copy, "__init__.py")
+        self._package = ModuleType("server")
+        self._package.__package__ = "server"
         name = ".".join(["server", *os.path.splitext(entry)[0].replace(".", "_").split("/")])
-        self._loader = Loader(name, os.path.join(copy, entry))
-        spec = importlib.util.spec_from_file_location(name, self._loader.path, loader=self._loader)
-        assert spec is not None
-        self._module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        self._code = self._loader.get_code(name)
+        self._loader = Loader(name, entry)
+        self._spec = machinery.ModuleSpec(name, self._loader, origin=entry)
+        self._spec.has_location = True
+        self._module = importlib.util.module_from_spec(self._spec)
+
+    def _place(self, code: CodeType, path: str) -> CodeType:
+        if not self._analysis.settings["debugger"]:
+            # Packages find files from a frame's file name. Python's own import corrects a moved module in this way.
+            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
+        return code
+
+    def enter(self, copy: str) -> None:
+        self._copy, self._package.__path__ = copy, [copy]
+        entry = self._analysis.settings["entry"]
+        self._module.__file__ = self._spec.origin = self._loader.path = path = f"{copy}/{entry}"
+        self._code = self._place(self._analysis.compiled[entry][1], path)
+        sys.path_hooks.insert(0, self._find_in_copy)
+        sys.path[:0] = [copy + root for root in self._roots]
+        # As under plain Python, the program's own files come before the standard library's.
+        for name in self._analysis.local:
+            sys.modules.pop(name, None)
+        sys.modules["server"], sys.modules[self._spec.name] = self._package, self._module
 
     def evaluate(self) -> ModuleType:
-        if os.path.isfile(self._package_code) and self._package_code != self._loader.path:
-            exec(type(self._loader)("server", self._package_code).get_code("server"), vars(sys.modules["server"]))
+        if "__init__.py" in self._analysis.compiled and self._analysis.settings["entry"] != "__init__.py":
+            exec(type(self._loader)("server", f"{self._copy}/__init__.py").get_code("server"), vars(self._package))
         exec(self._code, vars(self._module))
         return self._module

@@ -34,7 +34,8 @@ class NotEvaluated(Exception):
 
 
 def main() -> None:
-    os.environ.pop("PYTHONHASHSEED", None)
+    for name in ("PYTHONHASHSEED", "LD_BIND_NOW"):
+        os.environ.pop(name, None)
     with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
         settings: Settings = json.load(file)
     analysis = Analysis(settings)
@@ -49,6 +50,7 @@ def main() -> None:
     shorten_printed_traces()
     preload(analysis)
     renewals = [] if settings["parity"] else load_packages(analysis)
+    program = Program(analysis) if settings["entry"] else None
     is_idle = True
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
@@ -59,7 +61,10 @@ def main() -> None:
             renew()
 
     machine.copy_dir = os.getcwd()
-    evaluate = Program(analysis).evaluate if settings["entry"] else SimpleNamespace
+    evaluate: Callable[[], object] = SimpleNamespace
+    if program:
+        program.enter(machine.copy_dir)
+        evaluate = program.evaluate
     if is_idle:
         _warm_up(1)
     if not settings["fork"]:
