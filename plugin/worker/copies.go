@@ -36,12 +36,13 @@ type workCopy struct {
 	watch *folderWatch // It is nil if the copy cannot serve again.
 }
 
-func newCopies(dir string, files []plugin.File, log hclog.Logger) *copies {
+// newCopies keeps no more than keep spare copies once calls have paused.
+func newCopies(dir string, files []plugin.File, keep int, log hclog.Logger) *copies {
 	c := &copies{dir: dir, files: files, contents: map[string][]byte{}, log: log}
 	for _, file := range files {
 		c.contents[file.Path] = file.Data
 	}
-	c.trimming = time.AfterFunc(shrinkAfter, func() { c.trim(1) })
+	c.trimming = time.AfterFunc(shrinkAfter, func() { c.trim(max(keep, 1)) })
 	return c
 }
 

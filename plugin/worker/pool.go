@@ -17,7 +17,7 @@ const (
 	retireDelay = time.Millisecond
 	// backgroundShare gives every nth new worker to a background call, however many other calls are waiting.
 	backgroundShare = 4
-	// A burst grows the pool to at most maxGrowth times its size. It shrinks once no call has waited for shrinkAfter.
+	// A pool that a burst has grown shrinks once no call has waited for shrinkAfter.
 	maxGrowth   = 4
 	shrinkAfter = 15 * time.Second
 )
@@ -27,6 +27,7 @@ var errUnloaded = plugin.Errorf(plugin.CodeUnavailable, "the program was unloade
 // pool keeps workers ready. Each is handed out once and never comes back.
 type pool struct {
 	fullSize  int
+	growth    int // A burst grows the pool to at most this many times its size.
 	newWorker func(context.Context) (*worker, error)
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -48,8 +49,8 @@ type started struct {
 	err    error
 }
 
-func newPool(size int, standby bool, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
-	p := &pool{fullSize: size, size: size, ready: []*worker{first}, newWorker: newWorker}
+func newPool(size, growth int, standby bool, first *worker, newWorker func(context.Context) (*worker, error)) *pool {
+	p := &pool{fullSize: size, growth: growth, size: size, ready: []*worker{first}, newWorker: newWorker}
 	if standby {
 		p.size = min(size, 1)
 	}
@@ -83,7 +84,7 @@ func (p *pool) take(ctx context.Context, background bool, waiting func()) (*work
 	if background {
 		p.background = append(p.background, turn)
 	} else {
-		p.waiters, p.extra = append(p.waiters, turn), min(p.extra+1, (maxGrowth-1)*p.size)
+		p.waiters, p.extra = append(p.waiters, turn), min(p.extra+1, (p.growth-1)*p.size)
 		p.shrinking.Reset(shrinkAfter)
 	}
 	p.mu.Unlock()

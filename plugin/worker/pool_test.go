@@ -14,7 +14,7 @@ import (
 func TestBackgroundCallsYieldButAreNotStarved(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		starts := make(chan struct{})
-		p := newPool(2, false, &worker{}, func(ctx context.Context) (*worker, error) {
+		p := newPool(2, maxGrowth, false, &worker{}, func(ctx context.Context) (*worker, error) {
 			select {
 			case <-starts:
 				return &worker{}, nil
@@ -59,7 +59,7 @@ func TestThePoolGrowsUnderABurstAndShrinksWhenIdle(t *testing.T) {
 			return &worker{process: gone{}, channel: channel{UnixConn: &net.UnixConn{}}}, nil
 		}
 		first, _ := newWorker(t.Context())
-		p := newPool(2, false, first, newWorker)
+		p := newPool(2, maxGrowth, false, first, newWorker)
 		defer p.cancel()
 		for range 20 {
 			go func() { _, _ = p.take(t.Context(), false, func() {}) }()

@@ -16,6 +16,8 @@ import (
 
 const (
 	bytesPerMB = 1 << 20
+	// With manyFiles, the copies for a larger pool would take longer to make than its forks save.
+	manyFiles = 100
 	// otherAppsData is where a linked package that is an app itself keeps its data and its tokens.
 	otherAppsData = ".tierhost"
 )
@@ -58,7 +60,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 		return loaded, err
 	}
 	buildDir := p.buildDir()
-	p.copies = newCopies(filepath.Join(p.dir, "calls"), source.Files, p.tier.log)
+	p.copies = newCopies(filepath.Join(p.dir, "calls"), source.Files, config.Pool, p.tier.log)
 	for _, dir := range []string{buildDir, p.copies.dir} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return loaded, err
@@ -118,7 +120,11 @@ func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*s
 		starter.close()
 		return nil, report{}, err
 	}
-	return &supply{newPool(p.poolSize, standby, first, newWorker), starter}, first.found, nil
+	growth := maxGrowth
+	if p.plan.Fork && len(p.copies.files) > manyFiles {
+		growth = 1
+	}
+	return &supply{newPool(p.poolSize, growth, standby, first, newWorker), starter}, first.found, nil
 }
 
 // newWorker returns a worker that is confined and waits for its call.

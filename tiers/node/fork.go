@@ -3,13 +3,10 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -41,20 +38,15 @@ func proveFork(ctx context.Context, config plugin.Config, runtime worker.Runtime
 	if native.Library() == nil {
 		return errors.New("that needs Linux on amd64 or arm64")
 	}
-	var passed string
-	if dir, err := os.UserCacheDir(); err == nil {
-		forkScript, _ := harness.ReadFile("harness/fork.js") // It is embedded.
-		key := sha256.Sum256(slices.Concat(native.Library(), forkScript, selfTest, []byte(runtime.Path+runtime.Version)))
-		if passed = filepath.Join(dir, "tierhost", fmt.Sprintf("forks-%x", key)); exists(passed) {
-			return nil
-		}
+	forkScript, _ := harness.ReadFile("harness/fork.js") // It is embedded.
+	passed := noteAbout(runtime.Path, runtime.Version, string(slices.Concat(native.Library(), forkScript, selfTest)), fmt.Sprint(forkFlags))
+	if exists(string(passed)) {
+		return nil
 	}
 	if err := testFork(ctx, config, runtime); err != nil {
 		return fmt.Errorf("it failed its self-test on Node %s: %w", runtime.Version, err)
 	}
-	if passed != "" && os.MkdirAll(filepath.Dir(passed), 0o700) == nil {
-		_ = os.WriteFile(passed, nil, 0o600) // Without it, the next start tests again.
-	}
+	passed.write(nil)
 	return nil
 }
 

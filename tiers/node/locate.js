@@ -2,13 +2,14 @@
 // That is mostly thread stacks, and from Node 24 on also V8's whole code range.
 "use strict";
 
-const { existsSync, readFileSync } = require("node:fs");
+const { existsSync, readFileSync, writeSync } = require("node:fs");
 
 const STATUS = "/proc/self/status";
 const [, kilobytes = "0"] = (existsSync(STATUS) && /^VmData:\s*(\d+)/m.exec(readFileSync(STATUS, "utf8"))) || [];
 
-console.log(
-  JSON.stringify({
+writeSync(
+  1,
+  "\n" + JSON.stringify({
     path: process.execPath,
     version: process.versions.node,
     requiresModules: Reflect.get(process.features, "require_module") === true,

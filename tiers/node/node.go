@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
@@ -20,9 +21,6 @@ import (
 //go:embed harness
 var harness embed.FS
 
-//go:embed locate.js
-var locateScript string
-
 // Language implements [worker.Language] for Node. Use a new one for each tier process.
 type Language struct {
 	forks bool
@@ -30,16 +28,8 @@ type Language struct {
 
 // Locate asks Node where it really is.
 func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Runtime, error) {
-	name := config.Runtime
-	if name == "" {
-		name = "node"
-	}
-	var found struct {
-		Path, Version   string
-		RequiresModules bool
-		MappedMB        int
-	}
-	if err := worker.Ask(ctx, config, name, []string{"--input-type=commonjs", "-e", locateScript}, &found); err != nil {
+	found, err := locate(ctx, config, cmp.Or(config.Runtime, "node"))
+	if err != nil {
 		return worker.Runtime{}, err
 	}
 	if !found.RequiresModules {

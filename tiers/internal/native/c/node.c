@@ -76,7 +76,9 @@ static void prepare_server(void) {
   FILE *maps = fopen("/proc/self/maps", "re");
   must(maps != NULL, "/proc/self/maps");
   char mode[5];
-  for (uintptr_t start, end; fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, mode) == 3;) {
+  for (uintptr_t start, end, inode; fscanf(maps, "%lx-%lx %4s %*s %*s %lu%*[^\n]", &start, &end, mode, &inode) == 4;) {
+    // The server runs little of Node's code from now on, so the kernel may treat that as any other cached file.
+    if (inode != 0 && mode[1] != 'w' && mode[2] == 'x') madvise((void *)start, end - start, MADV_DONTNEED);
     madvise((void *)start, end - start, MADV_DOFORK); // V8 asks that its heap be left out of any child.
     if (start <= (uintptr_t)method && (uintptr_t)method < end) {
       protection = PROT_READ | (mode[1] == 'w' ? PROT_WRITE : 0) | (mode[2] == 'x' ? PROT_EXEC : 0);
