@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 )
 
@@ -65,8 +66,18 @@ func hashBinary(path string, copyTo io.Writer) (string, error) {
 	}
 	defer source.Close()
 	hash := sha256.New()
-	_, err = io.Copy(io.MultiWriter(hash, copyTo), io.LimitReader(source, maxBinaryBytes))
+	_, err = io.CopyBuffer(hashingWriter{hash, copyTo}, io.LimitReader(source, maxBinaryBytes), make([]byte, 512<<10))
 	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// A hashingWriter hashes while it writes. Each takes about a tenth of a host's start.
+type hashingWriter struct{ hash, to io.Writer }
+
+func (w hashingWriter) Write(p []byte) (int, error) {
+	var hashing sync.WaitGroup
+	defer hashing.Wait()
+	hashing.Go(func() { _, _ = w.hash.Write(p) }) // A hash never fails.
+	return w.to.Write(p)
 }
 
 // copyBinary copies a binary into dir under a hidden name, and checks the copy.
