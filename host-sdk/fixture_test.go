@@ -230,7 +230,7 @@ func (f *fixture) expectWords(text string, words ...string) {
 // await waits for something that the host does by itself.
 func (f *fixture) await(what string, happened func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.Fatalf("gave up waiting for %s", what)
 		}

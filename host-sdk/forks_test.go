@@ -2,19 +2,16 @@ package hostsdk_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/tiertest"
 )
 
-const forking = "tiers.node.mode = 'fork'\n"
+const pooled = "tiers.node.mode = 'pool'\ntiers.python.mode = 'pool'\n"
 
 func (f *fixture) needFork() *fixture {
 	if f.check(f.host.Wait(f.Context())); f.tier().Mode != "fork" {
@@ -42,7 +39,7 @@ func (f *fixture) expectAllDifferent(calls int) {
 
 func TestForkedNodesShareNothing(t *testing.T) {
 	t.Parallel()
-	f := newProgram(t, "main.js", files{"plugin.toml": forking, "server/main.js": `
+	f := newProgram(t, "main.js", files{"server/main.js": `
 		const crypto = require("crypto"), fs = require("fs"), vm = require("vm");
 		exports.op = async () => {
 			if (fs.leftover ?? globalThis.leftover) throw new Error("state was left");
@@ -67,22 +64,36 @@ func TestForkedNodesShareNothing(t *testing.T) {
 		return (await require("util").promisify(require("crypto").pbkdf2)("a", "b", 500000, 8, "sha512")).length;
 	}`})
 	f.expect("op", "null", "8")
-	f.write(files{"server/main.js": `exports.op = () => new (require("worker_threads").Worker)("", { eval: true })`})
-	f.expectError(f.call("op", "null"), plugin.CodeUpstreamFailed, `remove mode = "fork"`)
+	f.write(files{"server/main.js": `const { Worker } = require("worker_threads"), { once } = require("events"), vm = require("vm");
+		const inThread = async () => {
+			const thread = new Worker("require('worker_threads').parentPort.postMessage(Math.random())", { eval: true });
+			return (await Promise.all([once(thread, "message"), once(thread, "exit")]))[0][0];
+		};
+		exports.op = async () => [await inThread(), vm.runInNewContext("Math.random()"), vm.runInNewContext("Math.random()"), await inThread(), await inThread()]`})
+	f.expectAllDifferent(3)
+	f.write(files{"server/main.js": `exports.op = () => Object.values(process.memoryUsage()).every((bytes) => bytes > 0)`})
+	f.expect("op", "null", "true")
 	f.write(files{"server/late.mjs": "export default 7", "server/main.js": `exports.op = async (name) => { setTimeout(() => { throw new Error("late " + found) }); const found = (await import(name)).default; await new Promise(() => {}) }`})
 	f.expectError(f.call("op", `"./late.mjs"`), plugin.CodeUpstreamFailed, "server/main.js:1")
 }
 
 func TestANodeThatCannotForkUsesThePool(t *testing.T) {
 	t.Parallel()
-	node, err := exec.Command("node", "-p", "process.execPath").Output()
-	f := newProgram(t, "main.js", files{"plugin.toml": forking + "tiers.node.runtime = 'bin/node'", "server/main.js": "exports.op = () => 1"})
-	f.check(errors.Join(err, os.Mkdir(f.path("bin"), 0o700), os.Symlink(filepath.Join(string(node), "../../lib"), f.path("lib"))))
-	f.run("cp", strings.TrimSpace(string(node)), "bin/node") // Its headers stay behind.
+	f := newProgram(t, "main.js", files{"plugin.toml": "tiers.node.env.NODE_OPTIONS = '--no-addons'", "server/main.js": "exports.op = () => 1"})
 	if f.open().expect("op", "null", "1"); f.tier().Mode != "pool" {
 		t.Errorf("the mode is %s", f.tier().Mode)
 	}
 	f.awaitLog("it uses the pool and not a fork server, because")
+}
+
+func TestAForkedChildLosesWhatItsServerMayDo(t *testing.T) {
+	t.Parallel()
+	f := newProgram(t, "main.py", files{"server/main.py": `import ctypes, os
+libc = ctypes.CDLL(None)
+def op(input, ctx):
+    server = os.getppid()
+    return [libc.fork(), libc.kill(server, 0), libc.tgkill(server, server, 0), libc.prctl(1, 0), libc.kill(os.getpid(), 0)]`})
+	f.open().needFork().expect("op", "null", "[-1,-1,-1,-1,0]")
 }
 
 func TestPreload(t *testing.T) {

@@ -159,7 +159,6 @@ def op(input, ctx): return [socket.gethostbyname(socket.gethostname()), socket.g
 	}},
 }
 
-// Worker threads need the pool.
 var threadPrograms = map[string]program{
 	"workers in TypeScript": {entry: "main.ts", want: `[[6,"op"],[8,"op"],"self",true,true]`, content: files{
 		"tsconfig.json": `{"compilerOptions": {"paths": {"@/*": ["./server/*"]}}}`,
@@ -240,7 +239,8 @@ func TestOrdinaryPrograms(t *testing.T) {
 }
 
 func TestOrdinaryProgramsInTheOtherModes(t *testing.T) {
-	runPrograms(t, ordinaryPrograms, forking+"tiers.python.mode = 'pool'")
+	runPrograms(t, ordinaryPrograms, pooled)
+	runPrograms(t, threadPrograms, pooled)
 }
 
 func TestOrdinaryProgramsOnOtherRuntimes(t *testing.T) {

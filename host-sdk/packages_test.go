@@ -61,7 +61,7 @@ func trySample(t *testing.T, language, installed string, sample txtar.File) {
 		"server/" + entry: source, "plain/" + entry: source, "node_modules": "-> " + filepath.Join(installed, "node_modules"),
 		"plugin.toml": "limits.sync_op_timeout_ms = 60000\ntiers." + language + ".runtime = '" + runtime + "'",
 	})
-	run := f.open().call("op", "null")
+	run := f.open().awaitSurvey().call("op", "null")
 	switch expected := expectation.FindStringSubmatch(source); {
 	case expected == nil:
 	case expected[1] == "fails":

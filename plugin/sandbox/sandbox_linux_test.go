@@ -33,6 +33,8 @@ func TestMain(m *testing.M) {
 		runtime.LockOSThread()
 		abi, _ := strconv.Atoi(os.Args[1])
 		policy := Policy{Read: Readable([]string{os.Args[2]}, nil), DataBytes: 1 << 30}
+		policy.ForkServer = os.Getenv("AS_SERVER") != ""
+		policy.LoadsPackages = policy.ForkServer
 		panic(execUnder(policy, abi, []string{os.Args[0], os.Args[2], "try"}))
 	case "launch to move":
 		runtime.LockOSThread()
@@ -108,6 +110,19 @@ func TestSeccompClosesWhatLandlockLeavesOpen(t *testing.T) {
 		if err != nil || strings.TrimSpace(string(output)) != "<nil> <nil>" || info.Size() != 5 || info.Mode() != 0o600 {
 			t.Errorf("ABI %d: %v; the file has %d bytes and mode %v\n%s", abi, err, info.Size(), info.Mode(), output)
 		}
+	}
+}
+
+// The first Landlock does not limit signals, so seccomp must.
+func TestAServerThatLoadsPackagesGetsNoMoreThanForking(t *testing.T) {
+	t.Setenv("AS_SERVER", "1")
+	file := filepath.Join(t.TempDir(), "readable")
+	self, err := os.Executable()
+	if err := errors.Join(err, os.WriteFile(file, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := exec.Command(self, "1", file, "launch").CombinedOutput(); err != nil || string(output) != "<nil> <nil>\n" {
+		t.Errorf("%v\n%s", err, output)
 	}
 }
 

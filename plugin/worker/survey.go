@@ -78,11 +78,11 @@ func (p *program) startSurvey() *survey {
 		for _, slow := range found.InCall {
 			s.warnings = append(s.warnings, slow.warning())
 		}
-		// A fault in the module code is for the calls to report.
-		if s.err = err; err == nil && len(found.Ahead) > 0 {
-			if s.err = p.loadAhead(ctx, found.Ahead); s.err != nil && ctx.Err() == nil {
-				p.tier.log.Warn("no package is loaded ahead", "error", s.err)
-			}
+		if s.err = err; err == nil {
+			s.err = p.loadAhead(ctx, found.Ahead)
+		}
+		if ctx.Err() != nil {
+			s.err = errUnloaded
 		}
 		close(s.decided)
 		if p.supply.Load() != before {
@@ -109,6 +109,9 @@ func (p *program) watchImports(ctx context.Context) (found findings, err error) 
 }
 
 func (p *program) loadAhead(ctx context.Context, imports []json.RawMessage) error {
+	if len(imports) == 0 {
+		return nil
+	}
 	file := filepath.Join(p.buildDir(), "ahead.json")
 	list, _ := json.Marshal(imports) // They were decoded from JSON.
 	if err := os.WriteFile(file, list, 0o600); err != nil {

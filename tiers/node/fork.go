@@ -21,6 +21,7 @@ var selfTest []byte
 
 const (
 	selfTestTimeout = 8 * time.Second
+	selfTestMB      = 512
 	// currentCopy leads each forked child to its own copy, which the addon keeps open under this number. A bundle is
 	// compiled before there is a copy, and its computed imports start from the place that it is compiled for.
 	currentCopy = "/proc/self/fd/63"
@@ -39,7 +40,7 @@ func proveFork(ctx context.Context, config plugin.Config, runtime worker.Runtime
 		return errors.New("that needs Linux on amd64 or arm64")
 	}
 	forkScript, _ := harness.ReadFile("harness/fork.js") // It is embedded.
-	passed := noteAbout(runtime.Path, runtime.Version, string(slices.Concat(native.Library(), forkScript, selfTest)), fmt.Sprint(forkFlags))
+	passed := noteAbout(runtime.Path, runtime.Version, string(slices.Concat(native.Library(), forkScript, selfTest)), fmt.Sprint(forkFlags, config.Env))
 	if exists(string(passed)) {
 		return nil
 	}
@@ -53,7 +54,7 @@ func proveFork(ctx context.Context, config plugin.Config, runtime worker.Runtime
 func testFork(ctx context.Context, config plugin.Config, runtime worker.Runtime) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, selfTestTimeout, errors.New("a child hung"))
 	defer cancel()
-	config.AppDir = config.ScratchDir // The app's own settings must not affect the test.
+	config.AppDir, config.MemoryMB = config.ScratchDir, selfTestMB // The app's packages and limits must not affect the test.
 	program := plugin.Program{Entry: "selftest.js", Files: []plugin.File{{Path: "selftest.js", Data: selfTest}}}
 	return worker.Try(ctx, &Language{forks: true}, config, runtime, program, func(call func(op string) ([]byte, error)) error {
 		var drawn []string

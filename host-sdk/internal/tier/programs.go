@@ -2,6 +2,7 @@ package tier
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -167,6 +168,29 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	}
 	if source.Program != nil && !source.inventory && !source.Standby && !errors.Is(err, plugin.ErrTierLost) {
 		ps.logProblems(p)
+		if loaded.Surveys {
+			ps.work.Go(func() { ps.logSurvey(p) })
+		}
+	}
+}
+
+// logSurvey says when calls have become fast, or why they have not.
+func (ps *programs) logSurvey(p *program) {
+	var inCall []plugin.Problem
+	result, err := ps.tier.Run(context.Background(), plugin.Call{ProgramID: p.id, Kind: plugin.KindImports}, plugin.NoHost{})
+	if err == nil {
+		err = json.Unmarshal(result.Value, &inCall)
+	}
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	switch {
+	case !ps.all[p] || errors.Is(err, plugin.ErrTierLost):
+	case err != nil:
+		ps.log.Info("no package is loaded ahead; `tierhost check` says why")
+	case len(inCall) > 0:
+		ps.log.Info("not every package is loaded ahead; `tierhost check` says why", "in_call", len(inCall))
+	default:
+		ps.log.Info("the packages are loaded ahead")
 	}
 }
 

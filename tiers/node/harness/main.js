@@ -17,6 +17,8 @@ const { stringify } = JSON;
 
 // By then V8 has compiled the harness to machine code, and is far from optimizing it, which each child would repeat.
 const SERVER_REHEARSALS = 30;
+// So little code leaves too little garbage to be worth a slower start.
+const SMALL_BUNDLE = 100_000;
 
 /** @type {Record<string, import("../types/tierhost.js").Op<any>>} */
 const REHEARSAL = {
@@ -113,10 +115,11 @@ async function main() {
     unbufferOutput();
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
-    const { evaluate, load } = compile(settings, prepare(settings));
-    packagesAhead().forEach(load);
+    const [bundle, ahead] = [prepare(settings), packagesAhead()];
+    const { evaluate, load } = compile(settings, bundle);
+    ahead.forEach(load);
     const fork = settings.fork ? require("./fork.js") : undefined;
-    fork?.collectGarbage();
+    if (ahead.length > 0 || bundle.length > SMALL_BUNDLE) fork?.collectGarbage();
     await rehearse(SERVER_REHEARSALS);
     const report = stringify({ surveys: settings.surveys });
     if (!fork) channel.send("ready", report);

@@ -95,8 +95,9 @@ function watchEffects(notice) {
     construct: (date, args, target) => (args.length || notice("clock", "new Date"), Reflect.construct(date, args, target)),
   });
   Date.prototype.constructor = Date;
-  const { pid } = process;
-  Object.defineProperty(process, "pid", { get: () => (notice("place", "process.pid"), pid) });
+  for (const [name, id] of Object.entries({ pid: process.pid, ppid: process.ppid })) {
+    Object.defineProperty(process, name, { get: () => (notice("place", `process.${name}`), id) });
+  }
   spy(process, "dlopen", (_, file) => notice("native", path.basename(file)));
   watchFiles(notice);
   watchResources(notice);
