@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint swaps crash cluster postgres packages compare bench fuzz soak race dist clean
+.PHONY: build run test lint native swaps crash cluster postgres packages compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -20,6 +20,10 @@ test:
 
 lint:
 	.ci/lint
+
+ZIG ?= zig
+native:
+	tiers/internal/native/build.sh $(ZIG)
 
 swaps:
 	TIERHOST_TEST_SWAPS=100 go test -count=1 -v -run TestSwapsUnderLoad ./cmd/tierhost

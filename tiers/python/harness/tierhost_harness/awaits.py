@@ -47,9 +47,9 @@ def _awaiting_functions(nodes: list[ast.AST]) -> Iterator[tuple[str, int | None]
                 yield from ((f"{module}.{name}", count) for name, count in AWAITED_ARGUMENTS.items())
         elif isinstance(node, ast.ImportFrom) and node.module == "asyncio":
             yield from ((alias.asname or alias.name, AWAITED_ARGUMENTS.get(alias.name, 0)) for alias in node.names)
-        elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call):
-            if _dotted_name(node.context_expr.func).endswith("TaskGroup") and isinstance(node.optional_vars, ast.Name):
-                yield f"{node.optional_vars.id}.create_task", 1
+        elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call) and node.optional_vars:
+            is_group = _dotted_name(node.context_expr.func).endswith("TaskGroup")
+            yield f"{_dotted_name(node.optional_vars)}.create_task", int(is_group)
 
 
 def _dotted_name(node: ast.expr) -> str:

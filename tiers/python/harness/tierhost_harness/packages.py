@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .analysis import Problem, Analysis, explain_missing
+from .analysis import Analysis, Problem, explain_missing
 
 MAX_FD = 256
 

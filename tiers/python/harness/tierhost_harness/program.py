@@ -11,8 +11,8 @@ import os
 import sys
 from types import CodeType, ModuleType
 
-from .awaits import compile_program
 from .analysis import Analysis
+from .awaits import compile_program
 
 
 def preload(analysis: Analysis) -> None:

@@ -11,10 +11,10 @@ from typing import Any
 from tierhost import Context
 
 from . import channel, machine
+from .analysis import Analysis, Settings
 from .packages import load_packages
 from .program import Program, preload
 from .steps import complete
-from .analysis import Settings, Analysis
 from .traces import HARNESS_DIR, describe, shorten_printed_traces
 from .values import NotJSON, encode
 

@@ -121,4 +121,4 @@ def count_threads() -> int:
 def numpy_state() -> object:
     """The state of numpy's global generator, whose draws are in native code."""
     generator = getattr(sys.modules.get("numpy.random.mtrand"), "_rand", None)
-    return generator and repr(generator.get_state()[1][:4].tolist() + [generator.get_state()[2]])
+    return generator and (generator.get_state()[1].tobytes(), generator.get_state()[2])
