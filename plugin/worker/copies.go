@@ -26,7 +26,7 @@ type copies struct {
 
 	mu       sync.Mutex
 	spare    []*workCopy
-	trimming *time.Timer
+	trimming *time.Timer // Removes them once calls have paused.
 }
 
 // A workCopy is one worker's folder.
@@ -36,20 +36,19 @@ type workCopy struct {
 	watch *folderWatch // It is nil if the copy cannot serve again.
 }
 
-// newCopies keeps no more than keep spare copies once calls have paused.
-func newCopies(dir string, files []plugin.File, keep int, log hclog.Logger) *copies {
+func newCopies(dir string, files []plugin.File, log hclog.Logger) *copies {
 	c := &copies{dir: dir, files: files, contents: map[string][]byte{}, log: log}
 	for _, file := range files {
 		c.contents[file.Path] = file.Data
 	}
-	c.trimming = time.AfterFunc(shrinkAfter, func() { c.trim(max(keep, 1)) })
+	c.trimming = time.AfterFunc(shrinkAfter, c.trim)
 	return c
 }
 
 // take returns a clean copy, which the caller must release.
 func (c *copies) take() (*workCopy, error) {
 	dir := filepath.Join(c.dir, strconv.FormatUint(c.lastName.Add(1), 10))
-	for spare := c.takeSpare(0); spare != nil; spare = c.takeSpare(0) {
+	for spare := c.takeSpare(); spare != nil; spare = c.takeSpare() {
 		// It is checked again because something else, such as the system's cleaner, may have been at it.
 		if spare.isClean() && syscall.Rename(spare.dir, dir) == nil {
 			spare.dir = dir
@@ -66,12 +65,11 @@ func (c *copies) take() (*workCopy, error) {
 	return fresh, nil
 }
 
-// takeSpare returns nil unless there are more spare copies than keep.
-func (c *copies) takeSpare(keep int) *workCopy {
+func (c *copies) takeSpare() *workCopy {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last := len(c.spare) - 1
-	if last < keep {
+	if last < 0 {
 		return nil
 	}
 	spare := c.spare[last]
@@ -79,15 +77,15 @@ func (c *copies) takeSpare(keep int) *workCopy {
 	return spare
 }
 
-func (c *copies) trim(keep int) {
-	for spare := c.takeSpare(keep); spare != nil; spare = c.takeSpare(keep) {
+func (c *copies) trim() {
+	for spare := c.takeSpare(); spare != nil; spare = c.takeSpare() {
 		spare.remove()
 	}
 }
 
 func (c *copies) close() {
 	c.trimming.Stop()
-	c.trim(0)
+	c.trim()
 }
 
 // release keeps or removes a copy whose process has ended.
@@ -122,6 +120,9 @@ func (w *workCopy) isClean() bool {
 	_, changed = w.watch.look() // This forgets the reads above.
 	return !changed
 }
+
+// hasChanged is for a copy that no process has used yet.
+func (w *workCopy) hasChanged() bool { return w.watch != nil && !w.isClean() }
 
 // spoil keeps the copy from serving again.
 func (w *workCopy) spoil() {

@@ -68,7 +68,7 @@ func TestACopyServesAgainOnlyIfItIsUnchanged(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := newCopies(t.TempDir(), files, 1, hclog.NewNullLogger())
+			c := newCopies(t.TempDir(), files, hclog.NewNullLogger())
 			defer c.close()
 			first, err := c.take()
 			if err != nil {

@@ -143,8 +143,8 @@ func (p *pool) leave(turn chan started) {
 func (p *pool) retire(w *worker) {
 	time.AfterFunc(retireDelay, func() {
 		defer p.busy.Done()
+		w.dispose() // First, so that its copy can serve the next.
 		p.fill()
-		w.dispose()
 	})
 }
 

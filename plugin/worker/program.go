@@ -60,7 +60,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 		return loaded, err
 	}
 	buildDir := p.buildDir()
-	p.copies = newCopies(filepath.Join(p.dir, "calls"), source.Files, config.Pool, p.tier.log)
+	p.copies = newCopies(filepath.Join(p.dir, "calls"), source.Files, p.tier.log)
 	for _, dir := range []string{buildDir, p.copies.dir} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return loaded, err
@@ -70,6 +70,9 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	p.plan, err = p.tier.language.Build(ctx, job)
 	loaded.Watch, loaded.Packages, loaded.Project = p.plan.Watch, p.plan.Packages, p.plan.Project
 	loaded.Warnings = p.plan.Warnings
+	if err == nil {
+		err = os.WriteFile(p.markerFile(), nil, 0o600)
+	}
 	if err != nil {
 		return loaded, err
 	}
@@ -108,6 +111,8 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 
 func (p *program) buildDir() string { return filepath.Join(p.dir, "build") }
 
+func (p *program) markerFile() string { return filepath.Join(p.buildDir(), ".tierhost-built") }
+
 // newSupply waits for the first worker, and also returns its report. See [program.spawn] for ahead.
 func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*supply, report, error) {
 	var starter starter = spawner{p, ahead}
@@ -130,7 +135,11 @@ func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*s
 // newWorker returns a worker that is confined and waits for its call.
 func (p *program) newWorker(ctx context.Context, starter starter) (w *worker, err error) {
 	w = &worker{}
-	if w.copy, err = p.copies.take(); err == nil {
+	// A fork server outlives its files, as when the system cleans TMPDIR, and its children would miss them too late.
+	if _, err = os.Stat(p.markerFile()); err == nil {
+		w.copy, err = p.copies.take()
+	}
+	if err == nil {
 		err = w.launch(ctx, func(ends childEnds) error { return starter.start(ctx, w, ends) })
 	}
 	if err == nil {
@@ -147,7 +156,9 @@ func (p *program) take(ctx context.Context, background bool, waiting func()) (*w
 	for {
 		from := p.supply.Load()
 		w, err := from.take(ctx, background, waiting)
-		if err == nil || p.supply.Load() == from {
+		if err == nil && p.plan.Fork && w.copy.hasChanged() {
+			from.retire(w) // A forked child does nothing before its call, so something else has been at its copy.
+		} else if err == nil || p.supply.Load() == from {
 			return w, from.pool, err
 		}
 	}
