@@ -43,7 +43,7 @@ packages:
 	mkdir -p "$(PACKAGES)" && cp host-sdk/testdata/packages/package.json "$(PACKAGES)"
 	cd "$(PACKAGES)" && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts $(if $(QUICK),--omit=dev)
 	micromamba create -y -q -p "$(PACKAGES)/python" -c conda-forge -f host-sdk/testdata/packages/conda.txt
-	TIERHOST_TEST_PACKAGES="$(PACKAGES)" go test -count=1 -timeout 20m $(if $(QUICK),-short) -run TestCommonPackages ./host-sdk
+	TIERHOST_TEST_PACKAGES="$(PACKAGES)" go test -count=1 -timeout 20m $(if $(QUICK),-short) -run 'TestCommonPackages|TestKeysFromNativeCode' ./host-sdk
 
 fuzz:
 	.ci/fuzz $(FUZZTIME)

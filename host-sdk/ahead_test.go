@@ -74,8 +74,25 @@ var nodeImports = map[string]importCase{
 		main: `import "q"; import p from "p"; export const op = () => [p];`, warning: "shares code with q",
 		packages: files{"q": `require("r")`, "p": `module.exports = require("r")`, "r": "module.exports = Math.random()"},
 	},
+	"a dependency that keeps its draw": {
+		main: `import "q"; import p from "p"; export const op = () => [p];`, warning: "p is loaded in the call",
+		packages: files{"q": `require("r")()`, "p": `module.exports = require("r")()`, "r": "let id; module.exports = () => id ??= crypto.randomUUID()"},
+	},
+	"ES modules in place that share a draw": {
+		main: `import "q"; import { id } from "p"; export const op = () => [id];`, warning: "p is loaded in the call",
+		packages: files{
+			"q": `import.meta.url; export * from "../r/index.js"`, "p": `import.meta.url; export * from "../r/index.js"`,
+			"r": "import.meta.url; export const id = crypto.randomUUID()",
+		},
+	},
+	"a setting made through another package": {
+		main: `require("q").set("fr"); ` + jsValue, want: `["fr"]`, warning: "it needs r",
+		packages: files{"q": `const r = require("r"); exports.set = (to) => r.locale = to`, "p": `module.exports = require("r").locale`, "r": `exports.locale = "en"`},
+	},
+	"a key for ECDH":  {main: jsValue, packages: files{"p": `module.exports = new (require("crypto").ECDH)("prime256v1").generateKeys("hex")`}, warning: "generateKeys"},
+	"a look at fetch": {main: jsValue, packages: files{"p": "module.exports = typeof Request"}, want: `["function"]`},
 	"an import in the op": {
-		main: `exports.op = () => (process.env.MODE = "set", require("p"));`, want: `"set"`, warning: "only an op imports it",
+		main: `exports.op = () => (process.env.MODE = "set", require("p"));`, want: `"set"`, warning: "the module code does not import it",
 		packages: files{"p": "module.exports = process.env.MODE"},
 	},
 }
@@ -127,13 +144,26 @@ var pythonImports = map[string]importCase{
 		packages: files{"p": "import shlex\nshlex.quote = len"},
 	},
 	"a plugin after use": {
-		main: "import p\np.value.append('app')\nimport q\ndef op(input, ctx): return p.value", want: `["app","q"]`, warning: "builds on p",
+		main: "import p\np.value.append('app')\nimport q\ndef op(input, ctx): return p.value", want: `["app","q"]`, warning: "it needs p",
 		packages: files{"p": "value = []", "q": "import p\np.value.append('q')"},
 	},
 	"a shared dependency that draws": {
 		main: "import q\n" + pyValue, warning: "shares code with r",
 		packages: files{"q": "import r", "p": "from r import value", "r": "import random\nvalue = random.random()"},
 	},
+	"a dependency that keeps its draw": {
+		main: "import q\n" + pyValue, warning: "p is loaded in the call",
+		packages: files{"q": "import r\nr.id()", "p": "import r\nvalue = r.id()", "r": "import functools, os\nid = functools.cache(lambda: os.urandom(8).hex())"},
+	},
+	"a setting made through another package": {
+		main: "import q\nq.set('fr')\n" + pyValue, want: `["fr"]`, warning: "it needs r",
+		packages: files{"q": "import r\ndef set(to): r.value = to", "p": "from r import value", "r": "value = 'en'"},
+	},
+	"a setting of the standard library": {
+		main: "import decimal\ndecimal.getcontext().prec = 2\n" + pyValue, want: `["0.33"]`, warning: "the context of decimal",
+		packages: files{"p": "from decimal import Decimal\nvalue = str(Decimal(1) / 3)"},
+	},
+	"a formatted time":     {main: "import p\ndef op(input, ctx): pass", packages: files{"p": "import time\nvalue = time.ctime()"}, want: "null", warning: "time.ctime"},
 	"the app's own module": {main: pyValue, packages: files{"p": "from settings import value"}, want: `["own"]`, warning: "the app's own settings"},
 	"an import in the op":  {main: "def op(input, ctx):\n  import p\n  return p.value", packages: files{"p": "value = 1"}, want: "1", warning: "server/main.py:2: p is"},
 }

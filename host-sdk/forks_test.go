@@ -96,6 +96,13 @@ def op(input, ctx):
 	f.open().needFork().expect("op", "null", "[-1,-1,-1,-1,0]")
 }
 
+func TestAForkedChildKeepsAHomeThatTheSettingsGive(t *testing.T) {
+	runPrograms(t, map[string]program{
+		"node":   nodeProgram(`["/x",true]`, "exports.op = () => [process.env.HOME, process.env.TMPDIR === process.cwd()]"),
+		"python": pythonProgram(`["/x",true]`, "import os\ndef op(input, ctx): return [os.getenv('HOME'), os.getenv('TMPDIR') == os.getcwd()]"),
+	}, "tiers.node.env.HOME = '/x'\ntiers.python.env.HOME = '/x'")
+}
+
 func TestPreload(t *testing.T) {
 	t.Parallel()
 	f := newProgram(t, "main.py", files{"plugin.toml": "tiers.python.preload = ['dice', 'helper', 'absent']", "server/helper.py": "", "server/main.py": `

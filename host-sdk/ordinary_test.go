@@ -154,6 +154,7 @@ def op(input, ctx):
     return 1`, "server/main.py:3: UserWarning: careful", "Exception in thread side", `File "server/main.py", line 4`, cleanTrace),
 	"Python asks for its own address": pythonProgram(`["127.0.0.1","127.0.0.1",[[1,"lo"]]]`, `import socket
 def op(input, ctx): return [socket.gethostbyname(socket.gethostname()), socket.gethostbyname("localhost"), socket.if_nameindex()]`),
+	"export beside module.exports": nodeProgram("1", "export const other = 2; module.exports.op = () => 1"),
 	"a package.json in Latin-1": {entry: "main.js", want: "1", content: files{
 		"package.json": "{\"author\": \"Jos\xe9\"}", "server/main.js": "exports.op = () => 1",
 	}},

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,9 @@ var plainRunners = map[string][]string{
 	"node":   {"-e", `import(path.resolve(process.argv[1])).then(async ({ op }) => fs.writeFileSync("../result.json", JSON.stringify(await op())))`},
 	"python": {"-c", `import json, main; json.dump(main.op(None, None), open("../result.json", "w"))`},
 }
+
+// These are slow to load, and a stricter survey must not send them back into the call.
+var loadedAhead = []string{"zod", "date-fns", "lodash", "winston", "jsdom", "numpy", "pandas", "pydantic", "sqlalchemy", "cryptography"}
 
 var expectation = regexp.MustCompile(`^(?://|#) (logs|fails): (.*)`)
 
@@ -62,6 +66,9 @@ func trySample(t *testing.T, language, installed string, sample txtar.File) {
 		"plugin.toml": "limits.sync_op_timeout_ms = 60000\ntiers." + language + ".runtime = '" + runtime + "'",
 	})
 	run := f.open().awaitSurvey().call("op", "null")
+	if slices.Contains(loadedAhead, strings.TrimSuffix(sample.Name, filepath.Ext(sample.Name))) {
+		f.expectWords(f.logged(), "the packages are loaded ahead")
+	}
 	switch expected := expectation.FindStringSubmatch(source); {
 	case expected == nil:
 	case expected[1] == "fails":
@@ -86,5 +93,27 @@ func trySample(t *testing.T, language, installed string, sample txtar.File) {
 	}
 	if json.Unmarshal(run.Result, &got) != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %.500s, %v\nwant %.500s\nlogs: %.1000s", run.Result, run.Err, text, run.Logs)
+	}
+}
+
+func TestKeysFromNativeCodeAreNotLoadedAhead(t *testing.T) {
+	installed := os.Getenv("TIERHOST_TEST_PACKAGES")
+	if installed == "" {
+		t.Skip("make packages runs it")
+	}
+	for name, source := range map[string]string{
+		"a salt": "import bcrypt\nvalue = bcrypt.gensalt().hex()",
+		"a key":  "from cryptography.hazmat.primitives.ciphers.aead import AESGCM\nvalue = AESGCM.generate_key(128).hex()",
+		"a key pair": "from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey\n" +
+			"value = Ed25519PrivateKey.generate().private_bytes_raw().hex()",
+		"numpy": "import numpy.random\nvalue = numpy.random.rand()",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newProgram(t, "main.py", files{"server/main.py": pyValue})
+			f.run(filepath.Join(installed, "python/bin/python3"), "-m", "venv", "--without-pip", "--system-site-packages", ".venv")
+			f.write(files{".venv/lib/python3.12/site-packages/p.py": source})
+			f.open().awaitSurvey().expectAllDifferent(3)
+		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // describeCopy gives all that an op could learn from its copy, and the inode of its folder.
 func describeCopy(t *testing.T, dir string) (text string, inode uint64) {
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		info, statErr := os.Lstat(path)
 		if err := errors.Join(err, statErr); err != nil {
 			return err

@@ -46,19 +46,20 @@ const importFirst = "import it at the top of the entrypoint"
 
 // reasons has the words for each slowImport.Reason. DETAIL stands for its Detail.
 var reasons = map[string]struct{ text, fix string }{
-	"random":  {"it draws random numbers as it loads (DETAIL)", ""},
-	"clock":   {"it reads the clock as it loads (DETAIL)", ""},
-	"place":   {"it looks at the op's own process or folder as it loads (DETAIL)", ""},
-	"prints":  {"it prints as it loads", ""},
-	"leaves":  {"it starts or opens something as it loads (DETAIL)", ""},
-	"native":  {"it loads a native addon (DETAIL)", ""},
-	"fails":   {"it fails as it loads", ""},
-	"app":     {"it imports the app's own DETAIL", ""},
-	"needs":   {"it shares code with DETAIL, which is too", ""},
-	"reads":   {"it may read DETAIL, which is changed before it is imported", importFirst + ", or set variables with env in plugin.toml"},
-	"changes": {"it changes DETAIL, which the code before its import could notice", importFirst},
-	"extends": {"it builds on DETAIL, which the code before its import may have used", importFirst},
-	"lazy":    {"only an op imports it", importFirst + ", unless few calls need it"},
+	"random":   {"it draws random numbers as it loads (DETAIL)", ""},
+	"clock":    {"it reads the clock as it loads (DETAIL)", ""},
+	"place":    {"it looks at the op's own process or folder as it loads (DETAIL)", ""},
+	"prints":   {"it prints as it loads", ""},
+	"leaves":   {"it starts or opens something as it loads (DETAIL)", ""},
+	"native":   {"it loads a native addon (DETAIL)", ""},
+	"fails":    {"it fails as it loads", ""},
+	"app":      {"it imports the app's own DETAIL", ""},
+	"needs":    {"it shares code with DETAIL, which is too", ""},
+	"reads":    {"it may read DETAIL, which is changed before it is imported", importFirst},
+	"variable": {"it may read DETAIL, which is set before it is imported", importFirst + ", or set that with env in plugin.toml"},
+	"changes":  {"it changes DETAIL, which the code before its import could notice", importFirst},
+	"extends":  {"it needs DETAIL, which the code before its import may have used", importFirst},
+	"lazy":     {"the module code does not import it", "if most calls need it, " + importFirst},
 }
 
 func (s slowImport) warning() plugin.Problem {

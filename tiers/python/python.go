@@ -123,6 +123,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),
 		"parity":          job.Program.Parity,
 		"fork":            plan.Fork,
+		"env":             job.Config.Env,
 	})
 	if err != nil {
 		return plan, err

@@ -3,7 +3,7 @@
 
 const channel = require("./channel.js");
 const { seed } = require("./random.js");
-const { enterCopy } = require("./settings.js");
+const { enterCopy, settings } = require("./settings.js");
 
 /**
  * See tiers/internal/native/c/node.c.
@@ -27,11 +27,12 @@ function serve(report) {
   Object.assign(process, { reallyExit: addon.exit });
   const [identity, text] = [new Uint32Array(5), Buffer.from(`${report}\0`)]; // The first is a pid and a seed.
   const words = identity.subarray(1);
+  const variables = ["HOME", "TMPDIR"].filter((name) => !(name in (settings.env ?? {})));
   function becomeChild() {
     seed(words);
     Object.defineProperty(process, "pid", { value: identity[0] });
     enterCopy();
-    process.env.HOME = process.env.TMPDIR = process.cwd();
+    for (const name of variables) process.env[name] = process.cwd();
   }
   for (let round = 0; round < 20; round++) becomeChild(); // So that it is compiled.
   process.chdir("."); // Node forgets the working directory that it has cached.

@@ -89,8 +89,13 @@ function compile(settings, bundle, watch) {
   if (isEager) setFlagsFromString("--no-lazy");
   const script = new Script(source, options);
   if (isEager) setFlagsFromString("--lazy");
-  script.runInThisContext()({}, requireFromEntry, {}, helpers);
-  return { evaluate: helpers.main, load: (id) => (modules.get(id) ?? (() => requireFromEntry(id)))() };
+  const loose = { exports: {} }; // An ES module has no `module` of its own, and may still assign to this one.
+  script.runInThisContext()(loose.exports, requireFromEntry, loose, helpers);
+  function evaluate() {
+    const ops = helpers.main();
+    return Object.keys(loose.exports).length > 0 && !(ops instanceof Promise) ? { ...ops, ...loose.exports } : ops;
+  }
+  return { evaluate, load: (id) => (modules.get(id) ?? (() => requireFromEntry(id)))() };
 }
 
 module.exports = { compile, prepare, scriptName };

@@ -79,6 +79,8 @@ function watchEffects(notice) {
     ["random", "Math", Math, ["random"]],
     ["random", "crypto", crypto, Object.getOwnPropertyNames(crypto).filter((name) => DRAWS.test(name))],
     ["random", "crypto", webCrypto, ["getRandomValues", "randomUUID"]],
+    ["random", "ECDH", crypto.ECDH.prototype, ["generateKeys"]],
+    ["random", "DiffieHellman", crypto.DiffieHellman.prototype, ["generateKeys"]],
     ["clock", "Date", Date, ["now"]],
     ["clock", "performance", performance, ["now"]],
     ["clock", "process.hrtime", process.hrtime, ["bigint"]],

@@ -17,6 +17,9 @@ const HARMLESS = {
   random: /node_modules\/(brace-expansion|bignumber\.js)\//,
 };
 
+// Helpers that many packages share, and that hold no state.
+const STATELESS = /node_modules\/(tslib|ms|inherits|safe-buffer|@babel\/runtime|@swc\/helpers)\//;
+
 // A statement that only imports, as people write it and as esbuild does; or a comment; or the start of esbuild's function.
 const IMPORT = String.raw`(?:(?:var|let|const)\s+)?(?:(?:[\w$]+|\{[^}=(]*\})\s*=\s*)?(?:await |__toESM\()?` +
   String.raw`(require\(["'][^"']+["']\)|(?:init|require)_[\w$]+\(\))(?:, 1)?\)?(?:;|\r?\n)`;
@@ -29,12 +32,15 @@ function readPrologue(text) {
   return { importsLeft: statements.filter(([, call]) => call).length, isAll: /^\s*\}?\s*$/.test(rest) };
 }
 
-/** @param {PackageModule} module */
-function withNeeds(module) {
-  const all = new Set([module]);
+/** @param {PackageModule[]} modules */
+function withNeeds(...modules) {
+  const all = new Set(modules);
   for (const each of all) each.needs.forEach((needed) => all.add(needed));
   return [...all];
 }
+
+/** @param {PackageModule} module */
+const packageName = ({ id, importedAs }) => /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(id)?.[1] ?? importedAs;
 
 class Imports {
   /** @type {string[]} */
@@ -50,10 +56,10 @@ class Imports {
   #running = [];
   /** @type {Set<string>} */
   #ownSeen = new Set();
-  /** @type {Map<PackageModule, string>} What the program has imported, by name. */
-  #held = new Map();
-  /** @type {Map<PackageModule, string>} Those of them that code in the call has run after, and so may have used. */
-  #used = new Map();
+  /** @type {Set<PackageModule>} What the program has imported. */
+  #held = new Set();
+  /** @type {Set<PackageModule>} What code in the call may have used, or filled a cache of: those that it ran after, and all that they need. */
+  #used = new Set();
   #hasCodeRun = false;
   /** @type {import("./globals.js").Change[]} What code in the call has changed. */
   #changes = [];
@@ -81,12 +87,12 @@ class Imports {
   readVariable = (name) => {
     if (name === "HOME" || name === "TMPDIR") this.notice("place", `process.env.${name}`);
     const change = this.#changes.find((change) => change.isVariable && (name ?? change.name) === change.name);
-    if (change) this.notice("reads", change.label);
+    if (change) this.notice("variable", change.label);
   };
 
   #codeRuns() {
     this.#hasCodeRun = true;
-    this.#used = new Map(this.#held);
+    this.#used = new Set(withNeeds(...this.#held));
   }
 
   /** Counts an import by the program. One that is not among the first statements of its module follows other code. */
@@ -140,7 +146,7 @@ class Imports {
     const module = known ?? { id, importedAs, text: this.unwatched(text), needs: new Set() };
     this.#modules.set(id, module);
     importer?.needs.add(module);
-    if (place) this.#held.set(module, place.name);
+    if (place) this.#held.add(module);
     if (known) return evaluate();
     if (place) return this.#decide(id, module, evaluate, place);
     // A function of a package is importing more, which may depend on its arguments.
@@ -157,7 +163,7 @@ class Imports {
     try {
       // No read of the time zone can be seen.
       const change = this.#changes.find(({ isVariable, name }) => (isVariable ? name === "TZ" : module.text.includes(name)));
-      if (change) this.notice("reads", change.label);
+      if (change) this.notice(change.isVariable ? "variable" : "reads", change.label);
       return evaluate();
     } catch (error) {
       module.cause ??= { reason: "fails" };
@@ -207,7 +213,7 @@ class Imports {
   #causeInOrder(shared, changes) {
     for (const module of shared) {
       if (module.cause) return { reason: "needs", detail: module.importedAs };
-      if (this.#used.has(module)) return { reason: "extends", detail: this.#used.get(module) };
+      if (this.#used.has(module) && !STATELESS.test(module.id)) return { reason: "extends", detail: packageName(module) };
     }
     const seen = changes.find(({ isNew, name }) => !isNew || this.#textsInCall.some((text) => text.includes(name)));
     return seen && this.#hasCodeRun ? { reason: "changes", detail: seen.label } : undefined;

@@ -4,6 +4,7 @@
 const { readFileSync, readdirSync } = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
+const { isModuleNamespaceObject } = require("node:util").types;
 const { compile, prepare } = require("../program.js");
 const { copyDir } = require("../settings.js");
 const { watchEffects } = require("./effects.js");
@@ -52,7 +53,14 @@ function watchLoader(imports) {
       return exports;
     }
     if (file.startsWith(`${copyDir()}/`)) return imports.ownModule(path.relative(copyDir(), file), () => textOf(file), evaluate);
-    return imports.packageModule(file, () => textOf(file), evaluate, placeOf(imports, name));
+    function evaluatePackage() {
+      const exports = evaluate();
+      // What one ES module imports from another cannot be seen, so all of them count as sharing code.
+      if (isModuleNamespaceObject(exports)) imports.packageModule("ES modules", String, String);
+      return exports;
+    }
+    const place = placeOf(imports, name);
+    return imports.packageModule(file, () => textOf(file), imports.has(file) ? evaluate : evaluatePackage, place);
   };
 }
 
@@ -65,6 +73,7 @@ async function survey(settings) {
     if (id.startsWith("server/")) return imports.ownModule(id, () => String(body), evaluate);
     return imports.packageModule(id, () => String(body), evaluate, placeOf(imports, settings.imports[id]?.name ?? id));
   });
+  void globalThis.Response; // Node loads its fetch at the first use, which would count as that package's doing.
   watchEffects(imports.notice);
   watchVariables(imports.readVariable);
   watchLoader(imports);

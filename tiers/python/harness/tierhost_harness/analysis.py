@@ -42,6 +42,7 @@ class Settings(TypedDict):
     preload: list[str]
     inventory: bool
     fork: bool
+    env: dict[str, str] | None  # The variables that plugin.toml sets.
 
 
 class Problem(TypedDict):

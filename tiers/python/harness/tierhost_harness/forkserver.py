@@ -5,12 +5,13 @@ from __future__ import annotations
 import ctypes
 import gc
 import os
+from collections.abc import Container
 
 from . import channel
 from .traces import HARNESS_DIR
 
 
-def serve(report: bytes) -> bool:
+def serve(report: bytes, env: Container[str]) -> bool:
     """Returns only in a child, which is then confined and in its own copy. Says whether it has time to warm up.
 
     The work is done in tiers/internal/native/c/server.c.
@@ -21,5 +22,7 @@ def serve(report: bytes) -> bool:
     serve.restype = ctypes.c_bool
     gc.freeze()  # Otherwise each child's collector would touch, and so copy, every page.
     is_idle: bool = serve(report, ctypes.pythonapi.PyOS_BeforeFork, ctypes.pythonapi.PyOS_AfterFork_Child)
-    os.environ["HOME"] = os.environ["TMPDIR"] = os.getcwd()
+    for name in ("HOME", "TMPDIR"):
+        if name not in env:
+            os.environ[name] = os.getcwd()
     return is_idle

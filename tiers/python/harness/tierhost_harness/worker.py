@@ -56,7 +56,7 @@ def main() -> None:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up(20)
-        is_idle = forkserver.serve(encode(found))
+        is_idle = forkserver.serve(encode(found), settings["env"] or {})
         for renew in renewals:
             renew()
 

@@ -7,9 +7,11 @@ import contextlib
 import functools
 import os
 import random
+import re
 import stat
 import sys
 from collections.abc import Callable
+from time import perf_counter
 from types import FrameType
 from typing import Any
 
@@ -21,14 +23,22 @@ Notice = Callable[[str, str], None]
 _BUILT_INS = {
     "random": "posix.urandom posix.getrandom _ssl.RAND_bytes _uuid.generate_time_safe",
     "clock": "time.time time.time_ns time.monotonic time.monotonic_ns time.perf_counter time.perf_counter_ns "
-    "time.localtime time.gmtime datetime.now datetime.utcnow datetime.today date.today",
+    "time.clock_gettime time.clock_gettime_ns time.localtime time.gmtime time.strftime time.ctime time.asctime "
+    "datetime.now datetime.utcnow datetime.today date.today",
     "place": "posix.getpid posix.getppid posix.getcwd posix.getcwdb posix.chdir",
     "leaves": "_thread.start_new_thread _thread.start_joinable_thread _signal.alarm _signal.setitimer",
 }
 _REASONS = {name: reason for reason, names in _BUILT_INS.items() for name in names.split()}
 _WATCHED = {name.partition(".")[2] for name in _REASONS} | {"random", "getrandbits"}
+# An extension draws where nothing can see it, so its functions are known by their names, such as generate_key and gensalt.
+_DRAWS = re.compile(r"generate(_\w*key\w*|_parameters)?$|gen_?(salt|key)|keygen|keypair|u?random|uuid[1467]$|token_|RAND_")
 _GET_VARIABLE, _LIST_VARIABLES = type(os.environ).__getitem__.__code__, type(os.environ).__iter__.__code__
 _SEED = random.Random.seed.__code__
+
+
+@functools.cache
+def _is_watched(name: str) -> bool:
+    return name in _WATCHED or bool(_DRAWS.match(name))
 
 
 class Effects:
@@ -36,6 +46,7 @@ class Effects:
 
     def __init__(self, notice: Notice) -> None:
         self._notice = notice
+        self.events = 0
         # What code in the call has changed, by name. The values are for people.
         self.changed_names: dict[str, str] = {}
         self.changed_variables: dict[str, str] = {}
@@ -74,11 +85,12 @@ class Effects:
             self._notice("place", f"${name}")
         for changed, label in self.changed_variables.items():
             if name in (changed, None) or changed == "TZ":
-                self._notice("reads", label)
+                self._notice("variable", label)
 
     def profile(self, frame: FrameType, event: str, function: Any) -> None:
+        self.events += 1
         if event == "c_call":
-            if function.__name__ in _WATCHED:
+            if _is_watched(function.__name__):
                 self._call_built_in(function)
         elif event == "call":
             code = frame.f_code
@@ -96,6 +108,20 @@ class Effects:
             self._notice("random", f"random.{function.__name__}")
         elif name in _REASONS:
             self._notice(_REASONS[name], name.replace("posix.", "os."))
+        elif _DRAWS.match(function.__name__):
+            self._notice("random", function.__qualname__)
+
+    def seconds_per_event(self) -> float:
+        """Measures how much the profile function slows code down."""
+        self.events, started = 0, perf_counter()
+        sys.setprofile(self.profile)
+        for _ in range(2000):
+            os.path.basename("a")
+        sys.setprofile(None)
+        profiled = perf_counter()
+        for _ in range(2000):
+            os.path.basename("a")
+        return (2 * profiled - started - perf_counter()) / self.events
 
 
 def printed_bytes() -> int:

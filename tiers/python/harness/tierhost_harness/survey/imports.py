@@ -26,10 +26,13 @@ HARMLESS = {
     ("numpy.random", "random"),  # Each child seeds its generator anew.
     ("sysconfig", "place"),  # It works out where a user's own packages would be.
     ("dateutil.parser._parser", "clock"),  # It notes the year, to read years of two digits.
+    ("_strptime", "clock"),  # It formats fixed dates, to learn the locale's names.
     ("tqdm.utils", "place"),  # It looks through the variables for its own.
     ("joblib._multiprocessing_helpers", "random"),  # It names a semaphore, to learn that it cannot make one.
     ("joblib._multiprocessing_helpers", "place"),
 }
+# Helpers that many packages share, and that hold no state.
+STATELESS = {"typing_extensions", "six", "packaging", "idna"}
 # The threads of these packages' libraries are stopped before a fork, or are not needed after one.
 FORKABLE_THREADS = {"numpy", "scipy", "pyarrow"}
 # These disable the loggers that exist, or decide what later ones are.
@@ -109,13 +112,14 @@ class Imports:
         self._cleared: set[str] = set()  # The packages that it had loaded before that.
         self._seen = set(sys.modules)
         self._held: set[str] = set()  # What the program has imported.
-        self._used: set[str] = set()  # Those of them that code in the call may have used.
+        self._used: set[str] = set()  # What code in the call may have used, or filled a cache of.
         self._has_code_run = False
         self._numpy: object = None
         self._threads = 0
         self._effects = effects.Effects(self._notice)
         vars(builtins).update(__import__=self.on_import)
         self._shared = Shared()
+        self._overhead = self._effects.seconds_per_event()
 
     def trace(self, frame: FrameType, event: str, _: object) -> Any:
         """Notes when the program's module code does more than import and define."""
@@ -129,7 +133,7 @@ class Imports:
             value = frame.f_globals.get(name)
             origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
             if isinstance(origin, str) and not is_standard(_top(origin)):
-                self._used |= self._held
+                self._used |= self._with_needs(*self._held)
         return self.trace
 
     def _notice(self, reason: str, detail: str) -> None:
@@ -184,14 +188,14 @@ class Imports:
 
     def _decide(self, name: str, members: Sequence[str], load: Callable[[], ModuleType], file: str, line: int) -> ModuleType:
         sys.settrace(None)
-        self._note(self._shared.take_changes())
+        self._note(self._shared.take_changes() + self._shared.take_settings())
         # These were loaded by a call to a package, and nobody watched.
         self._causes.update((_top(other), ("lazy", "")) for other in self._take_new_modules())
         earlier = {_top(other) for other in self._seen}
         files, printed = effects.count_open_files(), effects.printed_bytes()
         self._cause, self._cleared = None, set()
         self._numpy, self._threads = effects.numpy_state(), effects.count_threads()
-        started = perf_counter()
+        self._effects.events, started = 0, perf_counter()
         sys.setprofile(self._effects.profile)
         try:
             return self._follow(name, members, load)
@@ -200,7 +204,9 @@ class Imports:
             raise
         finally:
             sys.setprofile(None)
-            ms, loaded, changes = _ms_since(started), self._take_new_modules(), self._shared.take_changes()
+            ms = _ms_since(started + self._effects.events * self._overhead)
+            loaded, changes = self._take_new_modules(), self._shared.take_changes()
+            self._shared.take_settings()  # Most packages add a filter or a logger, and the order among them does not matter.
             traced = self._cause_in_traces(loaded, files, printed)
             if cause := self._cause or traced or self._cause_in_order(_top(name), earlier, changes):
                 self.in_call.append(_slow(name, file, line, cause, ms))
@@ -208,7 +214,7 @@ class Imports:
                 blamed = {_top(other) for other in loaded} - (set() if traced or changes else self._cleared)
                 self._causes.update(dict.fromkeys(blamed, cause))
                 self._note(changes)
-                self._used |= self._held & self._with_needs(_top(name))
+                self._used |= self._with_needs(_top(name))
                 self._has_code_run = True
             elif loaded:
                 self.ahead.append((name, members))
@@ -223,8 +229,8 @@ class Imports:
         for change in changes:
             (self._effects.changed_variables if change.is_variable else self._effects.changed_names)[change.name] = change.label
 
-    def _with_needs(self, top: str) -> set[str]:
-        found = [top]
+    def _with_needs(self, *tops: str) -> set[str]:
+        found = list(tops)
         for each in found:
             found += self._needs[each].difference(found)
         return set(found)
@@ -241,11 +247,11 @@ class Imports:
 
     def _cause_in_order(self, top: str, earlier: set[str], changes: list[Change]) -> Cause | None:
         """Finds why an import cannot come before the code that precedes it."""
-        for needed in sorted(self._with_needs(top) & earlier):
-            if needed in self._used:
-                return "extends", needed
+        for needed in sorted(self._with_needs(top) & earlier - STATELESS):
             if needed in self._causes:
                 return "needs", needed
+            if needed in self._used:
+                return "extends", needed
         sources = [source for source, _ in self._analysis.compiled.values()]
         for change in changes if self._has_code_run else ():
             if not change.is_new or any(change.name.encode() in source for source in sources):

@@ -7,6 +7,7 @@ import functools
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -41,18 +42,39 @@ def _logging() -> tuple[object, ...]:
     return (logging.root.level, *logging.root.handlers)
 
 
+def _settings() -> dict[tuple[str, str], object]:
+    """Returns settings of the standard library, each by its label and a name that the code which depends on it uses."""
+    decimal = sys.modules.get("decimal")
+    context = decimal and decimal.getcontext()
+    loggers = logging.root.manager.loggerDict.items()
+    return {
+        ("the context of decimal", "Decimal"): (context.prec, context.rounding) if context else (28, "ROUND_HALF_EVEN"),
+        ("the level of a logger", "setLevel"): {
+            name: level for name, logger in loggers if (level := getattr(logger, "level", 0))
+        },
+        ("the filters of warnings", "simplefilter"): list(warnings.filters),
+        ("the filters of warnings", "filterwarnings"): list(warnings.filters),
+    }
+
+
 class Shared:
     def __init__(self) -> None:
         self._known: dict[str, dict[str, Any]] = {}
         self._variables, self._logging = dict(os.environ), _logging()
+        self._settings = _settings()
         self.take_changes()
+
+    def take_settings(self) -> list[Change]:
+        """Returns those that have changed since the last call."""
+        before, self._settings = self._settings, _settings()
+        return [Change(*key, False, False) for key, value in self._settings.items() if value != before[key]]
 
     def take_changes(self) -> list[Change]:
         """Returns those since the last call."""
         changes = []
         for label, now in _namespaces():
             before, self._known[label] = self._known.get(label), dict(now)
-            if before is None:
+            if before is None or label == "typing":  # typing_extensions replaces some of its private functions.
                 continue
             # Modules keep their caches in other values.
             replaced = [name for name, value in before.items() if now.get(name) is not value and callable(value)]
