@@ -20,10 +20,13 @@ const SERVER_REHEARSALS = 30;
 // So little code leaves too little garbage to be worth a slower start.
 const SMALL_BUNDLE = 100_000;
 
-/** @type {Record<string, import("../types/tierhost.js").Op<any>>} */
-const REHEARSAL = {
-  op: (input, ctx) => [ctx.records.get("global", "c", "id").doc, ctx.records.put("global", "c", "id", input)],
-};
+// A program in the form of a bundle. Evaluating it anew takes V8 down the same paths as the real one will.
+const REHEARSAL = `(function (exports, require, module, __tierhost) {
+  const lazy = (named, module) => () => (named[Object.getOwnPropertyNames(named)[0]]((module = { exports: {} }).exports), module.exports);
+  __tierhost.main = lazy({ main(exports) {
+    exports.op = Object._name((input, { records }) => [records.get("global", "c", "id").doc, records.put("global", "c", "id", input)], "op");
+  } });
+})`;
 
 class NotExported extends Error {}
 
@@ -97,7 +100,10 @@ async function answerCall(evaluate) {
 async function rehearse(rounds) {
   isRehearsal = true;
   await channel.rehearse(async () => {
-    for (let round = 0; round < rounds; round++) await answerCall(() => REHEARSAL);
+    for (let round = 0; round < rounds; round++) {
+      // With its own pid in the text, a child runs the parser too.
+      await answerCall(compile({ ...settings, debug: "" }, `${REHEARSAL} // ${process.pid}`).evaluate);
+    }
   });
   isRehearsal = false;
 }
@@ -116,7 +122,7 @@ async function main() {
     mapTraces(scriptName(settings), `${settings.bundle}.map`, settings.app_dir);
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     const [bundle, ahead] = [prepare(settings), packagesAhead()];
-    const { evaluate, load } = compile(settings, bundle);
+    const { evaluate, load } = compile(settings, bundle, { isEager: settings.fork });
     ahead.forEach(load);
     const fork = settings.fork ? require("./fork.js") : undefined;
     if (ahead.length > 0 || bundle.length > SMALL_BUNDLE) fork?.collectGarbage();

@@ -7,7 +7,6 @@ const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { setFlagsFromString } = require("node:v8");
 const { Script, constants } = require("node:vm");
-const { isMainThread } = require("node:worker_threads");
 const { copyDir } = require("./settings.js");
 
 /** @typedef {import("./settings.js").Settings} Settings */
@@ -56,10 +55,12 @@ function prepare(settings) {
  * Runs none of the program's code.
  * @param {Settings} settings
  * @param {string} bundle
- * @param {(id: string, body: Function, evaluate: () => any) => () => any} [watch] Replaces each module's function.
+ * @param {object} [options]
+ * @param {boolean} [options.isEager] Compile every function now. V8 would do so at its first use, which is in every call.
+ * @param {(id: string, body: Function, evaluate: () => any) => () => any} [options.watch] Replaces each module's function.
  * @returns {Program}
  */
-function compile(settings, bundle, watch) {
+function compile(settings, bundle, { isEager, watch } = {}) {
   const filename = scriptName(settings);
   const requireFromEntry = createRequire(filename);
   const source = bundle + (settings.debug ? require("./debug.js").sourceComments(settings) : "");
@@ -84,8 +85,6 @@ function compile(settings, bundle, watch) {
     // An ES module with top-level await cannot be required.
     preload: async (/** @type {string} */ file) => imported.set(file, await import(pathToFileURL(file).href)),
   };
-  // V8 would otherwise compile each function at its first use, which is in every call.
-  const isEager = settings.fork && isMainThread && !watch;
   if (isEager) setFlagsFromString("--no-lazy");
   const script = new Script(source, options);
   if (isEager) setFlagsFromString("--lazy");

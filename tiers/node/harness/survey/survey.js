@@ -67,11 +67,13 @@ function watchLoader(imports) {
 /** @param {Settings} settings */
 async function survey(settings) {
   const imports = new Imports(ownTexts());
-  const program = compile(settings, prepare(settings), (id, body, evaluate) => () => {
-    if (id.startsWith(STAND_IN)) return evaluate();
-    imports.count();
-    if (id.startsWith("server/")) return imports.ownModule(id, () => String(body), evaluate);
-    return imports.packageModule(id, () => String(body), evaluate, placeOf(imports, settings.imports[id]?.name ?? id));
+  const program = compile(settings, prepare(settings), {
+    watch: (id, body, evaluate) => () => {
+      if (id.startsWith(STAND_IN)) return evaluate();
+      imports.count();
+      if (id.startsWith("server/")) return imports.ownModule(id, () => String(body), evaluate);
+      return imports.packageModule(id, () => String(body), evaluate, placeOf(imports, settings.imports[id]?.name ?? id));
+    },
   });
   void globalThis.Response; // Node loads its fetch at the first use, which would count as that package's doing.
   watchEffects(imports.notice);
