@@ -71,11 +71,8 @@ func together(count int, work func() error) {
 func (r *rig) rate(s *server, op string) (perSecond, calls float64) {
 	var done atomic.Int64
 	start := time.Now()
-	together(callers, func() (err error) {
-		for ; err == nil && time.Since(start) < r.loadTime; done.Add(1) {
-			err = s.call(op, input)
-		}
-		return err
+	together(callers, func() error {
+		return s.callRepeatedly(op, func() bool { done.Add(1); return time.Since(start) < r.loadTime })
 	})
 	calls = float64(done.Load())
 	perSecond = calls / time.Since(start).Seconds()

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -125,12 +127,41 @@ func (r *rig) stopAll() {
 	}
 }
 
+func (s *server) request(op string) *http.Request {
+	request := must(http.NewRequest(http.MethodPost, "http://"+s.address+"/_terminus/server/"+op, strings.NewReader(`{"input":`+input+`}`)))
+	request.Header.Set("Content-Type", "application/json")
+	return request
+}
+
 // call fails unless the op gives that result.
 func (s *server) call(op, result string) error {
-	response, err := s.client.Post("http://"+s.address+"/_terminus/server/"+op, "application/json", strings.NewReader(`{"input":`+input+`}`))
+	response, err := s.client.Do(s.request(op))
 	if err != nil {
 		return err
 	}
+	return s.expect(response, op, result)
+}
+
+// callRepeatedly has a connection of its own, because an http.Client would hold a warm server back.
+func (s *server) callRepeatedly(op string, again func() bool) error {
+	conn, err := net.Dial("tcp", s.address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var request bytes.Buffer
+	err = errors.Join(s.request(op).Write(&request), conn.SetDeadline(time.Now().Add(patience)))
+	for reader, more := bufio.NewReader(conn), true; err == nil && more; more = again() {
+		_, _ = conn.Write(request.Bytes()) // The read fails too.
+		var response *http.Response
+		if response, err = http.ReadResponse(reader, nil); err == nil {
+			err = s.expect(response, op, input)
+		}
+	}
+	return err
+}
+
+func (s *server) expect(response *http.Response, op, result string) error {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err == nil && string(body) != `{"result":`+result+`}` {

@@ -84,6 +84,10 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	plan.Fork = l.forks && job.Program.Debug == ""
 	if plan.Fork {
 		plan.Args = slices.Concat(forkFlags, plan.Args)
+		if len(bundles) > 0 && len(bundles[0].imports) > 0 {
+			// Packages allocate more, and a child's first collection copies many pages. This is room to finish without one.
+			plan.Args = slices.Insert(plan.Args, 0, "--min-semi-space-size=8")
+		}
 		plan.ShortConfine, plan.ServerReadPaths = true, []string{"/proc/self/maps"}
 	}
 	if job.Program.Inventory {

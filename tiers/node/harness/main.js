@@ -126,6 +126,7 @@ async function main() {
     ahead.forEach(load);
     const fork = settings.fork ? require("./fork.js") : undefined;
     if (ahead.length > 0 || bundle.length > SMALL_BUNDLE) fork?.collectGarbage();
+    if (ahead.length > 0) new Date().toString(); // The first use of the time zone is slow.
     await rehearse(SERVER_REHEARSALS);
     const report = stringify({ surveys: settings.surveys });
     if (!fork) channel.send("ready", report);
