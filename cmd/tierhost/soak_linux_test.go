@@ -193,7 +193,7 @@ func (s *soak) run(language, program string, length time.Duration) {
 	}
 	s.write("terminus.json", fmt.Sprintf(`{"capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"put": {}, "op": {"durable": true}},
 		"records": {"scopes": ["global"], "collections": ["notes", "large"]}}}}`, language, entry))
-	s.write("plugin.toml", "host.keep_runs = 500")
+	s.write("plugin.toml", "host.keep_runs = 100")
 	mishaps["saves"]()
 	s.start().expect(s.call("put", `{"key": "first", "n": 1}`), "200 ")
 	rest := s.restingFootprint()
@@ -224,10 +224,11 @@ func (s *soak) run(language, program string, length time.Duration) {
 	stopClients()
 
 	s.expectFootprint(rest)
-	after := s.usage()
+	// The 200 runs that are kept take about 0.5 MB. Those beyond them go at the next pruning.
+	var after usage
+	eventually(func() bool { after = s.usage(); return after.stored <= before.stored+1024 })
 	s.Logf("%v; %+v; kilobytes %+v, then %+v", s.counts, rest, before, after)
-	// The 1,000 runs that are kept take under 2 MB.
-	if after.memory > 2*before.memory || after.stored > before.stored+2048 || after.temporary > before.temporary+512 {
+	if after.memory > 2*before.memory || after.stored > before.stored+1024 || after.temporary > before.temporary+512 {
 		s.Error("the memory or the disk has grown too much")
 	}
 }
