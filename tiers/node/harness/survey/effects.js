@@ -53,7 +53,7 @@ function watchResources(notice) {
   let synchronous = 0;
   for (const holder of /** @type {any[]} */ ([zlib, crypto])) {
     for (const name of Object.keys(holder).filter((name) => name.endsWith("Sync"))) {
-      holder[name] = new Proxy(holder[name], {
+      const counted = new Proxy(holder[name], {
         apply(original, self, args) {
           synchronous++;
           try {
@@ -63,6 +63,7 @@ function watchResources(notice) {
           }
         },
       });
+      Reflect.set(holder, name, counted); // Some are read-only.
     }
   }
   const isLeft = (/** @type {string} */ type) => type !== "PROMISE" && synchronous === 0;
