@@ -34,8 +34,11 @@ crash:
 cluster:
 	TIERHOST_TEST_CLUSTER_RUNS=1000 go test -count=1 -timeout 20m -v -run TestRunsSurviveTheirHosts ./cmd/tierhost
 
+# These start a host for each of some 200 small programs, and try only the tiers.
+TIER_TESTS := ^Test(Programs|OrdinaryPrograms|AProgramCannotTell)
+
 postgres:
-	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m ./host-sdk
+	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m -skip '$(TIER_TESTS)' ./host-sdk
 
 # Tries common packages in the sandbox. It needs npm and micromamba. QUICK=1 leaves out most of Node's.
 PACKAGES := $(CURDIR)/.tools/packages
@@ -55,7 +58,7 @@ soak:
 # The race detector needs a C compiler.
 RACE ?= .
 race:
-	CGO_ENABLED=1 go test -count=1 -race -timeout 20m -run '$(RACE)' ./host-sdk/... ./plugin/worker
+	CGO_ENABLED=1 go test -count=1 -race -timeout 20m -run '$(RACE)' -skip '$(TIER_TESTS)' ./host-sdk/... ./plugin/worker
 
 dist:
 	.ci/dist
