@@ -67,22 +67,16 @@ func together(count int, work func() error) {
 	check(group.Wait())
 }
 
-// rate keeps a server busy, and then lets its pool fill up again.
-func (r *rig) rate(s *server, op string) (perSecond, calls float64) {
+// addRate keeps a server busy, notes its rate, and then lets its pool fill up again.
+func (r *rig) addRate(t *table, row string, s *server, round int, op string) (calls float64) {
 	var done atomic.Int64
 	start := time.Now()
 	together(callers, func() error {
 		return s.callRepeatedly(op, func() bool { done.Add(1); return time.Since(start) < r.loadTime })
 	})
 	calls = float64(done.Load())
-	perSecond = calls / time.Since(start).Seconds()
+	t.add(row, s.name, round, calls/time.Since(start).Seconds())
 	time.Sleep(r.loadTime / 4)
-	return perSecond, calls
-}
-
-func (r *rig) addRate(t *table, row string, s *server, round int, op string) (calls float64) {
-	perSecond, calls := r.rate(s, op)
-	t.add(row, s.name, round, perSecond)
 	return calls
 }
 

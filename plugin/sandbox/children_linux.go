@@ -12,7 +12,10 @@ type Children struct {
 // NewChildren takes the policy that the children have in common. The caller closes the result.
 func NewChildren(policy Policy) (*Children, error) {
 	shared, err := grantsOf(policy)
-	return &Children{limitsOnly: policy.LimitsOnly, shared: shared}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Children{limitsOnly: policy.LimitsOnly, shared: shared}, nil
 }
 
 // Confine returns what process pid must apply to itself, so that it can also write to dir and can no longer fork.

@@ -85,7 +85,6 @@ func (f *forker) fork(ctx context.Context, ends childEnds) (child *forked, err e
 	p := f.program
 	if p.plan.ShortConfine && f.children == nil {
 		if f.children, err = sandbox.NewChildren(p.policy()); err != nil {
-			f.children = nil
 			return nil, err
 		}
 	}

@@ -115,10 +115,10 @@ func noteEvent(descriptor int32, mask uint32, name []byte) {
 	case !isWatched || folder.watch.changed || mask == unix.IN_OPEN|unix.IN_ISDIR:
 	case mask != unix.IN_OPEN:
 		folder.watch.changed = true
-	case folder.watch.opened == nil:
-		folder.watch.opened = map[string]bool{}
-		fallthrough
 	default:
+		if folder.watch.opened == nil {
+			folder.watch.opened = map[string]bool{}
+		}
 		folder.watch.opened[path.Join(folder.path, string(name))] = true
 	}
 }
