@@ -127,6 +127,10 @@ def op(input, ctx):
 from asyncio import gather as together
 async def two(): return 2
 async def op(input, ctx): return [await 7, await asyncio.gather(*[1], two()), await together(3), await aio.create_task(4)]`),
+	"await after importing a part of asyncio": pythonProgram(`[1]`, `import asyncio.tasks
+async def op(input, ctx): return await asyncio.gather(1)`),
+	"await after importing all names of asyncio": pythonProgram(`[1]`, `from asyncio import *
+async def op(input, ctx): return await gather(1)`),
 	"await on work that was not started": pythonProgram(`["refused","refused","refused","refused","title"]`, `import asyncio
 async def work(): pass
 def create_task(title): return title

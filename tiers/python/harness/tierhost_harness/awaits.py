@@ -43,9 +43,11 @@ def _awaiting_functions(nodes: list[ast.AST]) -> Iterator[tuple[str, int | None]
     """Yields the file's names for the functions in AWAITED_ARGUMENTS, each with its count."""
     for node in nodes:
         if isinstance(node, ast.Import):
-            for module in (alias.asname or alias.name for alias in node.names if alias.name == "asyncio"):
-                yield from ((f"{module}.{name}", count) for name, count in AWAITED_ARGUMENTS.items())
-        elif isinstance(node, ast.ImportFrom) and node.module == "asyncio":
+            for alias in (alias for alias in node.names if alias.name.partition(".")[0] == "asyncio"):
+                yield from ((f"{alias.asname or 'asyncio'}.{name}", count) for name, count in AWAITED_ARGUMENTS.items())
+        elif isinstance(node, ast.ImportFrom) and node.module in ("asyncio", "asyncio.tasks"):
+            if node.names[0].name == "*":
+                yield from AWAITED_ARGUMENTS.items()
             yield from ((alias.asname or alias.name, AWAITED_ARGUMENTS.get(alias.name, 0)) for alias in node.names)
         elif isinstance(node, ast.withitem) and isinstance(node.context_expr, ast.Call) and node.optional_vars:
             is_group = _dotted_name(node.context_expr.func).endswith("TaskGroup")
