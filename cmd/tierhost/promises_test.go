@@ -35,7 +35,7 @@ func TestImportsPointDown(t *testing.T) {
 		"host-sdk/client": `host-sdk/api$|plugin$`,
 		"tiers":           `tiers|plugin|internal`,
 		"internal":        `plugin$`,
-		"plugin":          `plugin`,
+		"plugin":          `plugin|internal/inotify`,
 		"records":         `records|plugin/tiertest$`,
 	}
 	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./cmd/...", "./host-sdk/...", "./tiers/...", "./plugin/...", "./records/...", "./internal/...") {

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"bytes"
-	"encoding/binary"
 	"os"
 	"path"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tierhost/tierhost/internal/inotify"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -20,15 +19,13 @@ const (
 	accessTimeAhead = 365 * 24 * time.Hour
 )
 
-// events is the tier's inotify instance. The kernel queues an event before the call that causes it returns, so reading
-// the queue when a process has ended gives all that it did. Libraries read in the background, and cannot promise that.
+// events is the tier's inotify instance. Draining it when a process has ended gives all that the process did.
 var events = struct {
 	sync.Mutex
 	fd      func() (int, error)
 	folders map[int32]watchedFolder // By watch descriptor.
-	buffer  [16 << 10]byte
 }{
-	fd:      sync.OnceValues(func() (int, error) { return unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC) }),
+	fd:      sync.OnceValues(inotify.Open),
 	folders: map[int32]watchedFolder{},
 }
 
@@ -89,37 +86,26 @@ func (w *folderWatch) look() (opened map[string]bool, changed bool) {
 	events.Lock()
 	defer events.Unlock()
 	fd, _ := events.fd() // There is a watch, so it is open.
-	for {
-		size, err := unix.Read(fd, events.buffer[:])
-		if err != nil {
-			opened, w.opened = w.opened, nil
-			return opened, w.changed || err != unix.EAGAIN
-		}
-		for queued := events.buffer[:size]; len(queued) > 0; {
-			// Each is a struct inotify_event and a name that is padded with zeros.
-			field := func(index int) uint32 { return binary.NativeEndian.Uint32(queued[4*index:]) }
-			end := unix.SizeofInotifyEvent + field(3)
-			noteEvent(int32(field(0)), field(1), bytes.TrimRight(queued[unix.SizeofInotifyEvent:end], "\x00"))
-			queued = queued[end:]
-		}
-	}
-}
-
-func noteEvent(descriptor int32, mask uint32, name []byte) {
-	folder, isWatched := events.folders[descriptor]
-	switch {
-	case mask&unix.IN_Q_OVERFLOW != 0:
+	if !inotify.Drain(fd, noteEvent) {
 		for _, folder := range events.folders {
 			folder.watch.changed = true
 		}
-	case !isWatched || folder.watch.changed || mask == unix.IN_OPEN|unix.IN_ISDIR:
-	case mask != unix.IN_OPEN:
+	}
+	opened, w.opened = w.opened, nil
+	return opened, w.changed
+}
+
+func noteEvent(event inotify.Event) {
+	folder, isWatched := events.folders[event.Watch]
+	switch {
+	case !isWatched || folder.watch.changed || event.Mask == unix.IN_OPEN|unix.IN_ISDIR:
+	case event.Mask != unix.IN_OPEN:
 		folder.watch.changed = true
 	default:
 		if folder.watch.opened == nil {
 			folder.watch.opened = map[string]bool{}
 		}
-		folder.watch.opened[path.Join(folder.path, string(name))] = true
+		folder.watch.opened[path.Join(folder.path, event.Name)] = true
 	}
 }
 

@@ -1,24 +1,18 @@
 package watch
 
 import (
-	"encoding/binary"
-	"errors"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tierhost/tierhost/internal/inotify"
 )
 
-const (
-	gateEvents = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
-		unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
-	// maxGateReads bounds one drain of the queue while events keep arriving.
-	maxGateReads = 256
-)
+const gateEvents = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
+	unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
 
 // A gate reports whether anything has happened in some folders, so that a large Set can skip most of its stamps.
-//
-// It reads inotify synchronously. The kernel queues an event before the system call that caused it returns, so a
-// gate never misses a finished save. fsnotify delivers events from a goroutine, and cannot promise that.
+// It never misses a finished save.
 type gate struct {
 	// Both fields are guarded by gates.mu.
 	watches   []int32
@@ -45,7 +39,7 @@ func (g *gate) add(dir string) bool {
 	gates.mu.Lock()
 	defer gates.mu.Unlock()
 	if len(gates.byWatch) == 0 {
-		fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+		fd, err := inotify.Open()
 		if err != nil {
 			return false
 		}
@@ -71,7 +65,7 @@ func (g *gate) add(dir string) bool {
 func (g *gate) hadEvents() bool {
 	gates.mu.Lock()
 	defer gates.mu.Unlock()
-	if len(g.watches) > 0 && !gates.drain() {
+	if len(g.watches) > 0 && !inotify.Drain(gates.fd, func(event inotify.Event) { gates.trigger(event.Watch) }) {
 		for watch := range gates.byWatch {
 			gates.trigger(watch)
 		}
@@ -97,26 +91,6 @@ func (g *gate) close() {
 	}
 	g.watches = nil
 	gates.closeIfUnused()
-}
-
-// drain triggers the gates that have queued events. It returns false if it may have missed any.
-func (q *gateQueue) drain() bool {
-	var buffer [4096]byte
-	for range maxGateReads {
-		n, err := unix.Read(q.fd, buffer[:])
-		if err != nil {
-			return errors.Is(err, unix.EAGAIN)
-		}
-		// Each event is a struct inotify_event (wd, mask, cookie, len), followed by len bytes of name.
-		for events := buffer[:n]; len(events) >= unix.SizeofInotifyEvent; {
-			if binary.NativeEndian.Uint32(events[4:])&unix.IN_Q_OVERFLOW != 0 {
-				return false
-			}
-			q.trigger(int32(binary.NativeEndian.Uint32(events)))
-			events = events[unix.SizeofInotifyEvent+binary.NativeEndian.Uint32(events[12:]):]
-		}
-	}
-	return false
 }
 
 func (q *gateQueue) trigger(watch int32) {

@@ -114,7 +114,8 @@ function countOpenFiles() {
   let count = 0;
   for (let fd = 0; fd < MAX_FD; fd++) {
     try {
-      count += fstatSync(fd).isFile() || fstatSync(fd).isDirectory() ? 1 : 0;
+      const stats = fstatSync(fd);
+      if (stats.isFile() || stats.isDirectory()) count++;
     } catch {
       // It is not open.
     }

@@ -9,7 +9,7 @@ import os
 import stat
 import sys
 from _thread import get_ident
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -65,11 +65,15 @@ def _unforkable() -> set[tuple[str, int]]:
         for memory in _instances("mmap", "mmap")
         if not memory.closed and not memoryview(memory).readonly
     }
+    return found | {("an open file", fd) for fd in open_files()}
+
+
+def open_files() -> Iterator[int]:
+    """Yields the open descriptors, except those of devices, which have no position to share."""
     for fd in range(MAX_FD):
         with suppress(OSError):
             if not stat.S_ISCHR(os.fstat(fd).st_mode):
-                found.add(("an open file", fd))
-    return found
+                yield fd
 
 
 def _reseed(generator: Any) -> None:

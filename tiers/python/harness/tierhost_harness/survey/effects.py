@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import _random
-import contextlib
 import functools
 import os
 import random
 import re
-import stat
 import sys
 from collections.abc import Callable
 from time import perf_counter
 from types import FrameType
 from typing import Any
-
-from ..packages import MAX_FD
 
 # Gets a reason from plugin/worker/survey.go, and a detail.
 Notice = Callable[[str, str], None]
@@ -126,14 +122,6 @@ class Effects:
 
 def printed_bytes() -> int:
     return os.fstat(1).st_size
-
-
-def count_open_files() -> int:
-    count = 0
-    for fd in range(MAX_FD):
-        with contextlib.suppress(OSError):
-            count += not stat.S_ISCHR(os.fstat(fd).st_mode)
-    return count
 
 
 def count_threads() -> int:

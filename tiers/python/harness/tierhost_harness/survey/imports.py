@@ -16,6 +16,7 @@ from typing import Any
 
 from .. import machine
 from ..analysis import Analysis
+from ..packages import open_files
 from . import effects
 from .shared import Change, Shared, is_standard
 
@@ -192,7 +193,7 @@ class Imports:
         # These were loaded by a call to a package, and nobody watched.
         self._causes.update((_top(other), ("lazy", "")) for other in self._take_new_modules())
         earlier = {_top(other) for other in self._seen}
-        files, printed = effects.count_open_files(), effects.printed_bytes()
+        files, printed = len([*open_files()]), effects.printed_bytes()
         self._cause, self._cleared = None, set()
         self._numpy, self._threads = effects.numpy_state(), effects.count_threads()
         self._effects.events, started = 0, perf_counter()
@@ -241,7 +242,7 @@ class Imports:
                 return "app", file
         if effects.printed_bytes() > printed:
             return "prints", ""
-        if effects.count_open_files() > files:
+        if len([*open_files()]) > files:
             return "leaves", "a file"
         return ("random", "numpy.random") if effects.numpy_state() != self._numpy else None
 
