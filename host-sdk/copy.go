@@ -79,7 +79,7 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 			toSide := move.Side{DB: to, Secrets: target.secrets(to)}
 			result, err := move.App(ctx, fromSide, toSide, what.OnRow)
 			copied.Rows, copied.MovedRuns = result.Rows, result.MovedRuns
-			if err != nil || result.Rows["secrets"] == 0 {
+			if err != nil || result.Rows["secrets"]+result.Rows["accounts"] == 0 {
 				return err
 			}
 			return target.secrets(to).KeepKey()
@@ -107,7 +107,7 @@ func (s storage) target(what CopyOptions) (target storage, err error) {
 // readableSecrets returns the source's secret store. If the configured key cannot decrypt the secrets, it falls back
 // to the key file, because that key may be meant for the target.
 func (s storage) readableSecrets(db *database.DB) *secrets.Store {
-	if _, err := s.secrets(db).Values(); err != nil && s.url == "" {
+	if s.secrets(db).CheckKey() != nil && s.url == "" {
 		s.key = ""
 	}
 	return s.secrets(db)

@@ -45,6 +45,7 @@ func (h *Host) Listen(options ListenOptions) (*Listeners, error) {
 		return nil, err
 	}
 	l := &Listeners{URL: sockets.DoorURL(), AdminURL: sockets.AdminURL(), sockets: sockets}
+	h.service.SetDoorURL(l.URL)
 	if sockets.DoorIsRemote() {
 		l.DoorToken = cmp.Or(options.DoorToken, rand.Text())
 		h.options.Logger.Warn("other machines can reach the app, and whoever has the door token can call as any member")

@@ -24,6 +24,7 @@ const (
 	CodeConflict             Code = "conflict"
 	CodePayloadTooLarge      Code = "payload_too_large"
 	CodeUnsupportedMediaType Code = "unsupported_media_type"
+	CodeNotConnected         Code = "not_connected"
 	CodeRateLimited          Code = "rate_limited"
 	CodeInternal             Code = "internal_error"
 	CodeUpstreamFailed       Code = "upstream_failed"
@@ -43,6 +44,7 @@ var statuses = map[Code]int{
 	CodeConflict:             http.StatusConflict,
 	CodePayloadTooLarge:      http.StatusRequestEntityTooLarge,
 	CodeUnsupportedMediaType: http.StatusUnsupportedMediaType,
+	CodeNotConnected:         http.StatusPreconditionRequired,
 	CodeRateLimited:          http.StatusTooManyRequests,
 	CodeUpstreamFailed:       http.StatusBadGateway,
 	CodeUnavailable:          http.StatusServiceUnavailable,

@@ -189,6 +189,8 @@ type Call struct {
 	Background bool
 	// Durable asks for the ctx of a durable op; see docs/writing-a-tier.md.
 	Durable bool
+	// RoutesHTTP asks that the op's HTTP clients make their requests through the host; see docs/writing-a-tier.md.
+	RoutesHTTP bool
 
 	// MaxMessageBytes bounds what the tier holds of a result or of a host
 	// call's arguments. A longer one is [CodePayloadTooLarge].

@@ -30,6 +30,15 @@ type Op struct {
 	BackgroundOnly bool            `json:"background_only"`
 	Durable        bool            `json:"durable"`
 	Schedules      []Schedule      `json:"schedules"`
+	Polls          []Poll          `json:"polls,omitempty"`
+}
+
+// A Poll starts an op for each new item of a list.
+type Poll struct {
+	Template string    `json:"template"`
+	Member   string    `json:"member"`
+	NextPoll time.Time `json:"next_poll,omitzero"`
+	Problem  string    `json:"problem"` // Why the last one failed, if it did.
 }
 
 // A Schedule starts an op at regular times.

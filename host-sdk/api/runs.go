@@ -77,6 +77,7 @@ type RunSummary struct {
 type Run struct {
 	RunSummary
 	Input     json.RawMessage `json:"input"`
+	Request   json.RawMessage `json:"request,omitempty"` // The ctx.request of a webhook's run.
 	Result    json.RawMessage `json:"result"`
 	Logs      string          `json:"logs"`
 	Steps     []Step          `json:"steps"`

@@ -15,14 +15,15 @@ type EgressRequest struct {
 
 // A Write is an egress request that changes something, or that needs approval.
 type Write struct {
-	Step      int           `json:"step"` // The step's Seq, or 0 outside a durable op.
-	Template  string        `json:"template"`
-	Request   EgressRequest `json:"request"`
-	State     string        `json:"state"`
-	Sends     int           `json:"sends"`
-	UpdatedAt *time.Time    `json:"updated_at"`
-	Approval  string        `json:"approval,omitempty"`
-	Review    *Review       `json:"review,omitempty"`
+	Step       int           `json:"step"` // The step's Seq, or 0 outside a durable op.
+	Template   string        `json:"template"`
+	Connection string        `json:"connection,omitempty"` // In place of Template, for the request of an HTTP client.
+	Request    EgressRequest `json:"request"`
+	State      string        `json:"state"`
+	Sends      int           `json:"sends"`
+	UpdatedAt  *time.Time    `json:"updated_at"`
+	Approval   string        `json:"approval,omitempty"`
+	Review     *Review       `json:"review,omitempty"`
 }
 
 // A Review says why a person must look at a write, and what to do about it.
@@ -36,17 +37,18 @@ type Review struct {
 // A ResolveRequest says what happened to the write that holds a run in review.
 type ResolveRequest struct {
 	Outcome string `json:"outcome"` // applied or not_applied.
-	// Response is what the step receives for an applied write: {status, content_type, body}.
+	// Response is what the step receives for an applied write: {status, headers, content_type, body}.
 	Response json.RawMessage `json:"response,omitempty"`
 }
 
 // An Approval is an egress request that waits for a person's decision.
 type Approval struct {
-	ID        string         `json:"id"`
-	Run       string         `json:"run"`
-	Template  string         `json:"template"`
-	Request   *EgressRequest `json:"request"`
-	ExpiresAt *time.Time     `json:"expires_at"`
+	ID         string         `json:"id"`
+	Run        string         `json:"run"`
+	Template   string         `json:"template"`
+	Connection string         `json:"connection,omitempty"` // In place of Template, for the request of an HTTP client.
+	Request    *EgressRequest `json:"request"`
+	ExpiresAt  *time.Time     `json:"expires_at"`
 }
 
 // An ApprovalList holds the oldest pending approvals.

@@ -27,7 +27,8 @@ var (
 func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, memoryMB int) ([]byte, error) {
 	defer context.AfterFunc(ctx, w.interrupt)()
 	op, _ := json.Marshal(call.Op) // A string always encodes.
-	sendErr := w.channel.send(verbRun, fmt.Appendf(nil, `{"durable":%t,"kind":%q,"op":%s`, call.Durable, call.Kind, op),
+	sendErr := w.channel.send(verbRun,
+		fmt.Appendf(nil, `{"durable":%t,"http":%t,"kind":%q,"op":%s`, call.Durable, call.RoutesHTTP, call.Kind, op),
 		[]byte(`,"context":`), orElse(call.Context, "{}"),
 		[]byte(`,"input":`), orElse(call.Input, "null"), []byte("}"))
 	if errors.Is(sendErr, errUndelivered) && ctx.Err() == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/tierhost/tierhost/plugin"
@@ -29,27 +30,29 @@ var (
 
 // An openCall is a call with an id whose last frame has not been sent yet.
 type openCall struct {
-	id      string
-	ctx     context.Context
-	cancel  context.CancelFunc
-	bytes   int
-	refusal error // If set, the call is answered with this, and never reaches the host.
-	window  window
+	id       string
+	ctx      context.Context
+	cancel   context.CancelFunc
+	bytes    int
+	refusal  error // If set, the call is answered with this, and never reaches the host.
+	window   window
+	returned chan struct{} // Closed once the host has finished with it.
 }
 
 // callTable holds the open calls of a run, and enforces the limits. Its zero value is ready to use.
 type callTable struct {
 	mu       sync.Mutex
 	byID     map[string]*openCall
-	inFlight int // The open calls that were not refused.
-	bytes    int // The size of their arguments.
+	stopping []*openCall // The open calls that the worker has cancelled.
+	inFlight int         // The open calls that were not refused.
+	bytes    int         // The size of their arguments.
 }
 
 // open adds a call, which must later be closed even if it is refused. An error means that the run must end.
 func (t *callTable) open(ctx context.Context, id string, bytes int, tooLong bool) (*openCall, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	call := &openCall{id: id, bytes: bytes, window: newWindow()}
+	call := &openCall{id: id, bytes: bytes, window: newWindow(), returned: make(chan struct{})}
 	switch {
 	case t.byID[id] != nil:
 		return nil, errGarbage
@@ -78,12 +81,30 @@ func (t *callTable) find(id string) *openCall {
 	return t.byID[id]
 }
 
+// cancel ends a call's context, at the worker's request.
+func (t *callTable) cancel(call *openCall) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if call.ctx.Err() == nil {
+		t.stopping = append(t.stopping, call)
+	}
+	call.cancel()
+}
+
+// cancelled returns the calls that the worker has cancelled, and that are still open.
+func (t *callTable) cancelled() []*openCall {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.stopping)
+}
+
 // close removes a call and ends its context.
 func (t *callTable) close(call *openCall) {
 	call.cancel()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.byID, call.id)
+	t.stopping = slices.DeleteFunc(t.stopping, func(other *openCall) bool { return other == call })
 	if call.refusal == nil {
 		t.inFlight--
 		t.bytes -= call.bytes

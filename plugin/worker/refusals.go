@@ -18,13 +18,13 @@ var refusals = []struct {
 	{
 		regexp.MustCompile(`\b(connect|send|query[A-Z]\w*|getaddrinfo) (EPERM|EAI_\w+|ENOTFOUND|ECONNREFUSED|EBUSY)\b|` +
 			`socket\.gaierror|NameResolutionError|(?s:\bsocket\b.*Operation not permitted)`),
-		"An op has no network but ctx.fetch and ctx.egress. Reach a database or a mail service through its HTTP API, " +
-			"or keep the data in ctx.records.",
+		"An op has no network but ctx.fetch, ctx.egress and HTTP requests to capabilities.egress.connections. " +
+			"Reach a database or a mail service through its HTTP API, or keep the data in ctx.records.",
 	},
 	{
 		regexp.MustCompile(`\bspawn(Sync)? .*(EPERM|EACCES)|(?s:(subprocess|multiprocessing|os\.fork).*(not permitted|Permission denied))`),
 		"An op cannot start a program or a process; use threads (a Worker, ThreadPool or ThreadPoolExecutor), background runs, " +
-			"a package that does the work itself, or a service through ctx.egress.",
+			"a package that does the work itself, or a service through a connection.",
 	},
 	{
 		regexp.MustCompile(`\bEACCES: permission denied, \w+ '|Permission denied: '`),
@@ -33,8 +33,8 @@ var refusals = []struct {
 	},
 	{
 		regexp.MustCompile(`\bEPERM\b|\bEACCES\b|Operation not permitted|Permission denied`),
-		"An op has no network but ctx.fetch and ctx.egress, and starts no programs. It changes only its copy of server/, " +
-			"which is also its TMPDIR, and reads only that, its packages and read_paths in plugin.toml.",
+		"An op has no network but ctx.fetch, ctx.egress and its connections, and starts no programs. " +
+			"It changes only its copy of server/, which is also its TMPDIR, and reads only that, its packages and read_paths in plugin.toml.",
 	},
 }
 

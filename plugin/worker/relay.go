@@ -154,7 +154,12 @@ func (r *relay) startCall(payload []byte, streamed, tooLong bool) error {
 		go r.finishCall(call, name, nil, call.refusal)
 		return nil
 	}
+	cancelled := r.calls.cancelled()
 	go func() {
+		// A client that gives up on a write and repeats it must find the host's record of the first try.
+		for _, earlier := range cancelled {
+			<-earlier.returned
+		}
 		var answer []byte
 		var err error
 		if streamer, ok := r.host.(plugin.Streamer); ok && streamed {
@@ -178,7 +183,7 @@ func (r *relay) controlCall(verb string, id []byte) error {
 	case verb == verbAck:
 		call.window.release()
 	default:
-		call.cancel()
+		r.calls.cancel(call)
 	}
 	return nil
 }
@@ -195,6 +200,7 @@ func (r *relay) sendPiece(call *openCall, piece []byte) error {
 // finishCall sends a call's last frame. The call counts towards the limits until that frame is next to be
 // written, so that answers cannot pile up, and no longer, so that a worker which has read it can start another.
 func (r *relay) finishCall(call *openCall, name string, answer []byte, err error) {
+	close(call.returned)
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.calls.close(call)

@@ -14,6 +14,7 @@ var Tables = []string{
 	"capsule_files", "pool_usage", "submissions", "daily_budgets",
 	"runs", "run_details", "journal", "signals", "writes", "run_keys",
 	"program_files", "blobs", "schedules", "secrets", "releases",
+	"accounts", "sign_ins", "polls", "poll_items",
 }
 
 // Rows are inserted in batches, because each round trip to the target may be slow.

@@ -8,9 +8,10 @@ import (
 
 // The parts of a run's details. All but the logs are JSON.
 const (
-	Input  = "input"
-	Result = "result"
-	Logs   = "logs"
+	Input   = "input"
+	Request = "request" // The HTTP request of a webhook's run.
+	Result  = "result"
+	Logs    = "logs"
 	// Calls and Attempts are lists that grow. They are stored in chunks, each a JSON array.
 	Calls    = "calls"
 	Attempts = "attempts"

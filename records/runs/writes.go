@@ -27,6 +27,9 @@ const (
 	Withdrawn = "withdrawn"
 )
 
+// ConnectionPrefix begins the Template of a write that an HTTP client has made. A template's name cannot.
+const ConnectionPrefix = " "
+
 // A Write is the record of an effect outside the database, or of a request that needs approval.
 // The migrations explain each field.
 type Write struct {
@@ -100,6 +103,18 @@ func WriteAt(tx database.Tx, runID string, step, ordinal int) (*Write, error) {
 		return &Write{RunID: runID, Step: step, Ordinal: ordinal, State: NotApplied}, err
 	}
 	return found[0], err
+}
+
+// Fingerprints returns the fingerprints of a step's writes, by ordinal.
+func Fingerprints(tx database.Tx, runID string, step int) (map[int]string, error) {
+	found := map[int]string{}
+	var ordinal int
+	var fingerprint string
+	return found, tx.Each("SELECT ordinal, fingerprint FROM writes WHERE app = $1 AND run_id = $2 AND step = $3 AND ordinal > 0",
+		[]any{runID, step}, []any{&ordinal, &fingerprint}, func() error {
+			found[ordinal] = fingerprint
+			return nil
+		})
 }
 
 // Writes returns up to limit writes of a run in order, except that those that need attention come first.

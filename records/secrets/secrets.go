@@ -1,4 +1,4 @@
-// Package secrets stores an app's secrets, encrypted.
+// Package secrets stores an app's secrets, and the accounts of its connections, encrypted.
 package secrets
 
 import (
@@ -28,7 +28,7 @@ const (
 	maxValueBytes = 64 << 10
 )
 
-// Topic is announced when a secret is set or removed.
+// Topic is announced when a secret or an account is set or removed.
 const Topic database.Topic = "secrets"
 
 // Name matches the name of a secret.
@@ -117,7 +117,7 @@ func (s *Store) decrypt(aead cipher.AEAD, name string, sealed []byte) (string, e
 	value, err := aead.Open(nil, nil, sealed, []byte(name))
 	if err != nil {
 		return "", records.Refuse(records.Conflict,
-			"the key in %s is not the one that %s was stored with; use that one, or remove every secret and set them again",
+			"the key in %s is not the one that %s was stored with; use that one, or remove every secret and account, and set them again",
 			s.keySource(), name)
 	}
 	return string(value), nil
@@ -135,26 +135,38 @@ func (s *Store) Set(ctx context.Context, name, value string) error {
 		return records.Refuse(records.TooLarge, "a secret is at most %d bytes", maxValueBytes)
 	}
 	return s.db.Write(ctx, func(tx database.Tx) error {
-		// Without the lock, two processes with different keys could each store the first secret, and one of the two
-		// secrets would be unreadable.
-		if err := tx.Lock("secrets"); err != nil {
-			return err
-		}
-		var other string
-		var sealed []byte
-		found, err := tx.Get("SELECT name, sealed FROM secrets WHERE app = $1 LIMIT 1", nil, &other, &sealed)
-		if err != nil {
-			return err
-		}
-		aead, err := s.cipher(!found)
-		if err == nil && found {
-			_, err = s.decrypt(aead, other, sealed)
-		}
+		aead, err := s.cipherForWriting(tx)
 		if err != nil {
 			return err
 		}
 		return put(tx, aead, name, value)
 	})
+}
+
+// cipherForWriting fails if the key cannot decrypt what is stored already. If nothing is, it may create the key.
+func (s *Store) cipherForWriting(tx database.Tx) (cipher.AEAD, error) {
+	// Without the lock, two processes with different keys could each store the first secret, and one of the two
+	// secrets would be unreadable.
+	if err := tx.Lock("secrets"); err != nil {
+		return nil, err
+	}
+	var label string
+	var sealed []byte
+	found, err := tx.Get("SELECT name, sealed FROM secrets WHERE app = $1 LIMIT 1", nil, &label, &sealed)
+	if err == nil && !found {
+		var id AccountID
+		found, err = tx.Get("SELECT member, connection, sealed FROM accounts WHERE app = $1 LIMIT 1", nil,
+			&id.Member, &id.Connection, &sealed)
+		label = id.label()
+	}
+	if err != nil {
+		return nil, err
+	}
+	aead, err := s.cipher(!found)
+	if err == nil && found {
+		_, err = s.decrypt(aead, label, sealed)
+	}
+	return aead, err
 }
 
 func put(tx database.Tx, aead cipher.AEAD, name, value string) error {
@@ -216,10 +228,14 @@ func (s *Store) values(tx database.Tx) (map[string]string, error) {
 	return current.values, nil
 }
 
-// Reseal decrypts the secrets in tx with the key of from, and encrypts them again with the key of to.
+// Reseal decrypts the secrets and accounts in tx with the key of from, and encrypts them again with the key of to.
 func Reseal(tx database.Tx, from, to *Store) error {
 	values, err := from.values(tx)
-	if err != nil || len(values) == 0 {
+	if err != nil {
+		return err
+	}
+	accounts, err := from.accountsWhere(tx, "")
+	if err != nil || len(values)+len(accounts) == 0 {
 		return err
 	}
 	aead, err := to.cipher(true)
@@ -231,7 +247,21 @@ func Reseal(tx database.Tx, from, to *Store) error {
 			return err
 		}
 	}
+	for _, account := range accounts {
+		if err := putAccount(tx, aead, account); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+// CheckKey returns an error unless the store's key can decrypt what it holds.
+func (s *Store) CheckKey() error {
+	if _, err := s.Values(); err != nil {
+		return err
+	}
+	_, err := s.accountsWhere(s.db.Direct(), "LIMIT 1")
+	return err
 }
 
 // Delete removes a secret. It needs no key.

@@ -166,6 +166,14 @@ func (n node) strings(check func(item node, text string)) (list []string) {
 	return list
 }
 
+// checkedString returns a string, and calls check on it.
+func (n node) checkedString(check func(item node, text string)) string {
+	if n.isString() {
+		check(n, n.string())
+	}
+	return n.string()
+}
+
 // json returns the node as standard JSON.
 func (n node) json() []byte { return userfile.Standard(n.value) }
 

@@ -1,7 +1,7 @@
 // Package app reads an app from its folder: the manifest, the settings and complete snapshots of the program.
 //
 // A [Workspace] turns those files into a sequence of immutable [State] values. The manifest's parser starts in
-// manifest.go, and continues in op.go, triggers.go and egress.go.
+// manifest.go, and continues in a file for each part, such as op.go, triggers.go and egress.go.
 package app
 
 import (
@@ -28,6 +28,12 @@ const (
 	ScopeInstallation = "installation"
 )
 
+// The scopes of connections.
+const (
+	ScopeApp    = "app"
+	ScopeMember = "member"
+)
+
 // KindDocuments is the kind of collect channel that ops can submit to.
 const KindDocuments = "documents"
 
@@ -48,10 +54,12 @@ type Manifest struct {
 	Collections []string
 	Calls       []string
 	Channels    map[string]string // From name to kind.
+	Connections egress.Connections
 	Templates   map[string]*egress.Template
 	Secrets     map[string]int // From each secret's name to a line that uses it.
 
 	Schedules map[string]Schedule // By name.
+	Polls     map[string]*Poll    // By name.
 	Listeners map[string][]string // The ops that each event starts.
 
 	// Extensions lists where it uses features that the hosted platform lacks.
@@ -68,7 +76,7 @@ type Manifest struct {
 func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Problem) {
 	m = &Manifest{
 		Ops: map[string]*Op{}, Channels: map[string]string{},
-		Schedules: map[string]Schedule{}, Listeners: map[string][]string{},
+		Schedules: map[string]Schedule{}, Polls: map[string]*Poll{}, Listeners: map[string][]string{},
 		Templates: map[string]*egress.Template{}, Secrets: map[string]int{},
 		text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
 	}
@@ -102,10 +110,10 @@ func (m *Manifest) read(root node) {
 	}
 	capabilities := section.openFields("server", "collect", "egress")
 	server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`)
+	m.readEgress(capabilities["egress"]) // A trigger may name a template.
 	if server.is("{", "an object") {
 		m.readServer(server)
 	}
-	m.readEgress(capabilities["egress"])
 	for _, channel := range capabilities["collect"].fields("channels")["channels"].members() {
 		kind := channel.fields("kind")["kind"]
 		m.Channels[channel.name] = kind.string()

@@ -13,7 +13,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/signature"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
-	"github.com/tierhost/tierhost/records/secrets"
 )
 
 // SystemMember is the member that represents the app itself.
@@ -35,6 +34,7 @@ type Webhook struct {
 	Scheme string // May be empty if Secret is.
 	Secret string // The name of a secret; empty for an unsigned webhook.
 	Member string
+	Sync   bool // The sender waits for the op's result.
 }
 
 // A triggerKind is one way in which the manifest can have an op started.
@@ -48,7 +48,8 @@ type triggerKind struct {
 var triggerKinds = []triggerKind{
 	{key: "schedule", options: []string{"tz"}, read: (*Manifest).readSchedule},
 	{key: "event", read: (*Manifest).readEvent},
-	{key: "webhook", read: (*Manifest).readWebhook},
+	{key: "webhook", options: []string{"respond"}, read: (*Manifest).readWebhook},
+	{key: "poll", read: (*Manifest).readPoll},
 }
 
 // A declaredTrigger is one element of an op's "triggers".
@@ -135,20 +136,24 @@ func (m *Manifest) readWebhook(t declaredTrigger) {
 	if t.op.Webhook != nil {
 		t.value.fail("an op has only one webhook", "give the other an op of its own")
 	}
-	fields := t.value.fields("scheme", "secret")
+	fields := t.value.fields("scheme", "secret", "respond")
 	scheme, secret := fields["scheme"], fields["secret"]
-	hook := &Webhook{Scheme: scheme.string(), Secret: secret.string(), Member: t.member}
+	hook := &Webhook{Scheme: scheme.string(), Secret: readSecretName(secret), Member: t.member}
 	schemes := slices.Collect(maps.Keys(signature.Schemes))
 	if (scheme.value != nil || hook.Secret != "") && !slices.Contains(schemes, hook.Scheme) {
 		scheme.fail(fmt.Sprintf("%.70q is not a signing scheme", hook.Scheme), userfile.Suggest(hook.Scheme, schemes))
 	}
-	// The message does not quote the value, which may be the secret itself.
-	if secret.value != nil && !secrets.Name.MatchString(hook.Secret) {
-		secret.fail(secret.path+" is not the name of a secret",
-			"give a name such as HOOK_SECRET, and set its value with `tierhost secrets set`")
+	for _, respond := range []node{fields["respond"], t.fields["respond"]} {
+		if respond.oneOf("async", "sync") == "sync" {
+			hook.Sync = true
+			m.uses(parity.SyncWebhooks, respond)
+		}
+	}
+	if hook.Scheme == signature.Slack {
+		m.uses(parity.SlackWebhooks, scheme)
 	}
 	t.op.Webhook, t.op.BackgroundOnly = hook, true
 	if hook.Secret != "" {
-		m.Secrets[hook.Secret] = t.value.line()
+		m.usesSecret(hook.Secret, t.value)
 	}
 }

@@ -28,6 +28,12 @@ type Handler struct {
 	// ExtraDepth is for a call whose arguments hold the op's own value more than one level down.
 	// Those levels do not count towards limits.json_depth.
 	ExtraDepth int
+	// Summarize, if set, returns the arguments that a run's record keeps and that a replay compares. It leaves out
+	// what differs between two runs that make the same call.
+	Summarize func(args jsonobject.Object) jsonobject.Object
+	// LookupOnly is for a harness's own question, which is answered from the manifest alone.
+	// Such a call is not counted, recorded or replayed, and needs no step.
+	LookupOnly bool
 }
 
 // A Broker serves the runs of one app.
@@ -69,6 +75,8 @@ type Call struct {
 	*Caller
 	Name string
 	Args jsonobject.Object
+	// Recorded is Args as the run's record has them. See [Handler.Summarize].
+	Recorded jsonobject.Object
 
 	session *Session
 	effects effect.Scope
@@ -111,6 +119,16 @@ func (c *Call) Send(piece []byte) error {
 	}
 	return c.stream.send(piece)
 }
+
+// KeepAlive restarts the timeout of a streamed call whose handler has made progress, but has no piece to send yet.
+func (c *Call) KeepAlive() {
+	if c.stream != nil {
+		c.stream.keepAlive()
+	}
+}
+
+// Streams reports whether the op takes the answer in pieces.
+func (c *Call) Streams() bool { return c.stream != nil }
 
 // Charge adds an amount to a counter of the run's current process, unless the total would pass a limit.
 func (c *Call) Charge(counter string, amount, limit int64) (total int64, ok bool) {

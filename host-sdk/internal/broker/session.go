@@ -51,6 +51,9 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 		return s.journalCall(ctx, name, args)
 	}
 	call := &Call{Caller: &s.caller, Name: name, session: s, effects: s.effects}
+	if handler := s.broker.handlers[name]; handler.LookupOnly {
+		return s.lookUp(ctx, handler, call, args)
+	}
 	if send != nil {
 		call.stream = &stream{deliver: send, maxKeptBytes: s.transcript.MaxBytes()}
 	}
@@ -62,13 +65,23 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 		answer = nil
 	}
 
-	record.Args, record.Answer, record.Err, record.Denied = call.Args, answer, err, effect.IsDenial(err)
+	record.Args, record.Answer, record.Err, record.Denied = call.Recorded, answer, err, effect.IsDenial(err)
 	record.Concurrent = overlapped() || call.stream != nil
 	if call.stream != nil {
 		record.Pieces, record.PiecesCut = call.stream.close()
 	}
 	s.transcript.AddCall(record)
 	return answer, err
+}
+
+func (s *Session) lookUp(ctx context.Context, handler Handler, call *Call, args []byte) (_ []byte, err error) {
+	if call.Args, err = canon.Normalize(args, 1); err != nil {
+		return nil, errcode.BadRequest("the arguments are refused: %v", err)
+	}
+	if err := parity.Of(s.caller.Settings).CheckCall(call.Name, s.caller.Manifest.Language, len(args)); err != nil {
+		return nil, err
+	}
+	return handler.Serve(ctx, call)
 }
 
 // track counts a call as in flight until the returned function is called. That reports whether another overlapped it.
@@ -91,6 +104,10 @@ func (s *Session) dispatch(ctx context.Context, call *Call, args []byte) ([]byte
 	handler, known := s.broker.handlers[call.Name]
 	var argsErr error
 	call.Args, argsErr = canon.Normalize(args, s.caller.Settings.Limits.JSONDepth+1+handler.ExtraDepth)
+	call.Recorded = call.Args
+	if handler.Summarize != nil && argsErr == nil {
+		call.Recorded = handler.Summarize(call.Args)
+	}
 	switch err := s.checkRate(); {
 	case err != nil:
 		return nil, err
@@ -136,6 +153,7 @@ func (s *Session) serve(ctx context.Context, handler Handler, call *Call) ([]byt
 	var end func()
 	var err error
 	if call.stream != nil {
+		tooSlow = plugin.Errorf(tooSlow.Code, "nothing came for %d ms (limits.host_call_timeout_ms)", limit)
 		ctx, end, err = call.stream.begin(ctx, s.streamTurns, limit.Duration(), tooSlow)
 	} else {
 		ctx, end, err = s.begin(ctx, limit.Duration(), tooSlow)

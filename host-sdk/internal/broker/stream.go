@@ -66,6 +66,14 @@ func (s *stream) send(piece []byte) error {
 	return s.resume()
 }
 
+func (s *stream) keepAlive() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hasTurn {
+		s.timer.Reset(s.timeout)
+	}
+}
+
 func (s *stream) pause() {
 	if s.hasTurn {
 		s.hasTurn = false

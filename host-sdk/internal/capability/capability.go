@@ -16,7 +16,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
-	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -24,9 +23,8 @@ import (
 type Config struct {
 	DB            *database.DB
 	Engine        *run.Engine
-	Secrets       *secret.Store
 	EmbedderCalls map[string]embedder.Func
-	Network       web.Network // nil for the real one.
+	Web           *web.Web
 }
 
 // Handlers returns every host call.
@@ -35,7 +33,7 @@ func Handlers(c Config) []broker.Handler {
 		records.Handlers(c.DB),
 		capsule.Handlers(c.DB),
 		collect.Handlers(),
-		web.Handlers(c.DB, c.Secrets, c.Network),
+		c.Web.Handlers(),
 		jobs.Handlers(c.DB, c.Engine),
 		embedder.Handlers(c.EmbedderCalls),
 	)

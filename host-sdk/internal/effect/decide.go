@@ -30,6 +30,11 @@ func decide(r *Record, e *Effect, stopping bool, now time.Time) (Verdict, error)
 // reconcile compares an effect with what earlier attempts did in its place.
 func reconcile(r *Record, e *Effect, now time.Time) Verdict {
 	switch {
+	case lacksAnswer(r, e) && !keyStillCounts(r, e, now):
+		r.Review = runs.InDoubt
+		return Hold
+	case lacksAnswer(r, e):
+		r.State = runs.InDoubt // The service will repeat its answer under the same key.
 	case r.State == runs.Applied && matches(r, e):
 		r.Fingerprint = e.Fingerprint
 		return Reuse
@@ -41,6 +46,11 @@ func reconcile(r *Record, e *Effect, now time.Time) Verdict {
 		return Hold
 	}
 	return Proceed
+}
+
+// lacksAnswer reports whether a write has taken effect, but its answer was too long to keep.
+func lacksAnswer(r *Record, e *Effect) bool {
+	return e.Send != nil && r.State == runs.Applied && r.Answer == "" && matches(r, e)
 }
 
 // keyStillCounts reports whether the service would recognize a repeat of a request that is in doubt.

@@ -25,7 +25,7 @@ import (
 // An Effect is something that an op asks the host to do. It has either Apply or Send.
 type Effect struct {
 	// Name says what the effect is aimed at. Within a step, effects with Apply are matched to those of
-	// earlier attempts by name and then by order. Effects with Send are matched by order alone.
+	// earlier attempts by name and then by order. Effects with Send are matched by order, or see AnyOrder.
 	Name string
 
 	// Apply performs an effect inside the database, and returns its answer.
@@ -38,6 +38,8 @@ type Effect struct {
 	Label string
 	// Fingerprint is equal for two requests exactly if they are the same request.
 	Fingerprint string
+	// AnyOrder is for effects that an op may make side by side. They are matched by fingerprint first.
+	AnyOrder bool
 	// Description is the JSON that is shown to a person. It holds no secret.
 	Description string
 	// ReadOnly says that the effect changes nothing. Such an effect comes here only for its approval.
@@ -52,7 +54,7 @@ type Effect struct {
 // A Result is what came of one Send.
 type Result struct {
 	State  string // runs.Applied, runs.NotApplied or runs.InDoubt.
-	Answer []byte // For the op, unless Err is set.
+	Answer []byte // For the op, unless Err is set. It is empty if the op has had it in pieces, and it is too long to keep.
 	Err    error
 	// Refused says that the service answered no. It may repeat that answer for as long as it remembers the key.
 	Refused bool
@@ -91,7 +93,7 @@ var ErrStopping = plugin.Errorf(plugin.CodeConflict, "the run is stopping, and s
 func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte, error) {
 	var wasInDoubt bool
 	record, verdict, err := scope.Admit(ctx, e, func(tx database.Tx, record *Record, stopping bool) (Verdict, error) {
-		wasInDoubt = record.State == runs.InDoubt
+		wasInDoubt = record.State == runs.InDoubt || lacksAnswer(record, e)
 		next := *record // The transaction may be tried again, so a failure leaves the record as it was.
 		verdict, err := decide(&next, e, stopping, now)
 		if err == nil && verdict == Proceed && e.Apply != nil {

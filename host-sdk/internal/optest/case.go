@@ -14,6 +14,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -27,13 +28,16 @@ type Case struct {
 	Records      []json.RawMessage `json:"records,omitempty"`
 	Fetch        []Canned          `json:"fetch,omitempty"`
 	Egress       []Canned          `json:"egress,omitempty"`
+	NotConnected []string          `json:"not_connected,omitempty"`
 	Calls        []Call            `json:"calls"`
 	RecordsAfter []json.RawMessage `json:"records_after,omitempty"`
 }
 
 // A Canned answer stands in for a web page or an outside service.
 type Canned struct {
+	Method   string          `json:"method,omitempty"`
 	URL      string          `json:"url,omitempty"`
+	Body     json.RawMessage `json:"body,omitempty"`
 	Template string          `json:"template,omitempty"`
 	Params   json.RawMessage `json:"params,omitempty"`
 	Response json.RawMessage `json:"response,omitempty"`
@@ -42,15 +46,16 @@ type Canned struct {
 
 // A Call is one call of an op, and its expected outcome.
 type Call struct {
-	Op         string          `json:"op"`
-	Member     string          `json:"member,omitempty"`
-	Background bool            `json:"background,omitempty"`
-	RunID      string          `json:"run_id,omitempty"`
-	Cause      json.RawMessage `json:"cause,omitempty"`
-	Input      json.RawMessage `json:"input,omitempty"`
-	Signals    []Signal        `json:"signals,omitempty"`
-	Approvals  []string        `json:"approvals,omitempty"`
-	HostCalls  *[]HostCall     `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
+	Op         string           `json:"op"`
+	Member     string           `json:"member,omitempty"`
+	Background bool             `json:"background,omitempty"`
+	RunID      string           `json:"run_id,omitempty"`
+	Cause      json.RawMessage  `json:"cause,omitempty"`
+	Input      json.RawMessage  `json:"input,omitempty"`
+	Request    *trigger.Request `json:"request,omitempty"`
+	Signals    []Signal         `json:"signals,omitempty"`
+	Approvals  []string         `json:"approvals,omitempty"`
+	HostCalls  *[]HostCall      `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
 
 	OthersMayFail bool            `json:"others_may_fail,omitempty"`
 	Status        runs.Status     `json:"status,omitempty"`

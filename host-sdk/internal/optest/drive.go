@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
@@ -100,8 +103,34 @@ func (s *session) begin(ctx context.Context, c Call) run.Result {
 		return s.Engine.Call(ctx, state, run.CallRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input})
 	}
 	cause, _ := canon.Normalize(c.Cause, maxDepth) // nil if there is none.
-	id, err := s.Engine.Start(ctx, run.StartRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input, Cause: string(cause)})
+	start := run.StartRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input, Cause: string(cause)}
+	var id string
+	var err error
+	// A replay has a request only if its run had one.
+	if c.Request != nil || state.Manifest.Ops[c.Op].Webhook != nil && c.HostCalls == nil {
+		start.Request, err = c.request().Encode()
+	}
+	if err == nil {
+		id, err = s.Engine.Start(ctx, start)
+	}
 	return run.Result{ID: id, Trigger: runs.Background, Status: runs.Failed, Err: plugin.AsError(err)}
+}
+
+// request completes a call's ctx.request. Its body is the input, unless the case gives one.
+func (c Call) request() trigger.Request {
+	given := *cmp.Or(c.Request, &trigger.Request{})
+	r := trigger.Request{
+		Method: cmp.Or(given.Method, "POST"), Headers: map[string]string{}, Query: map[string]any{},
+		Body: given.Body, BodyBase64: given.BodyBase64,
+	}
+	maps.Copy(r.Query, given.Query)
+	for name, value := range given.Headers {
+		r.Headers[strings.ToLower(name)] = value
+	}
+	if r.Body+r.BodyBase64 == "" && c.HostCalls == nil {
+		r.Body = cmp.Or(string(c.Input), "{}")
+	}
+	return r
 }
 
 func (s *session) storedOutcome(id string) (outcome, error) {

@@ -3,6 +3,7 @@ package optest
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 )
 
 // A network serves a case's canned answers, without making any connection.
@@ -25,48 +28,81 @@ type network struct {
 
 type cannedAnswer struct {
 	Canned
-	answer web.Answer
-	used   bool
+	isFetch bool
+	answer  egress.Answer
+	used    bool
 }
 
 func newNetwork(c *Case) (*network, error) {
 	n := &network{}
 	for i, canned := range slices.Concat(c.Fetch, c.Egress) {
 		isFetch := i < len(c.Fetch)
-		if isFetch != (canned.URL != "") || isFetch == (canned.Template != "") {
-			return nil, errors.New(`each answer under "fetch" needs a url, and each under "egress" a template`)
+		if (canned.URL == "") == (canned.Template == "") || isFetch && canned.Template != "" {
+			return nil, errors.New(`each answer under "fetch" needs a url, and each under "egress" a template or a url`)
 		}
-		answer, err := web.ReadAnswer([]byte(cmp.Or(string(canned.Response), "{}")))
+		answer, err := egress.ReadAnswer([]byte(cmp.Or(string(canned.Response), "{}")))
 		if err != nil {
 			return nil, fmt.Errorf("the response for %s is refused: %w", canned.URL+canned.Template, err)
 		}
-		n.answers = append(n.answers, &cannedAnswer{Canned: canned, answer: answer})
+		n.answers = append(n.answers, &cannedAnswer{Canned: canned, isFetch: isFetch, answer: answer})
 	}
 	return n, nil
 }
 
 // take returns the first unused answer that matches a request. Once all have been used, it repeats the last one.
-func (n *network) take(template string, params []byte, address string) (found *cannedAnswer, err error) {
+// With none, a template has its sample.
+func (n *network) take(source web.Source, address string) (found *cannedAnswer, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	err = fmt.Errorf(`the case has no answer under "fetch" for %s`, address)
-	if template != "" {
-		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`,
-			template, params)
-	}
 	for _, a := range n.answers {
-		matches := a.Template == template && (template != "" || sameURL(a.URL, address)) &&
-			(a.Params == nil || difference(a.Params, params) == "")
-		if matches && (found == nil || found.used) {
+		if a.matches(source, address) && (found == nil || found.used) {
 			found = a
 		}
 	}
-	if found == nil {
-		n.firstErr = cmp.Or(n.firstErr, err)
-		return nil, err
+	switch template := source.Template; {
+	case found != nil:
+		found.used = true
+		return found, nil
+	case template != nil && template.Sample != nil:
+		return &cannedAnswer{answer: *template.Sample}, nil
+	case template != nil:
+		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`,
+			template.Name, template.Arguments)
+	case source.Client != nil:
+		err = fmt.Errorf(`the case has no answer under "egress" for %s %s with the body %.1000s`,
+			source.Client.Method, source.Client.URL, bodyAsJSON(source.Client))
+	default:
+		err = fmt.Errorf(`the case has no answer under "fetch" for %s`, address)
 	}
-	found.used = true
-	return found, nil
+	n.firstErr = cmp.Or(n.firstErr, err)
+	return nil, err
+}
+
+func (a *cannedAnswer) matches(source web.Source, address string) bool {
+	switch {
+	case source.Template != nil:
+		return a.Template == source.Template.Name && (a.Params == nil || difference(a.Params, source.Template.Arguments) == "")
+	case source.Client == nil:
+		return a.isFetch && sameURL(a.URL, address)
+	}
+	// A canned URL with no query stands for any.
+	canned, err := egress.ParseAddress(a.URL)
+	withoutQuery, _, _ := strings.Cut(source.Client.URL, "?")
+	return !a.isFetch && (a.Method == "" || strings.EqualFold(a.Method, source.Client.Method)) &&
+		(a.URL == anything || err == nil && (canned.String() == source.Client.URL || canned.String() == withoutQuery)) &&
+		(a.Body == nil || difference(a.Body, bodyAsJSON(source.Client)) == "")
+}
+
+// bodyAsJSON returns a request's body as a case writes it: JSON as it is, a form as an object, and the rest as a string.
+func bodyAsJSON(m *egress.Message) []byte {
+	var value any = m.Body
+	if form, err := url.ParseQuery(m.Body); err == nil && strings.Contains(m.Headers["Content-Type"], "x-www-form-urlencoded") {
+		value = trigger.FormObject(form)
+	} else if json.Valid([]byte(m.Body)) {
+		return []byte(m.Body)
+	}
+	text, _ := json.Marshal(value) // Strings always encode.
+	return text
 }
 
 func sameURL(canned, asked string) bool {
@@ -86,7 +122,7 @@ func (n *network) unused() error {
 	for _, a := range n.answers {
 		if !a.used {
 			return fmt.Errorf("the answer for %s was never asked for",
-				strings.TrimSpace(a.URL+a.Template+" "+string(a.Params)))
+				strings.TrimSpace(a.Method+" "+a.URL+a.Template+" "+string(a.Params)+string(a.Body)))
 		}
 	}
 	return nil
@@ -97,9 +133,9 @@ type roundTrip func(*http.Request) (*http.Response, error)
 func (f roundTrip) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // transport implements [web.Network].
-func (n *network) transport(template string, params []byte) http.RoundTripper {
+func (n *network) transport(source web.Source) http.RoundTripper {
 	return roundTrip(func(r *http.Request) (*http.Response, error) {
-		canned, err := n.take(template, params, r.URL.String())
+		canned, err := n.take(source, r.URL.String())
 		if err != nil {
 			return nil, err
 		}
@@ -113,11 +149,12 @@ func (n *network) transport(template string, params []byte) http.RoundTripper {
 		if encoded := canned.answer.BodyBase64; encoded != nil {
 			body = base64.NewDecoder(base64.StdEncoding, strings.NewReader(*encoded))
 		}
+		header := http.Header{}
+		for name, value := range canned.answer.Headers {
+			header.Set(name, value)
+		}
 		return &http.Response{
-			StatusCode: canned.answer.Status,
-			Header:     http.Header{"Content-Type": {canned.answer.ContentType}},
-			Body:       io.NopCloser(body),
-			Request:    r,
+			StatusCode: canned.answer.Status, Header: header, Body: io.NopCloser(body), ContentLength: -1, Request: r,
 		}, nil
 	})
 }

@@ -91,7 +91,7 @@ func (r *recording) take(step string, call *broker.Call) (recorded HostCall, fou
 		}
 		mayOvertake = mayOvertake && recorded.Concurrent
 	}
-	r.fault = fmt.Errorf("it makes a host call%s that was not recorded: %s %.1000s", inStep(step), call.Name, call.Args)
+	r.fault = fmt.Errorf("it makes a host call%s that was not recorded: %s %.1000s", inStep(step), call.Name, call.Recorded)
 	if len(left) > 0 {
 		r.fault = r.mismatch(left[0], call)
 	}
@@ -102,9 +102,9 @@ func (r *recording) mismatch(index int, call *broker.Call) error {
 	recorded := r.calls[index]
 	which := fmt.Sprintf("host call %d%s", index+1, inStep(recorded.Step))
 	if recorded.Name != call.Name {
-		return fmt.Errorf("%s was %s, and is now %s %.1000s", which, recorded.Name, call.Name, call.Args)
+		return fmt.Errorf("%s was %s, and is now %s %.1000s", which, recorded.Name, call.Name, call.Recorded)
 	}
-	if text := difference(withoutStep(recorded.Args), withoutStep(call.Args)); text != "" {
+	if text := difference(withoutStep(recorded.Args), withoutStep(call.Recorded)); text != "" {
 		return fmt.Errorf("%s, %s, has other arguments:\n%s", which, call.Name, text)
 	}
 	return nil

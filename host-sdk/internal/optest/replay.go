@@ -77,6 +77,11 @@ func callOf(view api.Run) (Call, error) {
 	if call.Background {
 		call.Cause = view.Cause
 	}
+	if view.Request != nil {
+		if err := json.Unmarshal(view.Request, &call.Request); err != nil {
+			return Call{}, fmt.Errorf("its request is damaged: %w", err)
+		}
+	}
 	steps := map[int]string{}
 	for _, step := range view.Steps {
 		steps[step.Seq] = journal.Label(step.Kind, step.Name)

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
@@ -73,6 +76,7 @@ func (t *Tester) runCase(ctx context.Context, c *Case) (last outcome, logs strin
 	s.App, err = host.OpenApp(ctx, server.AppConfig{
 		Workspace: t.Workspace, Tiers: t.Tiers, Log: log, SecretKey: secretKey, Now: s.now, OnResult: s.observe,
 		EmbedderCalls: t.EmbedderCalls, Network: s.network.transport, Replay: s.replay,
+		StandInAccount: func(connection string) bool { return !slices.Contains(c.NotConnected, connection) },
 	})
 	if err != nil {
 		return last, "", err
@@ -99,7 +103,7 @@ func (s *session) replay() broker.Recording {
 }
 
 func (s *session) run(ctx context.Context, c *Case) (last outcome, err error) {
-	if err := s.seed(ctx, c.Records); err != nil {
+	if err := s.seed(ctx, c); err != nil {
 		return last, err
 	}
 	for i, call := range c.Calls {
@@ -114,15 +118,25 @@ func (s *session) run(ctx context.Context, c *Case) (last outcome, err error) {
 }
 
 // seed stores a placeholder for each secret, and the case's records.
-func (s *session) seed(ctx context.Context, lines []json.RawMessage) error {
+func (s *session) seed(ctx context.Context, c *Case) error {
 	state := s.Workspace.Last()
-	for name := range state.Manifest.Secrets {
+	needed := maps.Clone(state.Manifest.Secrets)
+	for _, name := range c.NotConnected {
+		connection := state.Manifest.Connections.Named(name)
+		if connection == nil {
+			return fmt.Errorf("not_connected: there is no connection %.70q; %s", name, userfile.Suggest(name, state.Manifest.Connections.Names()))
+		}
+		if !connection.HasAccounts() {
+			delete(needed, connection.AppSecret())
+		}
+	}
+	for name := range needed {
 		if err := s.Service.SetSecret(ctx, name, api.SetSecretRequest{Value: "stand-in-for-" + name}); err != nil {
 			return err
 		}
 	}
 	return records.NewStore(s.db).Import(ctx, func(restore records.Restore) error {
-		for i, text := range lines {
+		for i, text := range c.Records {
 			line, err := s.parseRecord(text)
 			if err == nil {
 				err = restore(line.Collection, line.Record, recordcalls.Limits(line.Collection, &state.Settings.Limits))

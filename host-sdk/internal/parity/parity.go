@@ -29,6 +29,10 @@ var (
 	EmbedderCalls = Feature{"the hosted platform has no ctx.call", "remove calls"}
 	DurableOps    = Feature{"the hosted platform has no durable ops", "make it background_only instead"}
 	Egress        = Feature{"the hosted platform has no egress", "remove the templates, and use ctx.fetch"}
+	Connections   = Feature{"the hosted platform has no connections", "remove them, and use ctx.fetch"}
+	Polls         = Feature{"the hosted platform has no polling triggers", "use a schedule"}
+	SyncWebhooks  = Feature{"the hosted platform answers a webhook before its run", "remove respond"}
+	SlackWebhooks = Feature{"the hosted platform has no slack scheme", "use another scheme"}
 	Events        = Feature{"the hosted platform has no events", "remove the trigger"}
 )
 
@@ -94,6 +98,12 @@ func (p Policy) AllowsBackgroundCallRate() bool { return !p.on }
 func (p Policy) AllowsBackgroundTimeout(opDeclaresTimeout bool) bool {
 	return !p.on || opDeclaresTimeout
 }
+
+// AllowsWholeWebhooks reports whether a webhook takes bodies other than JSON, and gives its op the request.
+func (p Policy) AllowsWholeWebhooks() bool { return !p.on }
+
+// AllowsPolls reports whether polling triggers fire.
+func (p Policy) AllowsPolls() bool { return !p.on }
 
 // AllowsLinksToReadPaths reports whether symlinks in server/ may lead into a tier's read_paths.
 func (p Policy) AllowsLinksToReadPaths() bool { return !p.on }

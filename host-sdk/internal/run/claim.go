@@ -112,7 +112,11 @@ func (a *activation) load(tx database.Tx) error {
 	if err != nil {
 		return err
 	}
-	a.Input = input.Data
+	request, err := runs.GetDetail(tx, a.Run.ID, runs.Request)
+	if err != nil {
+		return err
+	}
+	a.Input, a.Request = input.Data, request.Data
 	if a.Version.Program.Err != nil || a.Version.ID() != a.Run.ProgramVersion {
 		a.Older = true
 		if a.Version, a.loadErr, err = a.engine.storedVersion(tx, a.Run.ProgramVersion); err != nil {

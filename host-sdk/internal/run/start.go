@@ -24,6 +24,7 @@ const keyLifetime = 30 * 24 * time.Hour
 type StartRequest struct {
 	Op, Member string
 	Input      []byte // JSON; nil or null is {}.
+	Request    []byte // ctx.request, as canonical JSON; nil for none.
 	Cause      string // ctx.cause, as canonical JSON; empty for a manual start.
 	Key        Key
 	Depth      int        // The length of the chain of events that led to this run.
@@ -137,8 +138,10 @@ func (e *Engine) create(tx database.Tx, request StartRequest) (string, error) {
 			return "", err
 		}
 	}
-	if err := runs.PutDetail(tx, run.ID, runs.Input, runs.Detail{Data: request.Input}); err != nil {
-		return "", err
+	for part, data := range map[string][]byte{runs.Input: request.Input, runs.Request: request.Request} {
+		if err := runs.PutDetail(tx, run.ID, part, runs.Detail{Data: data}); err != nil {
+			return "", err
+		}
 	}
 	return run.ID, runs.Insert(tx, run)
 }

@@ -3,6 +3,9 @@ package secret
 import (
 	"bytes"
 	"encoding/hex"
+	"regexp"
+	"slices"
+	"sort"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -15,37 +18,62 @@ type escaping struct {
 	// read decodes the escape at the start of text, and appends the result to plain. It returns size 0 if there is no
 	// valid escape.
 	read func(plain, text []byte) (extended []byte, size int)
+	// unfinished matches the end of a text if more bytes could make it an escape, or change the one that it is.
+	unfinished *regexp.Regexp
 }
 
 var (
-	jsonEscaping = escaping{'\\', readBackslash}
-	escapings    = []escaping{{'%', readPercent}, jsonEscaping}
+	jsonEscaping = escaping{'\\', readBackslash, regexp.MustCompile(`(?i)(\\ud[89ab][0-9a-f]{2}\\?|\\+)(u[0-9a-f]{0,3})?$`)}
+	escapings    = []escaping{{'%', readPercent, regexp.MustCompile(`(?i)%[0-9a-f]?$`)}, jsonEscaping}
 )
 
-// decode replaces the escapes in text. origins holds the offset in text of each decoded byte, followed by len(text).
-// Both results are nil if text has no escapes.
-func (e escaping) decode(text []byte) (plain []byte, origins []int32) {
-	if bytes.IndexByte(text, e.lead) < 0 {
-		return nil, nil
+// origins map the offsets in a decoded text back to the text. Each element is one escape.
+type origins []struct{ plainStart, plainEnd, start, end int }
+
+func (o origins) of(plainOffset int) int {
+	next := sort.Search(len(o), func(i int) bool { return o[i].plainStart > plainOffset })
+	if next == 0 {
+		return plainOffset
 	}
-	plain, origins = make([]byte, 0, len(text)), make([]int32, 0, len(text)+1)
-	for at := 0; at < len(text); {
-		size := 0
-		if text[at] == e.lead {
-			plain, size = e.read(plain, text[at:])
+	escape := o[next-1]
+	if plainOffset < escape.plainEnd {
+		return escape.start
+	}
+	return escape.end + plainOffset - escape.plainEnd
+}
+
+// decode replaces the escapes in text. Both results are nil if it has none.
+func (e escaping) decode(text []byte) (plain []byte, found origins) {
+	copied := 0
+	for at := 0; ; at++ {
+		skipped := bytes.IndexByte(text[at:], e.lead)
+		if skipped < 0 {
+			break
 		}
+		at += skipped
+		var buffer [utf8.UTFMax]byte
+		decoded, size := e.read(buffer[:0], text[at:])
 		if size == 0 {
-			plain, size = append(plain, text[at]), 1
+			continue
 		}
-		for len(origins) < len(plain) {
-			origins = append(origins, int32(at))
-		}
-		at += size
+		plain = append(slices.Grow(plain, len(text)-len(plain)), text[copied:at]...)
+		found = append(found, origins{{len(plain), len(plain) + len(decoded), at, at + size}}...)
+		plain, copied, at = append(plain, decoded...), at+size, at+size-1
 	}
-	if len(plain) == len(text) {
+	if found == nil {
 		return nil, nil
 	}
-	return plain, append(origins, int32(len(text)))
+	return append(plain, text[copied:]...), found
+}
+
+// finished returns text without an escape that is unfinished at its end.
+func (e escaping) finished(text []byte) []byte {
+	const longest = 32 // Two \uXXXX, or a run of backslashes.
+	tail := text[max(0, len(text)-longest):]
+	if bytes.IndexByte(tail, e.lead) < 0 {
+		return text
+	}
+	return text[:len(text)-len(e.unfinished.Find(tail))]
 }
 
 func readPercent(plain, text []byte) ([]byte, int) {

@@ -63,6 +63,11 @@ func NewMasker(values map[string]string, always ...string) (m Masker) {
 	return m
 }
 
+// With returns a masker that also masks one more value, however short it is.
+func (m Masker) With(name, value string) Masker {
+	return Masker{slices.Concat(m.needles, NewMasker(map[string]string{name: value}, name).needles)}
+}
+
 // base64Forms returns the ways in which value can appear in base64. Besides its own encoding, it can be part of a
 // longer input, at any of three alignments. For each of those, the result has the characters that do not depend on
 // the surrounding bytes.
@@ -93,7 +98,7 @@ func (m Masker) find(text []byte, layersLeft int) (found []span) {
 	for _, e := range escapings {
 		if plain, origins := e.decode(text); plain != nil {
 			for _, s := range m.find(plain, layersLeft-1) {
-				found = append(found, span{int(origins[s.start]), int(origins[s.end]), s.name})
+				found = append(found, span{origins.of(s.start), origins.of(s.end), s.name})
 			}
 		}
 	}
@@ -102,7 +107,11 @@ func (m Masker) find(text []byte, layersLeft int) (found []span) {
 
 // Prefix returns text[:end] with secrets masked, including any that starts before end and extends past it.
 func (m Masker) Prefix(text []byte, end int) []byte {
-	found := m.find(text, maxLayers)
+	return replace(text, end, m.find(text, maxLayers))
+}
+
+// replace returns text[:end] with a marker in place of each span.
+func replace(text []byte, end int, found []span) []byte {
 	if len(found) == 0 {
 		return text[:end]
 	}

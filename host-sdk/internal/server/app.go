@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/capability"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
+	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
@@ -22,6 +23,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/releases"
 	"github.com/tierhost/tierhost/records/runs"
@@ -45,9 +47,10 @@ type AppConfig struct {
 	OnResult      func(run.Result)
 	EmbedderCalls map[string]embedder.Func
 	Debugger      *executor.Debugger
-	// Network and Replay stand in for the outside world in an app's own tests.
-	Network web.Network
-	Replay  func() broker.Recording
+	// These stand in for the outside world in an app's own tests.
+	Network        web.Network
+	Replay         func() broker.Recording
+	StandInAccount func(connection string) bool
 }
 
 // An App is one app on a server. It has no connection of its own, and no goroutine until [App.Start].
@@ -60,6 +63,9 @@ type App struct {
 	db       *database.DB
 	queue    *queue.AppQueue
 	metrics  *metrics.Metrics
+	accounts *connect.Accounts
+	web      *web.Web
+	poller   *trigger.Poller
 	follower *release.Follower // nil unless a release is served.
 
 	checkedManifest *app.Manifest // The last one whose secrets were checked.
@@ -113,12 +119,15 @@ func (a *App) assemble() {
 		Executor: &executor.Executor{Tiers: c.Tiers, Broker: calls, Secrets: secretStore, Debugger: c.Debugger},
 		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest,
 	})
+	a.accounts = &connect.Accounts{DB: a.db, Secrets: secretStore, Log: c.Log, Now: now, StandIn: c.StandInAccount}
+	a.web = web.New(a.db, a.accounts, c.Network)
+	a.poller = &trigger.Poller{Engine: a.Engine, Read: a.web.Read}
 	calls.Register(capability.Handlers(capability.Config{
-		DB: a.db, Engine: a.Engine, Secrets: secretStore, EmbedderCalls: c.EmbedderCalls, Network: c.Network,
+		DB: a.db, Engine: a.Engine, EmbedderCalls: c.EmbedderCalls, Web: a.web,
 	})...)
 	a.Service = service.New(service.Config{
 		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,
-		Metrics: a.metrics, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
+		Accounts: a.accounts, Metrics: a.metrics, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
 	})
 }
 
@@ -155,6 +164,9 @@ func (a *App) Close(ctx context.Context) {
 		a.queue.Close()
 		a.Engine.Drain(ctx)
 		a.loops.Wait()
+		a.poller.Wait()
+		a.accounts.Close()
+		a.web.Close()
 		a.server.setServing(a, false)
 		a.server.remove(a)
 	})

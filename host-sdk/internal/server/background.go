@@ -76,7 +76,7 @@ func (a *App) applySettings() {
 	}
 }
 
-// sweep does the work that comes due with time: waking and recovering runs, pruning, and firing schedules.
+// sweep does the work that comes due with time: waking and recovering runs, pruning, and firing schedules and polls.
 func (a *App) sweep(ctx context.Context) {
 	faults := faultlog.Log{Logger: a.config.Log, Message: "background work is held up"}
 	for ctx.Err() == nil {
@@ -84,13 +84,14 @@ func (a *App) sweep(ctx context.Context) {
 		sweptAt := a.Engine.Now()
 		untilRuns, runsErr := a.Engine.Sweep(ctx)
 		untilSlot, slotsErr := trigger.FireSchedules(ctx, a.Engine)
+		untilPoll, pollsErr := a.poller.Fire(ctx)
 		if ctx.Err() == nil && a.db.Outage() == nil { // The server reports an outage.
-			faults.Report(errors.Join(runsErr, slotsErr))
+			faults.Report(errors.Join(runsErr, slotsErr, pollsErr))
 		}
 
 		// The waits count from before the sweep. It may come early because of that, but never late.
 		due := sweptAt.Add(recheckInterval * 2)
-		for _, wait := range []time.Duration{untilRuns, untilSlot} {
+		for _, wait := range []time.Duration{untilRuns, untilSlot, untilPoll} {
 			if at := sweptAt.Add(max(wait, minSweepInterval)); wait >= 0 && at.Before(due) {
 				due = at
 			}

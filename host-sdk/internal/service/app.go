@@ -8,6 +8,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -18,6 +19,10 @@ func (s *Service) App() (api.App, error) {
 	if err != nil {
 		return api.App{}, errcode.Add(err)
 	}
+	polls, err := runs.Polls(s.config.DB.Direct())
+	if err != nil {
+		return api.App{}, errcode.Add(err)
+	}
 	state := s.State()
 	manifest := state.Manifest
 	return api.App{
@@ -25,7 +30,7 @@ func (s *Service) App() (api.App, error) {
 		Language:    manifest.Language,
 		Release:     state.Release.Number,
 		Database:    s.config.DB.String(),
-		Ops:         describeOps(manifest, slots),
+		Ops:         describeOps(manifest, slots, polls),
 		Scopes:      orEmpty(manifest.Scopes),
 		Collections: orEmpty(manifest.Collections),
 		Channels:    sortedKeys(manifest.Channels),
@@ -35,7 +40,7 @@ func (s *Service) App() (api.App, error) {
 }
 
 // describeOps takes the next slot of each schedule, in Unix milliseconds.
-func describeOps(manifest *app.Manifest, slots map[string]int64) []api.Op {
+func describeOps(manifest *app.Manifest, slots map[string]int64, polls map[string]runs.Poll) []api.Op {
 	schedules := map[string][]api.Schedule{}
 	for _, key := range sortedKeys(manifest.Schedules) {
 		declared := manifest.Schedules[key]
@@ -55,9 +60,23 @@ func describeOps(manifest *app.Manifest, slots map[string]int64) []api.Op {
 			BackgroundOnly: op.BackgroundOnly || op.Durable,
 			Durable:        op.Durable,
 			Schedules:      orEmpty(schedules[name]),
+			Polls:          describePolls(manifest, name, polls),
 		})
 	}
 	return ops
+}
+
+func describePolls(manifest *app.Manifest, op string, stored map[string]runs.Poll) (polls []api.Poll) {
+	for _, name := range sortedKeys(manifest.Polls) {
+		if declared := manifest.Polls[name]; declared.Op == op {
+			poll := api.Poll{Template: declared.Request.Name, Member: declared.Member, Problem: stored[name].Problem}
+			if stored[name].PolledAt > 0 {
+				poll.NextPoll = time.UnixMilli(trigger.NextPoll(declared, stored[name])).UTC()
+			}
+			polls = append(polls, poll)
+		}
+	}
+	return polls
 }
 
 func problemsOf(state *app.State) []plugin.Problem {

@@ -19,10 +19,11 @@ func (s *Service) Events(ctx context.Context, after string, send func([]api.Even
 // eventTopics lists the events that carry a whole value, and where each value comes from.
 func (s *Service) eventTopics() events.Topics {
 	return events.Topics{
-		"app":       func() (any, error) { return s.App() },
-		"tiers":     func() (any, error) { return s.Tiers().Tiers, nil },
-		"calls":     func() (any, error) { return s.config.Metrics.Samples(), nil },
-		"approvals": func() (any, error) { return s.config.History.ApprovalIDs(s.config.Now()) },
-		"secrets":   func() (any, error) { return s.config.Secrets.Names() },
+		"app":         func() (any, error) { return s.App() },
+		"tiers":       func() (any, error) { return s.Tiers().Tiers, nil },
+		"calls":       func() (any, error) { return s.config.Metrics.Samples(), nil },
+		"approvals":   func() (any, error) { return s.config.History.ApprovalIDs(s.config.Now()) },
+		"connections": s.connectionsEvent,
+		"secrets":     func() (any, error) { return s.config.Secrets.Names() },
 	}
 }

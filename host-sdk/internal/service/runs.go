@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/records/canon"
@@ -117,7 +117,7 @@ func (s *Service) ResolveRun(ctx context.Context, id string, request api.Resolve
 	case !resolution.Applied && !resolution.AnswerIsDefault:
 		return errcode.BadRequest("a request that was not applied is sent again, and gets its own response; leave response out")
 	}
-	if resolution.Answer, err = web.ResolvedAnswer(response, s.config.Secrets.Masker()); err != nil {
+	if resolution.Answer, err = egress.ResolvedAnswer(response, s.config.Secrets.Masker()); err != nil {
 		return err
 	}
 	return errcode.Add(s.config.Engine.Resolve(ctx, id, resolution))

@@ -10,6 +10,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
+	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
@@ -27,6 +28,7 @@ type Config struct {
 	Engine    *run.Engine
 	History   *history.Recorder
 	Secrets   *secret.Store
+	Accounts  *connect.Accounts
 	Metrics   *metrics.Metrics
 	Now       func() time.Time
 

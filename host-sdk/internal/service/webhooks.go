@@ -3,19 +3,31 @@ package service
 import (
 	"context"
 	"net/http"
+	"time"
 
-	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/runs"
 )
+
+// syncWebhookWait stays under the 3 seconds in which Slack wants its answer.
+const syncWebhookWait = 2500 * time.Millisecond
 
 // A Delivery is a request to an op's webhook, exactly as it arrived.
 type Delivery struct {
 	Op     string
 	Header http.Header
+	Query  string
 	Body   []byte
+}
+
+// A Receipt is what the sender of a delivery gets.
+type Receipt struct {
+	RunID  string // Empty if the delivery has started no run.
+	Answer []byte // JSON, or nil if the run goes on in the background.
 }
 
 // FindWebhook returns an op's webhook, or nil if it has none.
@@ -26,19 +38,55 @@ func FindWebhook(state *app.State, op string) *app.Webhook {
 	return nil
 }
 
-// DeliverWebhook checks a delivery's signature and starts its run. For a repeated delivery it returns the first run.
-func (s *Service) DeliverWebhook(ctx context.Context, state *app.State, delivery Delivery) (api.Started, error) {
-	if FindWebhook(state, delivery.Op) == nil {
-		return api.Started{}, plugin.Errorf(plugin.CodeNotFound, "the op %.70q has no webhook", delivery.Op)
+// DeliverWebhook checks a delivery's signature and starts its run. A repeated delivery gets the first one's run.
+func (s *Service) DeliverWebhook(ctx context.Context, state *app.State, delivery Delivery) (Receipt, error) {
+	timeout := time.NewTimer(syncWebhookWait)
+	defer timeout.Stop()
+	hook := FindWebhook(state, delivery.Op)
+	if hook == nil {
+		return Receipt{}, plugin.Errorf(plugin.CodeNotFound, "the op %.70q has no webhook", delivery.Op)
 	}
-	// An empty body is invalid JSON, but a nil input would mean {}.
-	received := trigger.Delivery{State: state, Op: delivery.Op, Header: delivery.Header, Body: orEmpty(delivery.Body)}
+	received := trigger.Delivery{State: state, Op: delivery.Op, Header: delivery.Header, Query: delivery.Query, Body: delivery.Body}
 	if err := trigger.Verify(s.config.Engine, received); err != nil {
-		return api.Started{}, err
+		return Receipt{}, err
 	}
-	if err := RequireJSON(delivery.Header.Get("Content-Type")); err != nil {
-		return api.Started{}, err
+	isWhole := parity.Of(state.Settings).AllowsWholeWebhooks()
+	if err := RequireJSON(delivery.Header.Get("Content-Type")); err != nil && !isWhole {
+		return Receipt{}, err
+	}
+	if answer := trigger.Handshake(received); answer != nil {
+		return Receipt{Answer: answer}, nil
 	}
 	id, err := trigger.Deliver(ctx, s.config.Engine, received)
-	return api.Started{ID: id}, errcode.Add(err)
+	if err != nil || !hook.Sync || !isWhole {
+		return Receipt{RunID: id}, errcode.Add(err)
+	}
+	return s.awaitResult(ctx, id, timeout.C)
+}
+
+// awaitResult waits for a run to finish. The run is stored, so the sender gets a receipt if anything goes wrong here.
+func (s *Service) awaitResult(ctx context.Context, id string, timeout <-chan time.Time) (Receipt, error) {
+	receipt := Receipt{RunID: id}
+	for {
+		changed := s.config.Changes.Next()
+		switch run, err := runs.Get(s.config.DB.Direct(), id); {
+		case err != nil:
+			return receipt, nil
+		case run.Status == runs.Completed:
+			result, _ := runs.GetDetail(s.config.DB.Direct(), id, runs.Result)
+			receipt.Answer = result.Data
+			return receipt, nil
+		case run.Status.Finished():
+			// The op's own error is not for the sender, which may show it to its users.
+			return receipt, plugin.Errorf(plugin.CodeUpstreamFailed, "the run is %s; see `tierhost runs show %s`", run.Status, id)
+		}
+		select {
+		case <-changed:
+			continue
+		case <-timeout:
+		case <-s.config.Closing:
+		case <-ctx.Done():
+		}
+		return receipt, nil
+	}
 }

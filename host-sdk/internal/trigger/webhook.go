@@ -6,6 +6,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/signature"
+	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -15,7 +16,8 @@ type Delivery struct {
 	State  *app.State
 	Op     string
 	Header http.Header
-	Body   []byte // Exactly as it arrived.
+	Query  string
+	Body   []byte // As it was signed.
 }
 
 func (d Delivery) webhook() *app.Webhook { return d.State.Manifest.Ops[d.Op].Webhook }
@@ -38,14 +40,30 @@ func Verify(engine *run.Engine, d Delivery) error {
 	return nil
 }
 
+// Handshake returns the answer to a verified delivery that only tests the webhook, and nil for any other.
+func Handshake(d Delivery) []byte {
+	if handshake := signature.Schemes[d.webhook().Scheme].Handshake; handshake != nil {
+		return handshake(d.Header, d.Body)
+	}
+	return nil
+}
+
 // Deliver starts the run for a verified delivery. For a redelivery it returns the id of the first run.
 func Deliver(ctx context.Context, engine *run.Engine, d Delivery) (string, error) {
 	hook, deliveryID := d.webhook(), ""
 	if hook.Scheme != "" {
 		deliveryID = signature.Schemes[hook.Scheme].Delivery(d.Header, d.Body)
 	}
-	return engine.Start(ctx, run.StartRequest{
-		State: d.State, Op: d.Op, Member: hook.Member, Input: d.Body, Cause: cause("webhook", "delivery", deliveryID),
+	start := run.StartRequest{
+		State: d.State, Op: d.Op, Member: hook.Member, Cause: cause("webhook", "delivery", deliveryID),
 		Key: run.Key{Scope: "hook:" + d.Op, Name: deliveryID, AnyRequest: true},
-	})
+	}
+	var err error
+	if start.Input, err = d.input(); err == nil && parity.Of(d.State.Settings).AllowsWholeWebhooks() {
+		start.Request, err = d.request(engine.Secrets.Masker()).Encode()
+	}
+	if err != nil {
+		return "", err
+	}
+	return engine.Start(ctx, start)
 }

@@ -14,8 +14,9 @@ import (
 )
 
 var (
-	hostName = regexp.MustCompile(`^((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
-	digest   = regexp.MustCompile(`^([0-9a-f]{64})?$`)
+	hostName  = regexp.MustCompile(`^((\*\.)?[a-z0-9_.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?$`)
+	publicURL = regexp.MustCompile(`^https?://[\w.:\[\]-]+(/[\w.~%/-]*)?$`)
+	digest    = regexp.MustCompile(`^([0-9a-f]{64})?$`)
 )
 
 // checkString returns the normalized value, or advice on how to fix it. Paths are relative to dir.
@@ -37,6 +38,11 @@ func checkString(rule, value, dir string) (normalized, fix string) {
 			return "", `give a host name with no scheme or path, such as "app.test" or "*.app.test"`
 		}
 		return lower, ""
+	case "public url":
+		if value != "" && !publicURL.MatchString(value) {
+			return "", `give the door's URL as a browser reaches it, with no query, such as "https://app.example.com"`
+		}
+		return strings.TrimRight(value, "/"), ""
 	case "database":
 		if _, err := database.NameOf(value); err != nil && value != "" {
 			return "", err.Error()

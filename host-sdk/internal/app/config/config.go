@@ -34,6 +34,7 @@ type Settings struct {
 type Host struct {
 	Listen            string   `toml:"listen" check:"address"`
 	AdminListen       string   `toml:"admin_listen" check:"address"`
+	PublicURL         string   `toml:"public_url" check:"public url"`
 	AllowedHosts      []string `toml:"allowed_hosts" check:"host"`
 	StaticDir         string   `toml:"static_dir" check:"optional path"`
 	StaticFallback    string   `toml:"static_fallback" check:"static file"`
@@ -78,6 +79,8 @@ type Limits struct {
 	RecordsInstallationQuota int64  `toml:"records_installation_quota_bytes" range:"0"`
 	CollectPayloadBytes      int64  `toml:"collect_payload_bytes" range:"0 268435456"`
 	WebFetchesPerDay         int64  `toml:"web_fetches_per_installation_per_day" range:"0"`
+	HTTPRequestBytes         int64  `toml:"http_request_bytes" range:"0 268435456"`
+	HTTPAnswerBytes          int64  `toml:"http_answer_bytes" range:"0"`
 	BodyBytes                int64  `toml:"body_bytes" range:"1 268435456"`
 	LogBytes                 int    `toml:"log_bytes" range:"0 268435456"`
 	RunRecordBytes           int    `toml:"run_record_bytes" range:"0 268435456"`
@@ -115,6 +118,8 @@ func defaults() *Settings {
 			RecordsInstallationQuota: 64 << 20,
 			CollectPayloadBytes:      64 << 10,
 			WebFetchesPerDay:         1000,
+			HTTPRequestBytes:         32 << 20,
+			HTTPAnswerBytes:          4 << 30,
 			BodyBytes:                8 << 20,
 			LogBytes:                 256 << 10,
 			RunRecordBytes:           2 << 20,
@@ -145,6 +150,7 @@ func (s *Settings) Loosened() []string {
 	if name, err := database.NameOf(s.Host.Database); err == nil {
 		note("host.database", "keeps the data elsewhere", name)
 	}
+	note("host.public_url", "is where connect links and sign-ins lead", s.Host.PublicURL)
 	note("host.allowed_hosts", "lets other sites call", s.Host.AllowedHosts...)
 	note("fetch.allow", "opens addresses that are not public", s.Fetch.Allow...)
 	for _, name := range slices.Sorted(maps.Keys(s.Tiers)) {

@@ -2,6 +2,7 @@
 package signature
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -26,13 +27,19 @@ type Scheme struct {
 	Verify func(header http.Header, body []byte, secret string, now time.Time) error
 	// Delivery returns the id that stays the same when a delivery is repeated, or "".
 	Delivery func(header http.Header, body []byte) string
+	// Handshake returns the JSON answer if the sender is only testing the webhook, and otherwise nil. It may be nil itself.
+	Handshake func(header http.Header, body []byte) []byte
 }
+
+// Slack is the name of Slack's scheme.
+const Slack = "slack"
 
 // Schemes maps the names used in the manifest to their schemes.
 var Schemes = map[string]Scheme{
-	"github":   {verifyGitHub, idInHeader("X-GitHub-Delivery")},
-	"stripe":   {verifyStripe, stripeEvent},
-	"standard": {verifyStandard, idInHeader(standardwebhooks.HeaderWebhookID)},
+	"github":   {Verify: verifyGitHub, Delivery: gitHubDelivery, Handshake: gitHubPing},
+	"stripe":   {Verify: verifyStripe, Delivery: stripeEvent},
+	"standard": {Verify: verifyStandard, Delivery: standardDelivery},
+	Slack:      {Verify: verifySlack, Delivery: slackEvent, Handshake: slackChallenge},
 }
 
 var (
@@ -40,10 +47,6 @@ var (
 	errTimestamp = errors.New("its timestamp is missing, or over 5 minutes from now")
 	errSecret    = errors.New("the secret that is set for it is not whsec_ and base64")
 )
-
-func idInHeader(name string) func(http.Header, []byte) string {
-	return func(header http.Header, _ []byte) string { return header.Get(name) }
-}
 
 func sign(key []byte, prefix string, body []byte) []byte {
 	mac := hmac.New(sha256.New, key)
@@ -71,6 +74,41 @@ func verifyGitHub(header http.Header, body []byte, secret string, _ time.Time) e
 	return match("sha256="+hex.EncodeToString(sign([]byte(secret), "", body)), header.Get("X-Hub-Signature-256"))
 }
 
+func gitHubDelivery(header http.Header, _ []byte) string { return header.Get("X-GitHub-Delivery") }
+
+func gitHubPing(header http.Header, _ []byte) []byte {
+	if header.Get("X-GitHub-Event") != "ping" {
+		return nil
+	}
+	return []byte("{}")
+}
+
+func verifySlack(header http.Header, body []byte, secret string, now time.Time) error {
+	timestamp := header.Get("X-Slack-Request-Timestamp")
+	want := "v0=" + hex.EncodeToString(sign([]byte(secret), "v0:"+timestamp+":", body))
+	if err := match(want, header.Get("X-Slack-Signature")); err != nil {
+		return err
+	}
+	return checkTime(timestamp, now)
+}
+
+func slackEvent(_ http.Header, body []byte) string {
+	var event struct {
+		ID string `json:"event_id"`
+	}
+	_ = json.Unmarshal(body, &event) // Commands and interactions are forms. They have no id, and Slack sends them once.
+	return event.ID
+}
+
+func slackChallenge(_ http.Header, body []byte) []byte {
+	var event struct{ Type, Challenge string }
+	if json.Unmarshal(body, &event) != nil || event.Type != "url_verification" {
+		return nil
+	}
+	answer, _ := json.Marshal(map[string]string{"challenge": event.Challenge}) // Strings always encode.
+	return answer
+}
+
 func verifyStripe(header http.Header, body []byte, secret string, now time.Time) error {
 	fields, timestamp := strings.Split(header.Get("Stripe-Signature"), ","), ""
 	for i, field := range fields {
@@ -91,6 +129,13 @@ func stripeEvent(_ http.Header, body []byte) string {
 	return event.ID
 }
 
+// standardHeader also finds a header under the name that Svix gives it.
+func standardHeader(header http.Header, name string) string {
+	return cmp.Or(header.Get("webhook-"+name), header.Get("svix-"+name))
+}
+
+func standardDelivery(header http.Header, _ []byte) string { return standardHeader(header, "id") }
+
 // verifyStandard has the library compute the expected signature. The library's own Verify does not fit:
 // it reads the system clock, and it rejects a delivery that has no id.
 func verifyStandard(header http.Header, body []byte, secret string, now time.Time) error {
@@ -103,8 +148,8 @@ func verifyStandard(header http.Header, body []byte, secret string, now time.Tim
 	if err != nil {
 		return errSecret
 	}
-	timestamp := header.Get(standardwebhooks.HeaderWebhookTimestamp)
-	signatures := strings.Fields(header.Get(standardwebhooks.HeaderWebhookSignature))
+	timestamp := standardHeader(header, "timestamp")
+	signatures := strings.Fields(standardHeader(header, "signature"))
 	if len(signatures) == 0 {
 		return errSignature
 	}
@@ -112,7 +157,7 @@ func verifyStandard(header http.Header, body []byte, secret string, now time.Tim
 	if err != nil {
 		return errTimestamp
 	}
-	want, err := webhook.Sign(header.Get(standardwebhooks.HeaderWebhookID), time.Unix(seconds, 0), body)
+	want, err := webhook.Sign(standardHeader(header, "id"), time.Unix(seconds, 0), body)
 	if err != nil {
 		return err
 	}

@@ -1,72 +1,96 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
+	"mime"
 	"net/http"
+	"regexp"
+	"strings"
+	"unicode/utf8"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"golang.org/x/net/html/charset"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
-	"github.com/tierhost/tierhost/records/canon"
 )
 
-// An Answer is a response, whatever its status.
-type Answer struct {
-	Body        string  `json:"body"`
-	BodyBase64  *string `json:"body_b64"` // nil if the body is text.
-	ContentType string  `json:"content_type"`
-	Status      int     `json:"status"`
-	Truncated   bool    `json:"truncated"`
+const (
+	maxAnswerBytes = 1 << 20
+	// overlapBytes are read beyond that, so that a secret that spans the cut is still masked.
+	overlapBytes = 256 << 10
+)
+
+var textType = regexp.MustCompile(`^$|^text/|[/+-](json|ndjson|xml|yaml|javascript|urlencoded)$`)
+
+// checkEncoding refuses a body in which secrets could not be found. The transport asks for gzip, and undoes it.
+func checkEncoding(response *http.Response) error {
+	if encoding := response.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return fmt.Errorf("it answered in the encoding %q, which was not asked for", encoding)
+	}
+	return nil
 }
 
-// ReadAnswer parses an answer that a person wrote. Every field is optional. If the body is not a string, its JSON
-// text is used as the body.
-func ReadAnswer(text []byte) (Answer, error) {
-	var given struct {
-		Answer
-		Body json.RawMessage `json:"body"`
+// readBody reads up to limit bytes of a body.
+func readBody(response *http.Response, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	if err == nil && len(body) > 0 {
+		err = checkEncoding(response)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&given); err != nil {
-		return Answer{}, fmt.Errorf(
-			`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v)`, err)
-	}
-	answer := given.Answer
-	if given.Body != nil && json.Unmarshal(given.Body, &answer.Body) != nil {
-		var compact bytes.Buffer
-		_ = json.Compact(&compact, given.Body) // The decoder has already validated it.
-		answer.Body, answer.ContentType = compact.String(), cmp.Or(answer.ContentType, "application/json")
-	}
-	answer.Status = cmp.Or(answer.Status, http.StatusOK)
-	if answer.Status < http.StatusOK || answer.Status > 599 {
-		return answer, errors.New("its status is not from 200 to 599")
-	}
-	if answer.BodyBase64 != nil {
-		if _, err := base64.StdEncoding.DecodeString(*answer.BodyBase64); err != nil {
-			return answer, errors.New("its body_b64 is not base64")
-		}
-	}
-	return answer, nil
+	return body, err
 }
 
-// ResolvedAnswer returns the answer that a step receives when a person resolves its request as applied. response has
-// the format of [ReadAnswer]. If it is null, the answer has status 200 and an empty body.
-func ResolvedAnswer(response []byte, masker secret.Masker) ([]byte, error) {
-	answer := Answer{Status: http.StatusOK}
-	if !canon.IsNull(response) {
-		var err error
-		if answer, err = ReadAnswer(response); err != nil {
-			return nil, errcode.BadRequest("the response is refused: %v", err)
+// headOf returns an answer with a response's status and headers. It leaves out those that describe the transfer,
+// because decompression and masking change the body.
+func headOf(response *http.Response, masker secret.Masker) egress.Answer {
+	answer := egress.Answer{Status: response.StatusCode, Headers: map[string]string{}}
+	for name, values := range response.Header {
+		separator := ", "
+		switch name = strings.ToLower(name); name {
+		case "connection", "keep-alive", "transfer-encoding", "trailer", "upgrade":
+			continue
+		case "content-length":
+			if response.Request.Method != http.MethodHead {
+				continue
+			}
+		case "content-type":
+			values = values[:1]
+		case "set-cookie":
+			separator = "\n" // A cookie may have commas of its own.
+		}
+		if masker.Text(name) == name {
+			answer.Headers[name] = strings.ToValidUTF8(masker.Text(strings.Join(values, separator)), "\uFFFD")
 		}
 	}
-	text, err := json.Marshal(answer)
-	if err != nil {
-		return nil, err
+	answer.ContentType = answer.Headers["content-type"]
+	return answer
+}
+
+func setBody(answer *egress.Answer, body []byte, mayBeText bool) {
+	if len(body) == 0 || mayBeText && utf8.Valid(body) {
+		answer.Body = string(body)
+	} else {
+		answer.BodyBase64 = new(base64.StdEncoding.EncodeToString(body))
 	}
-	return canon.Normalize(masker.JSON(text), 1)
+}
+
+// decodedAnswer returns the answer to a template, whose text is decoded by its charset.
+func decodedAnswer(response *http.Response, body []byte, masker secret.Masker) egress.Answer {
+	answer := headOf(response, masker)
+	mediaType, options, _ := mime.ParseMediaType(response.Header.Get("Content-Type")) // Without a type, valid UTF-8 counts as text.
+	isText := textType.MatchString(mediaType) || options["charset"] != ""
+	if encoding, name := charset.Lookup(options["charset"]); encoding != nil && name != "utf-8" {
+		// A secret may be there as it was sent, or in that charset.
+		if decoded, err := encoding.NewDecoder().Bytes(masker.Prefix(body, len(body))); err == nil {
+			answer.Truncated, body = len(body) >= maxAnswerBytes+overlapBytes, decoded
+		}
+	}
+	end := min(len(body), maxAnswerBytes)
+	for isText && end < len(body) && end > maxAnswerBytes-utf8.UTFMax && !utf8.RuneStart(body[end]) {
+		end--
+	}
+	answer.Truncated = answer.Truncated || end < len(body)
+	setBody(&answer, masker.Prefix(body, end), isText)
+	return answer
 }

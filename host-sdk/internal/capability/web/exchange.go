@@ -1,114 +1,170 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
-	"maps"
-	"mime"
 	"net/http"
 	"net/http/httptrace"
-	"regexp"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
-
-	"golang.org/x/net/html/charset"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/connect"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/runs"
 )
 
-const (
-	maxAnswerBytes = 1 << 20
-	// overlapBytes are read beyond that, so that a secret that spans the cut is still masked.
-	overlapBytes    = 256 << 10
-	egressUserAgent = "tierhost-egress/1.0"
-)
+const egressUserAgent = "tierhost-egress/1.0"
 
-var textType = regexp.MustCompile(`^$|^text/|[/+-](json|ndjson|xml|yaml|javascript|urlencoded)$`)
+// An exchange is one request of a template or an HTTP client, and its answer. Nothing that it returns holds a secret.
+type exchange struct {
+	sender
+	egress.WriteRules
+	web        *Web
+	source     Source
+	connection *egress.Connection // nil for a template that has none.
+	isWrite    bool
+	message    egress.Message // As it is sent, but for the connection's credential.
+	shown      egress.Message // As people see it.
 
-// A preparedRequest has its secrets in place. Nothing that it returns holds one.
-type preparedRequest struct {
-	request *egress.Request
-	message egress.Message
-	masker  secret.Masker
+	credential connect.Credential
+	masker     secret.Masker
+	connected  atomic.Bool // Unless this is set, nothing was sent.
 }
 
-// roundTrip makes the request once, and follows no redirect. If the request is a write with an idempotency
-// header, key is its value. Unless connected is true, nothing was sent.
-func (p *preparedRequest) roundTrip(
-	ctx context.Context, transport http.RoundTripper, key string,
-) (answer Answer, connected bool, err error) {
-	var gotConnection atomic.Bool
-	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { gotConnection.Store(true) },
-	})
-	if answer, err = p.exchange(traced, transport, key); err == nil {
-		return answer, true, nil
+func (x *exchange) use() connect.Use {
+	return connect.Use{Connection: x.connection, Member: x.member, Settings: x.settings}
+}
+
+// prepare finds the credential and the masker, or says why the request cannot be sent now.
+func (x *exchange) prepare(ctx context.Context) (err error) {
+	if x.connection != nil {
+		if x.credential, err = x.web.accounts.Credential(ctx, x.use()); err != nil {
+			return err
+		}
 	}
+	// A service may repeat any of the secrets, so all of them are masked.
+	x.masker, err = x.web.accounts.Masker(x.manifest.Connections, x.member)
+	return err
+}
+
+// perform calls send, through the effect pipeline if the request writes or needs approval.
+// It completes e, which has the name, the label, the fingerprint, Send and NotReady.
+func (x *exchange) perform(ctx context.Context, call *broker.Call, e *effect.Effect) ([]byte, error) {
+	if !x.isWrite && !x.Approval {
+		if e.NotReady != nil {
+			return nil, e.NotReady
+		}
+		result := e.Send(ctx, "")
+		return result.Answer, result.Err
+	}
+	shown := x.shown
+	if !call.InStep() {
+		shown = shown.Brief() // Nobody will approve or review it.
+	}
+	description, err := broker.Encode(shown)
+	if err != nil {
+		return nil, err
+	}
+	e.Description = string(x.web.accounts.Secrets.Masker().JSON(description))
+	e.ReadOnly, e.KeyWindow, e.NeedsApproval = !x.isWrite, x.IdempotencyWindow, x.Approval
+	return call.Perform(ctx, e)
+}
+
+// open sends the request, and follows no redirect. If the service refuses an account's token, it was not carried out,
+// so it is sent once more with a new token.
+func (x *exchange) open(ctx context.Context, key string) (*http.Response, error) {
+	response, err := x.roundTrip(ctx, key)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && x.credential.IsAccount() {
+		_ = response.Body.Close() // It is not needed.
+		x.connected.Store(false)
+		if x.credential, err = x.web.accounts.Replace(ctx, x.use(), x.credential); err != nil {
+			return nil, err
+		}
+		response, err = x.roundTrip(ctx, key)
+	}
+	if err == nil && response.StatusCode < http.StatusMultipleChoices {
+		x.web.accounts.Accepted(ctx, x.credential)
+	}
+	return response, err
+}
+
+func (x *exchange) roundTrip(ctx context.Context, key string) (*http.Response, error) {
+	message := x.message
+	if value := x.credential.Value; value != "" {
+		message = x.connection.Sign(message, value)
+		if x.credential.IsAccount() || len(value) < secret.MinBytes { // The masker has the others.
+			x.masker = x.masker.With(x.connection.CredentialName(), value)
+		}
+	}
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
+	})
+	request, err := http.NewRequestWithContext(traced, message.Method, message.URL, strings.NewReader(message.Body))
+	if err != nil {
+		return nil, errors.New("its URL is malformed") // The parser's error would quote its secrets.
+	}
+	request.Header.Set("User-Agent", egressUserAgent)
+	for name, value := range message.Headers {
+		request.Header.Set(name, value)
+	}
+	hasKey := x.isWrite && x.IdempotencyHeader != ""
+	if hasKey {
+		request.Header.Set(x.IdempotencyHeader, key)
+	}
+	mayReuse := x.source.Client != nil && (hasKey || !x.isWrite)
+	if _, isSet := request.Header["Idempotency-Key"]; mayReuse && !isSet {
+		request.Header["Idempotency-Key"] = nil // This sends nothing. It lets net/http retry on a connection that has gone stale.
+	}
+	response, err := x.web.transport(ctx, x.settings, x.source, mayReuse).RoundTrip(request)
+	if err == nil {
+		x.connected.Store(true)
+	}
+	return response, err
+}
+
+// outcome says what a status means for the effect.
+func outcome(status int) effect.Result {
+	switch {
+	// A 307 or 308 asks for the same request at another address, while other redirects commonly follow a successful POST.
+	case status == http.StatusTemporaryRedirect, status == http.StatusPermanentRedirect, status/100 == 4:
+		// A 409 can mean that a request under this key is still being carried out, so its key must stay.
+		return effect.Result{State: runs.NotApplied, Refused: status != http.StatusConflict}
+	case status >= http.StatusInternalServerError:
+		return effect.Result{State: runs.InDoubt}
+	}
+	return effect.Result{State: runs.Applied}
+}
+
+// answered returns the result of a request that got a whole answer.
+func (x *exchange) answered(answer egress.Answer) effect.Result {
+	result := outcome(answer.Status)
+	if result.State == runs.InDoubt && !x.isWrite {
+		result.State = runs.NotApplied
+	}
+	result.Answer, result.Err = broker.Encode(answer)
+	return result
+}
+
+// failed returns the result of a request that got no whole answer.
+func (x *exchange) failed(ctx context.Context, err error) effect.Result {
 	failure := plugin.Errorf(plugin.CodeUpstreamFailed, "%v", err)
 	if coded, ok := errors.AsType[*plugin.Error](err); ok {
 		failure = plugin.AsError(coded)
-	} else if ctx.Err() != nil {
-		failure = plugin.AsError(context.Cause(ctx))
-	}
-	stage := " was not sent: "
-	connected = gotConnection.Load()
-	if connected {
-		stage = " got no whole answer, and may have taken effect: "
-	}
-	return Answer{}, connected, plugin.Errorf(failure.Code, "%s %.300s%s%s",
-		p.message.Method, p.request.Shown.URL, stage, p.masker.Text(failure.Message))
-}
-
-func (p *preparedRequest) exchange(ctx context.Context, transport http.RoundTripper, key string) (Answer, error) {
-	request, err := http.NewRequestWithContext(ctx, p.message.Method, p.message.URL, strings.NewReader(p.message.Body))
-	if err != nil {
-		return Answer{}, errors.New("its URL is malformed") // The parser's error would quote its secrets.
-	}
-	headers := map[string]string{"User-Agent": egressUserAgent}
-	maps.Copy(headers, p.message.Headers)
-	if p.request.IdempotencyHeader != "" && p.request.Write {
-		headers[p.request.IdempotencyHeader] = key
-	}
-	for name, value := range headers {
-		request.Header.Set(name, value)
-	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return Answer{}, err
-	}
-	defer response.Body.Close()
-	body, err := readBody(response, maxAnswerBytes+overlapBytes)
-	if err != nil {
-		return Answer{}, err
-	}
-	return p.answer(response, body), nil
-}
-
-func (p *preparedRequest) answer(response *http.Response, body []byte) Answer {
-	contentType := response.Header.Get("Content-Type")
-	answer := Answer{Status: response.StatusCode, ContentType: strings.ToValidUTF8(p.masker.Text(contentType), "\uFFFD")}
-	mediaType, options, _ := mime.ParseMediaType(contentType) // Without a type, valid UTF-8 counts as text.
-	isText := textType.MatchString(mediaType) || options["charset"] != ""
-	if encoding, name := charset.Lookup(options["charset"]); encoding != nil && name != "utf-8" {
-		// A secret may be there as it was sent, or in that charset.
-		if decoded, err := encoding.NewDecoder().Bytes(p.masker.Prefix(body, len(body))); err == nil {
-			answer.Truncated, body = len(body) >= maxAnswerBytes+overlapBytes, decoded
-		}
-	}
-	end := min(len(body), maxAnswerBytes)
-	for isText && end < len(body) && end > maxAnswerBytes-utf8.UTFMax && !utf8.RuneStart(body[end]) {
-		end--
-	}
-	answer.Truncated = answer.Truncated || end < len(body)
-	body = p.masker.Prefix(body, end)
-	if len(body) == 0 || isText && utf8.Valid(body) {
-		answer.Body = string(body)
 	} else {
-		answer.BodyBase64 = new(base64.StdEncoding.EncodeToString(body))
+		failure = cmp.Or(plugin.AsError(context.Cause(ctx)), failure)
 	}
-	return answer
+	result, stage := effect.Result{State: runs.NotApplied}, "was not sent"
+	switch {
+	case x.connected.Load() && x.isWrite:
+		result.State, stage = runs.InDoubt, "got no whole answer, and may have taken effect"
+	case x.connected.Load():
+		stage = "got no whole answer"
+	}
+	result.Err = plugin.Errorf(failure.Code, "%s %.300s %s: %s", x.shown.Method, x.shown.URL, stage, x.masker.Text(failure.Message))
+	return result
 }

@@ -12,26 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/netguard"
 	"github.com/tierhost/tierhost/plugin"
 )
-
-// The guard is only asked here. Nothing connects.
-func TestGuard(t *testing.T) {
-	guard := Guard{Allow: []string{"db.test:80", "10.0.0.1:81"}}
-	for _, address := range []string{
-		"127.0.0.1:80", "0.0.0.0:80", "10.0.0.1:80", "172.16.0.1:80", "192.168.0.1:80", "169.254.0.1:80", "100.64.0.1:80", "224.0.0.1:80", "255.255.255.255:80",
-		"[::1]:80", "[::]:80", "[fe80::1%eth0]:80", "[fc00::1]:80", "[::ffff:127.0.0.1]:80", "[64:ff9b::7f00:1]:80", "[2002:7f00:1::]:80",
-	} {
-		if err := guard.check("tcp4", "a.test:80", address); codeOf(err) != plugin.CodeURLNotAllowed {
-			t.Errorf("%s: %v", address, err)
-		}
-	}
-	for _, allowed := range [][2]string{{"a.test:8443", "93.184.215.14:8443"}, {"a.test:80", "[2606:2800::1]:80"}, {"DB.test:80", "10.0.0.2:80"}, {"a.test:81", "10.0.0.1:81"}} {
-		if err := guard.check("tcp4", allowed[0], allowed[1]); err != nil {
-			t.Error(err)
-		}
-	}
-}
 
 func codeOf(err error) plugin.Code {
 	if err == nil {
@@ -43,7 +26,7 @@ func codeOf(err error) plugin.Code {
 func serve(t *testing.T, handler http.HandlerFunc) (Client, string) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return Client{Transport: Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())}, server.URL
+	return Client{Transport: netguard.Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())}, server.URL
 }
 
 func TestOnlyAllowedAddressesAreReached(t *testing.T) {
@@ -66,7 +49,7 @@ func TestOnlyAllowedAddressesAreReached(t *testing.T) {
 
 // Go never uses a proxy for loopback, so only the transport itself can show this.
 func TestProxyVariablesAreIgnored(t *testing.T) {
-	if (Guard{}).Transport(t.Context()).Proxy != nil {
+	if (netguard.Guard{}).Transport(t.Context()).Proxy != nil {
 		t.Error("the transport has a proxy")
 	}
 }
@@ -95,7 +78,7 @@ func TestHTTPS(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "secure") }))
 	server.StartTLS()
 	defer server.Close()
-	transport := Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())
+	transport := netguard.Guard{Allow: []string{server.Listener.Addr().String()}}.Transport(t.Context())
 	client := Client{Transport: transport}
 	if _, err := client.Get(t.Context(), server.URL); codeOf(err) != plugin.CodeUpstreamFailed || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("an unknown certificate: %v", err)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -44,6 +45,7 @@ type Execution struct {
 	Older      bool // Version is not the app's current one.
 	Settings   *config.Settings
 	Input      []byte
+	Request    []byte // ctx.request, as JSON; nil unless a webhook has started the run.
 	Transcript *history.Transcript
 	// A durable run has a Journal, and any other has Effects.
 	Journal broker.Journal
@@ -81,6 +83,11 @@ func (x *Executor) Execute(ctx context.Context, e Execution) Outcome {
 		return Outcome{Kind: lifecycle.Returned, Result: result, TierGeneration: p.tierGeneration}
 	}
 	failure := plugin.AsError(err)
+	// SDKs often replace a network error with a message of their own.
+	if refusal := p.failedRequest.Load(); refusal != nil && failure.Code == plugin.CodeUpstreamFailed &&
+		!strings.Contains(failure.Message, refusal.Message) {
+		failure.Message += "\nThe op's last HTTP request had failed: " + refusal.Message
+	}
 	failure.Message = clip.Text(x.Secrets.Mask(failure.Message), maxErrorBytes)
 	if failure.Code == plugin.CodeUpstreamFailed && p.sawOutage.Load() {
 		failure = plugin.Errorf(plugin.CodeUnavailable, "%s", failure.Message) // The op probably failed because of that.
@@ -151,11 +158,21 @@ func (e *Execution) background() bool { return e.Run.Trigger == runs.Background 
 func (e *Execution) call() plugin.Call {
 	run, limits := &e.Run, &e.Settings.Limits
 	largestValue := max(limits.BodyBytes, limits.RecordDocBytes, limits.CapsuleFileBytes, limits.CollectPayloadBytes)
+	maxMessageBytes, hasConnections := config.WireBytes(largestValue), len(e.Version.Manifest.Connections) > 0
+	if hasConnections {
+		maxMessageBytes = max(maxMessageBytes, 2*limits.HTTPRequestBytes) // A body is sent in base64.
+	}
+	var request []byte
+	if e.Request != nil {
+		request = fmt.Appendf(nil, `"request":%s,`, e.Request)
+	}
 	return plugin.Call{
 		Kind: plugin.KindOp, Op: run.Op, Input: e.Input, Background: e.background(), Durable: run.Durable,
 		// Neither a member nor a run's id needs escaping.
-		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":"dev-%s","run_id":"%s","trigger":"%s","user_id":"%[2]s"}`,
-			run.Cause, run.Member, run.ID, run.Trigger),
-		MaxMessageBytes: int(config.WireBytes(largestValue)),
+		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":"dev-%s",%s"run_id":"%s","trigger":"%s","user_id":"%[2]s"}`,
+			run.Cause, run.Member, request, run.ID, run.Trigger),
+		// Without the sandbox, an app that declares no connection keeps the machine's own network.
+		RoutesHTTP:      hasConnections || e.Settings.Tier(e.Version.Manifest.Language).Sandbox == config.SandboxRequired,
+		MaxMessageBytes: int(maxMessageBytes),
 	}
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,8 @@ type process struct {
 
 	sawOutage atomic.Bool // Whether a host call has found the database unavailable.
 
-	calledHost atomic.Bool
+	calledHost    atomic.Bool
+	failedRequest atomic.Pointer[plugin.Error] // Of the last request of an HTTP client, if that failed.
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -85,6 +87,9 @@ func (p *process) Stream(ctx context.Context, name string, args []byte, send fun
 		ctx = database.WithGuard(ctx, p.Guard)
 	}
 	answer, err := p.session.Call(ctx, name, args, send)
+	if strings.HasPrefix(name, "http_") && ctx.Err() == nil {
+		p.failedRequest.Store(plugin.AsError(err))
+	}
 	if errors.Is(err, database.ErrUnavailable) {
 		p.sawOutage.Store(true)
 		if p.Journal != nil {

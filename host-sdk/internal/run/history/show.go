@@ -41,7 +41,7 @@ type view struct {
 }
 
 func (v *view) readDetails(tx database.Tx) error {
-	for _, part := range []string{runs.Input, runs.Result, runs.Logs} {
+	for _, part := range []string{runs.Input, runs.Request, runs.Result, runs.Logs} {
 		detail, err := runs.GetDetail(tx, v.ID, part)
 		if err != nil {
 			return err
@@ -53,6 +53,8 @@ func (v *view) readDetails(tx database.Tx) error {
 		switch part {
 		case runs.Input:
 			v.Input = validJSON(string(v.masker.JSON(detail.Data)))
+		case runs.Request:
+			v.Request = validJSON(string(v.masker.JSON(detail.Data)))
 		case runs.Result:
 			v.Result = validJSON(string(v.masker.JSON(detail.Data)))
 		default:

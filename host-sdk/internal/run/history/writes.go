@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -40,7 +41,19 @@ func storedRequest(text string) *api.EgressRequest {
 // DescribeWrite identifies a write in one line.
 func DescribeWrite(w *runs.Write) string {
 	request := requestOf(w)
-	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, w.Template)
+	template, connection := sourceOfWrite(w)
+	if connection != "" {
+		return fmt.Sprintf("%s %.300s (connection %q)", request.Method, request.URL, connection)
+	}
+	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, template)
+}
+
+// sourceOfWrite returns the write's template, or its connection if an HTTP client has made it.
+func sourceOfWrite(w *runs.Write) (template, connection string) {
+	if connection, ok := strings.CutPrefix(w.Template, runs.ConnectionPrefix); ok {
+		return "", connection
+	}
+	return w.Template, ""
 }
 
 // ReviewReason says why a write is in review.
@@ -48,6 +61,8 @@ func ReviewReason(w *runs.Write) string {
 	outcome := "succeeded"
 	if w.State == runs.InDoubt {
 		outcome = "may have taken effect"
+	} else if w.Review == runs.InDoubt {
+		outcome = "succeeded with an answer that was too long to keep"
 	}
 	return DescribeWrite(w) + " " + outcome + map[string]string{
 		runs.InDoubt: ", and has no idempotency_header under which to send it again, or is past its idempotency_window",
@@ -58,9 +73,10 @@ func ReviewReason(w *runs.Write) string {
 
 func writeOf(w *runs.Write) api.Write {
 	shown := api.Write{
-		Step: w.Step, Template: w.Template, Request: api.EgressRequest(requestOf(w)),
+		Step: w.Step, Request: api.EgressRequest(requestOf(w)),
 		State: w.State, Sends: w.Sends, UpdatedAt: timeOf(w.UpdatedAt), Approval: w.Approval,
 	}
+	shown.Template, shown.Connection = sourceOfWrite(w)
 	if w.Review == "" {
 		shown.Request = api.EgressRequest(requestOf(w).Brief())
 	} else {
@@ -76,8 +92,9 @@ func (r *Recorder) Approvals(now time.Time) ([]api.Approval, error) {
 	pending, err := runs.PendingApprovals(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
 	approvals := []api.Approval{}
 	for _, w := range pending {
+		template, connection := sourceOfWrite(w)
 		approvals = append(approvals, api.Approval{
-			ID: w.ApprovalID, Run: w.RunID, Template: w.Template,
+			ID: w.ApprovalID, Run: w.RunID, Template: template, Connection: connection,
 			Request: storedRequest(w.Request), ExpiresAt: timeOf(w.ExpiresAt),
 		})
 	}

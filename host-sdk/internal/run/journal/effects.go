@@ -24,13 +24,12 @@ var errHeld = plugin.Errorf(plugin.CodeConflict, "the step waits for a person, a
 
 // effectState is what an attempt remembers of its effects.
 type effectState struct {
-	applied     map[string]int   // How many effects inside the database it has had, by name.
-	lastOrdinal int              // Of the effects outside it.
-	retryable   map[string][]int // The ordinals of those that have not succeeded, by fingerprint.
-	sending     int              // How many of those are being sent.
-	held        bool             // It waits for a person, and all its host calls are refused.
-	overdue     bool             // It has been held for heldStepGrace.
-	denied      bool
+	applied map[string]int // How many effects inside the database it has had, by name.
+	places  places         // Of the effects outside it.
+	sending int            // How many of those are being sent.
+	held    bool           // It waits for a person, and all its host calls are refused.
+	overdue bool           // It has been held for heldStepGrace.
+	denied  bool
 }
 
 // StepOf implements broker.Journal.
@@ -70,6 +69,11 @@ func (a *attempt) Admit(ctx context.Context, e *effect.Effect, decide effect.Dec
 	j := a.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if e.AnyOrder {
+		if err := a.awaitPlace(ctx, e.Fingerprint); err != nil {
+			return nil, 0, err
+		}
+	}
 	switch {
 	case j.running[a.entry.Seq] != a:
 		return nil, 0, errOutsideStep
@@ -119,7 +123,7 @@ func (a *attempt) admitOutside(
 	ctx context.Context, e *effect.Effect, decide effect.Decider,
 ) (record *effect.Record, verdict effect.Verdict, err error) {
 	j := a.journal
-	ordinal := a.takeOrdinal(e.Fingerprint)
+	ordinal := a.places.take(e.Fingerprint, e.AnyOrder)
 	var before effect.Record
 	err = j.transact(ctx, func(tx database.Tx, stopping bool) (err error) {
 		if record, err = runs.WriteAt(tx, j.Run.ID, a.entry.Seq, ordinal); err != nil {
@@ -137,7 +141,7 @@ func (a *attempt) admitOutside(
 		return runs.PutWrite(tx, record)
 	})
 	if err != nil || verdict == effect.Deny {
-		a.allowRetry(e.Fingerprint, ordinal)
+		a.places.allowRetry(e.Fingerprint, ordinal)
 	}
 	if err != nil {
 		return nil, 0, err
@@ -176,24 +180,6 @@ func (a *attempt) checkRoomForWrite() error {
 	return nil
 }
 
-// takeOrdinal gives an effect its place. A step that repeats a failed request by itself is
-// making another attempt at that effect, not a second one, so it gets the same place.
-func (a *attempt) takeOrdinal(fingerprint string) int {
-	if free := a.retryable[fingerprint]; len(free) > 0 {
-		a.retryable[fingerprint] = free[1:]
-		return free[0]
-	}
-	a.lastOrdinal++
-	return a.lastOrdinal
-}
-
-func (a *attempt) allowRetry(fingerprint string, ordinal int) {
-	if a.retryable == nil {
-		a.retryable = map[string][]int{}
-	}
-	a.retryable[fingerprint] = append(a.retryable[fingerprint], ordinal)
-}
-
 // Record implements [effect.Scope]. The journal is not locked during the send, so other calls and timeouts proceed.
 func (a *attempt) Record(ctx context.Context, record *effect.Record) error {
 	j := a.journal
@@ -205,7 +191,7 @@ func (a *attempt) Record(ctx context.Context, record *effect.Record) error {
 		return err
 	}
 	if record.State != runs.Applied {
-		a.allowRetry(record.Fingerprint, record.Ordinal)
+		a.places.allowRetry(record.Fingerprint, record.Ordinal)
 	}
 	j.writeBytes += len(record.Answer)
 	return nil

@@ -47,6 +47,10 @@ func (a *admin) routes() []route {
 		{"PUT /api/secrets/{name}", private, ok(a.setSecret)},
 		{"DELETE /api/secrets/{name}", private, ok(a.deleteSecret)},
 
+		{"GET /api/connections", private, ok(a.listConnections)},
+		{"DELETE /api/connections/{name}", private, ok(a.disconnect)},
+		{"POST /api/connect", private, ok(a.connect)},
+
 		{"GET /api/collections", private, ok(a.listCollections)},
 		{"GET /api/records", private, ok(a.listRecords)},
 		{"GET /api/record", private, ok(a.getRecord)},

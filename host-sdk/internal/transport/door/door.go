@@ -1,4 +1,4 @@
-// Package door serves an app to its users: calls of its ops, its webhooks, and its pages.
+// Package door serves an app to its users: calls of its ops, its webhooks, its pages and its connect links.
 package door
 
 import (
@@ -15,11 +15,13 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 )
 
 const (
 	callPrefix    = "/_terminus/server/"
 	webhookPrefix = "/hooks/"
+	ownPrefix     = "/_tierhost/"
 	memberHeader  = "X-Tierhost-Member"
 	runHeader     = "X-Tierhost-Run"
 )
@@ -49,12 +51,15 @@ func New(s *service.Service, config Config) http.Handler {
 	return httpx.Endpoint(d.route)
 }
 
-// route matches two prefixes itself, because an [http.ServeMux] redirects paths such as /a//b, which must reach
+// route matches its prefixes itself, because an [http.ServeMux] redirects paths such as /a//b, which must reach
 // the dev server unchanged.
 func (d *door) route(w http.ResponseWriter, r *http.Request) error {
 	state := d.service.State()
 	if r.Method == http.MethodPost {
 		state = d.service.CurrentState() // A call must see a file that was just saved.
+	}
+	if strings.HasPrefix(r.URL.Path, ownPrefix) {
+		return d.serveOwn(w, r)
 	}
 	op, isCall := strings.CutPrefix(r.URL.Path, callPrefix)
 	var hook *app.Webhook
@@ -138,10 +143,21 @@ func (d *door) deliver(w http.ResponseWriter, r *http.Request, state *app.State,
 	}
 	defer body.Release()
 
-	delivery := service.Delivery{Op: op, Header: r.Header, Body: body.Bytes}
-	started, err := d.service.DeliverWebhook(r.Context(), state, delivery)
-	if err != nil {
-		return err
+	delivery := service.Delivery{Op: op, Header: r.Header, Query: r.URL.RawQuery, Body: body.Bytes}
+	receipt, err := d.service.DeliverWebhook(r.Context(), state, delivery)
+	if receipt.RunID != "" {
+		w.Header().Set(runHeader, receipt.RunID)
 	}
-	return httpx.WriteJSON(w, http.StatusAccepted, started)
+	switch {
+	case err != nil:
+		return err
+	case receipt.Answer == nil:
+		return httpx.WriteJSON(w, http.StatusAccepted, api.Started{ID: receipt.RunID})
+	case canon.IsNull(receipt.Answer): // Slack would show "null" to its user.
+		w.WriteHeader(http.StatusOK)
+	default:
+		httpx.SetWriteTimeout(w, httpx.TransferTimeout)
+		httpx.WriteEncoded(w, http.StatusOK, receipt.Answer)
+	}
+	return nil
 }

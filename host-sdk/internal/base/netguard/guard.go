@@ -1,4 +1,5 @@
-package web
+// Package netguard makes the host's outgoing connections, and keeps them from private addresses.
+package netguard
 
 import (
 	"context"
@@ -33,7 +34,7 @@ func (g Guard) check(network, name, address string) error {
 // dial checks each address as the connection is made, so that a name
 // cannot resolve one way for the check and another for the connection.
 func (g Guard) dial(ctx context.Context, network, name string) (net.Conn, error) {
-	dialer := net.Dialer{Control: func(network, address string, _ syscall.RawConn) error {
+	dialer := net.Dialer{Timeout: connectTimeout, Control: func(network, address string, _ syscall.RawConn) error {
 		return g.check(network, name, address)
 	}}
 	return dialer.DialContext(ctx, network, name)
