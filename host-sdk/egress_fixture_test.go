@@ -69,6 +69,7 @@ func (o *outside) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		respond, o.script = o.script[0], o.script[1:]
 	}
 	o.seenMu.Unlock()
+	w.Header()["Date"] = nil // Answers are compared whole.
 	respond(w, r)
 }
 
@@ -111,7 +112,11 @@ func pay(template, more string) string {
 
 // answered is the result of a flow whose one step got that body.
 func answered(contentType, body string) string {
-	return fmt.Sprintf(`[[{"body":%q,"body_b64":null,"content_type":%q,"status":200,"truncated":false}]]`, body, contentType)
+	headers := "{}"
+	if contentType != "" {
+		headers = fmt.Sprintf(`{"content-type":%q}`, contentType)
+	}
+	return fmt.Sprintf(`[[{"body":%q,"body_b64":null,"content_type":%q,"headers":%s,"status":200,"truncated":false}]]`, body, contentType, headers)
 }
 
 func numbered(n int) string { return answered("text/plain; charset=utf-8", fmt.Sprint("answer ", n)) }

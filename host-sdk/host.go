@@ -102,7 +102,7 @@ func (h *Host) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if db.Shared() && storage.key == "" && !options.Guest && len(h.workspace.Last().Manifest.Secrets) > 0 {
+	if db.Shared() && storage.key == "" && !options.Guest && h.workspace.Last().Manifest.NeedsKey() {
 		return errcode.Add(secrets.ErrNoKey)
 	}
 	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {

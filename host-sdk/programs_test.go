@@ -77,7 +77,7 @@ var programs = map[string]program{
 		"server/main.js": `const read = (path) => { try { return require("fs").readFileSync(require("lib") + path, "utf8") } catch (error) { return error.code } };
 			exports.op = () => [read("/package.json") && "declared", ...["/.tierhost/host.json", "/../other/.env", "/../my äpp/server/main.js"].map(read)];`,
 	}},
-	"the sandbox's refusals are explained": {entry: "main.py", words: []string{"no network but ctx.fetch"}, content: files{"server/main.py": "import socket\ndef op(i, ctx): socket.socket()"}},
+	"the sandbox's refusals are explained": {entry: "main.py", words: []string{"no network but ctx.fetch"}, content: files{"server/main.py": "import socket\ndef op(i, ctx): socket.socket(type=socket.SOCK_DGRAM)"}},
 	"the package's own __init__.py, and names like a tool's": {entry: "main.py", want: `[7,"[]"]`, content: files{
 		"server/__init__.py": "N = 7", "server/coverage/plans.json": "[]", "server/sediments/a.py": "",
 		"server/main.py": "from . import N\nimport sediments.a\ndef op(i, ctx): return [N, open('coverage/plans.json').read()]",

@@ -116,6 +116,8 @@ type Program struct {
 	Entry  string // The entrypoint's File.Path. Empty in a program with no files.
 	Files  []File
 	Parity bool // Allow only what the hosted platform runs.
+	// Connections says that the app declares some, so that getting HTTP clients ready ahead of a call pays off.
+	Connections bool
 	// Inventory asks for Loaded.Packages and Loaded.Project, to make or to check a release.
 	Inventory bool
 	// Project is Loaded.Project from when the release was made. It is used instead of those files in the app's folder.

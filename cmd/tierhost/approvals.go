@@ -39,7 +39,11 @@ func printApprovals(list api.ApprovalList) {
 		note("Nothing waits for approval.\n")
 	}
 	for _, approval := range list.Approvals {
-		say("%s  template %s of %s, denied at %s unless answered\n%s\n", approval.ID, approval.Template, approval.Run,
+		source := "template " + approval.Template
+		if approval.Connection != "" {
+			source = "connection " + approval.Connection
+		}
+		say("%s  %s of %s, denied at %s unless answered\n%s\n", approval.ID, source, approval.Run,
 			formatTime(approval.ExpiresAt), indent("  ", formatRequest(approval.Request)))
 	}
 }

@@ -87,7 +87,7 @@ func stepRow(step api.Step) []string {
 
 func writeRow(write api.Write) []string {
 	request := fmt.Sprintf("%s %.200s", write.Request.Method, write.Request.URL)
-	return []string{write.Template, write.State, write.Approval, request}
+	return []string{write.Template + write.Connection, write.State, write.Approval, request}
 }
 
 func hostCallRow(call api.HostCall) []string {

@@ -116,6 +116,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	maps.Copy(described[0], map[string]any{
 		"app_dir": b.appDir, "fork": plan.Fork, "debug": job.Program.Debug, "threads": described[1:],
 		"copy_link": copyLink, "env": job.Config.Env, "imports": bundles[0].imports,
+		"connections": job.Program.Connections, "loads_files": len(b.inPlace) > 0 || b.allInPlace,
 		"surveys": len(bundles[0].imports) > 0 || b.inPlace[b.snapshot()] && len(packages.roots) > 0,
 	})
 	settings, err := json.Marshal(described[0])

@@ -5,6 +5,13 @@ import json
 import site
 import sys
 
+try:
+    import _ssl
+
+    certificates = list(_ssl.get_default_verify_paths()[1::2])  # The file and the folder of the public root certificates.
+except ImportError:
+    certificates = []
+
 print(
     json.dumps(
         {
@@ -12,6 +19,7 @@ print(
             "version": list(sys.version_info[:3]),
             "prefixes": [sys.prefix, sys.base_prefix, sys.base_exec_prefix],
             "hasCtypes": importlib.util.find_spec("_ctypes") is not None,
+            "certificates": certificates,
             "siteDirs": site.getsitepackages(),
         }
     )

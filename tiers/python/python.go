@@ -17,7 +17,7 @@ import (
 	"github.com/tierhost/tierhost/tiers/internal/native"
 )
 
-//go:embed harness/*.py harness/tierhost_harness/*.py harness/tierhost_harness/survey/*.py
+//go:embed harness/*.py harness/tierhost_harness/*.py harness/tierhost_harness/*/*.py
 var harness embed.FS
 
 //go:embed locate.py
@@ -55,6 +55,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 		Path               string
 		Version            [3]int
 		Prefixes, SiteDirs []string
+		Certificates       []string
 		HasCtypes          bool
 	}
 	// -I keeps the app's own json.py, say, from being imported outside the sandbox.
@@ -70,6 +71,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 	runtime.Watch = append(runtime.Watch, found.Path)
 	// Debian keeps its sitecustomize here.
 	runtime.ReadPaths = []string{fmt.Sprintf("/etc/python%d.%d", found.Version[0], found.Version[1])}
+	runtime.ReadPaths = append(runtime.ReadPaths, found.Certificates...)
 	for _, prefix := range found.Prefixes {
 		for _, part := range prefixParts {
 			runtime.ReadPaths = append(runtime.ReadPaths, filepath.Join(prefix, part))
@@ -117,6 +119,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		"entry":           job.Program.Entry,
 		"shown_dir":       shownDir,
 		"inventory":       job.Program.Inventory,
+		"connections":     job.Program.Connections,
 		"preload":         append([]string{}, job.Config.Preload...),
 		"debugger":        debugger,
 		"source_dir":      sourceDir,

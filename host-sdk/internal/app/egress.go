@@ -104,6 +104,11 @@ func (m *Manifest) cleartextProblems(settings *config.Settings) (problems []plug
 	return problems
 }
 
+// NeedsKey reports whether the app stores anything encrypted.
+func (m *Manifest) NeedsKey() bool {
+	return len(m.Secrets) > 0 || slices.ContainsFunc(m.Connections, (*egress.Connection).HasAccounts)
+}
+
 // UnsetSecrets returns a problem for each secret that the manifest uses and that is not in set.
 func (m *Manifest) UnsetSecrets(set []string) (problems []plugin.Problem) {
 	for _, name := range slices.Sorted(maps.Keys(m.Secrets)) {

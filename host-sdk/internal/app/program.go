@@ -20,8 +20,9 @@ const maxEntries = 20_000
 
 // A Program is a complete, immutable snapshot of server/.
 type Program struct {
-	Entry string
-	Files []plugin.File
+	Connections bool // Whether its manifest declares any. A tier then gets HTTP clients ready.
+	Entry       string
+	Files       []plugin.File
 	// Project is described at [plugin.Program]. Only a release has one.
 	Project []plugin.File
 	// Digest is a hash of the entrypoint and the files.
@@ -60,7 +61,7 @@ func unreadable(name string, err error) *plugin.Error {
 }
 
 func (s *snapshot) take(serverDir string, manifest *Manifest) *Program {
-	p := &Program{Entry: manifest.Entry}
+	p := newProgram(manifest)
 	s.dirStamps.Add(serverDir)
 	root, err := filepath.EvalSymlinks(serverDir)
 	if err != nil {

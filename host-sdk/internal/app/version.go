@@ -34,7 +34,7 @@ func (v Version) Files() map[string][]byte {
 
 // WithProject returns the version with the files beside server/ that its tier reads.
 func (v Version) WithProject(project []plugin.File) Version {
-	program := &Program{Entry: v.Program.Entry, Files: slices.Clone(v.Program.Files), Project: project}
+	program := &Program{Entry: v.Program.Entry, Connections: v.Program.Connections, Files: slices.Clone(v.Program.Files), Project: project}
 	program.seal()
 	return Version{v.Manifest, program}
 }
@@ -53,7 +53,7 @@ func RestoreVersion(files map[string][]byte) (Version, error) {
 	if len(problems) > 0 {
 		return Version{}, fmt.Errorf("its stored program is missing or unreadable (%v)", problems[0])
 	}
-	program := &Program{Entry: manifest.Entry}
+	program := newProgram(manifest)
 	for path, data := range files {
 		if name, ok := strings.CutPrefix(path, "server/"); ok {
 			program.Files = append(program.Files, plugin.File{Path: name, Data: data})
@@ -65,6 +65,11 @@ func RestoreVersion(files map[string][]byte) (Version, error) {
 	return Version{manifest, program}, nil
 }
 
+// newProgram returns a program that has no files yet.
+func newProgram(manifest *Manifest) *Program {
+	return &Program{Entry: manifest.Entry, Connections: len(manifest.Connections) > 0}
+}
+
 // seal sorts the files and sets the digest.
 func (p *Program) seal() {
 	for _, files := range [][]plugin.File{p.Files, p.Project} {
@@ -72,6 +77,9 @@ func (p *Program) seal() {
 	}
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q\n", p.Entry)
+	if p.Connections {
+		fmt.Fprintln(hash, "connections")
+	}
 	for _, file := range p.Project {
 		fmt.Fprintf(hash, "project %q %q\n", file.Path, file.Data)
 	}

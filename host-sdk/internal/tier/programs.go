@@ -148,6 +148,7 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory, Standby: source.Standby}
 	if source.Program != nil {
 		wire.Entry, wire.Files, wire.Project = source.Program.Entry, source.Program.Files, source.Program.Project
+		wire.Connections = source.Program.Connections
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), loadTimeout,
 		plugin.Errorf(plugin.CodeUnavailable, "the tier had not loaded the program after %v", loadTimeout))

@@ -13,9 +13,12 @@ function fileContent(data) {
   return { base64: Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString("base64") };
 }
 
+/** @param {any} sent */
+const webhookRequest = ({ method, headers, query, ...sent }) => ({ method, headers, query, body: require("./http/exchange.js").bytesOf(sent) });
+
 /**
  * @param {import("../types/tierhost.js").Caller} caller
- * @returns {{ctx: import("../types/tierhost.js").Context, steps: Steps}}
+ * @returns {{ctx: import("../types/tierhost.js").Context, steps: Steps, start: import("./http/route.js").Start}}
  */
 function createContext(caller) {
   const steps = new Steps(call);
@@ -58,6 +61,7 @@ function createContext(caller) {
   /** @type {import("../types/tierhost.js").Context} */
   const ctx = {
     ...caller,
+    request: caller.request ? webhookRequest(caller.request) : null,
     records: {
       get: (scope, collection, id) => call("records_get", { collection, id, scope }),
       put: (scope, collection, id, data, options) => call("records_put", { collection, data, id, options, scope }),
@@ -71,6 +75,7 @@ function createContext(caller) {
     collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
     fetch: (url) => call("web_fetch", { url }),
     egress: { invoke: (template, params) => call("egress_invoke", { params, template }) },
+    connect: (name) => call("connect", { name }),
     call: (name, args) => call("call", { args, name }),
     stream: (name, args) => start("call", { args, name }),
     jobs: {
@@ -86,7 +91,7 @@ function createContext(caller) {
       return steps.current ? { key: steps.current.key, attempt: steps.current.attempt } : null;
     },
   };
-  return { ctx, steps };
+  return { ctx, steps, start };
 }
 
 module.exports = { createContext };

@@ -4,6 +4,7 @@
 const { readFileSync } = require("node:fs");
 const channel = require("./channel.js");
 const { createContext } = require("./context.js");
+const { hookClients, routeThrough } = require("./http/route.js");
 const { flushOutput, unbufferOutput } = require("./output.js");
 const { compile, prepare, scriptName } = require("./program.js");
 const { enterCopy, settings } = require("./settings.js");
@@ -13,7 +14,7 @@ const { NotJSON, encode } = require("./values.js");
 const { stringify } = JSON;
 
 /** @typedef {import("../types/tierhost.js").Caller} Caller */
-/** @typedef {{kind: string, op: string, durable: boolean, input: any, context: Caller}} Call */
+/** @typedef {{kind: string, op: string, durable: boolean, http?: boolean, input: any, context: Caller}} Call */
 
 // By then V8 has compiled the harness to machine code, and is far from optimizing it, which each child would repeat.
 const SERVER_REHEARSALS = 30;
@@ -51,7 +52,8 @@ async function run(call, evaluate) {
   const exported = (name) => typeof ops?.[name] === "function" && ops[name] !== Reflect.get({}, name);
   if (call.kind === "exports") return stringify(call.input.filter((/** @type {string} */ name) => !exported(name)));
   if (!exported(call.op)) throw new NotExported(call.op);
-  const { ctx, steps } = createContext(call.context);
+  const { ctx, steps, start } = createContext(call.context);
+  if (call.http) routeThrough(start);
   const op = () => ops[call.op](call.input, ctx);
   return encode(await (call.durable ? steps.drive(op) : op()), "the result");
 }
@@ -123,6 +125,7 @@ async function main() {
     process.on("uncaughtException", (thrown) => process.listenerCount("uncaughtException") > 1 || fail(thrown));
     const [bundle, ahead] = [prepare(settings), packagesAhead()];
     const { evaluate, load } = compile(settings, bundle, { isEager: settings.fork });
+    await hookClients(settings, bundle);
     ahead.forEach(load);
     const fork = settings.fork ? require("./fork.js") : undefined;
     if (ahead.length > 0 || bundle.length > SMALL_BUNDLE) fork?.collectGarbage();

@@ -18,6 +18,8 @@ const { getEnvironmentData, setEnvironmentData } = require("node:worker_threads"
  * @property {boolean} fork
  * @property {Record<string, string> | null} env The variables that plugin.toml sets.
  * @property {string} copy_link A path that leads each forked child to its own copy, or "".
+ * @property {boolean} connections Whether the app declares any.
+ * @property {boolean} loads_files Whether Node loads some of the program or its packages from outside the bundle.
  * @property {boolean} surveys Whether the program may import packages.
  * @property {Record<string, {name: string, file: string}>} imports The bundle's modules of packages that the program itself imports.
  * @property {string} debug Where the inspector listens, or "" if the program is not debugged.

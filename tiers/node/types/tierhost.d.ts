@@ -17,13 +17,26 @@ export interface Caller {
   readonly trigger: "sync" | "background";
   /** What started the run. */
   readonly cause: Cause;
+  /** The request of the webhook that started the run, or null. */
+  readonly request: WebhookRequest | null;
+}
+
+export interface WebhookRequest {
+  readonly method: string;
+  /** By name, in lower case. Credentials and cookies are left out. */
+  readonly headers: Record<string, string>;
+  /** A name that is repeated has a list. */
+  readonly query: Record<string, string | string[]>;
+  /** The bytes that were signed. */
+  readonly body: Buffer;
 }
 
 export type Cause =
   | { readonly kind: "call" | "manual" | "job" }
   | { readonly kind: "schedule"; readonly slot: string }
   | { readonly kind: "event"; readonly event: string }
-  | { readonly kind: "webhook"; readonly delivery: string };
+  | { readonly kind: "webhook"; readonly delivery: string }
+  | { readonly kind: "poll"; readonly item: string };
 
 /** A number of ms, or a text such as "1h30m" in ms, s, m, h, d and w. */
 export type Duration = number | string;
@@ -36,6 +49,8 @@ export interface Context extends Caller {
   /** GETs a public web page. An upstream 4xx or 5xx is an answer, not an error. */
   fetch(url: string): Page;
   readonly egress: Egress;
+  /** Says whether the caller can use a connection. If not, `url` is a link at which to connect it. */
+  connect(name: string): { connected: true; url: null } | { connected: false; url: string };
   /** Makes a call that the embedding host added and `capabilities.server.calls` lists. */
   call<Answer = Json>(name: string, args?: unknown): Answer;
   /** Like `call`, but returns at once, and the answer may come in pieces. */
@@ -147,6 +162,8 @@ export interface Egress {
 
 export interface EgressAnswer {
   status: number;
+  /** By name, in lower case. */
+  headers: Record<string, string>;
   content_type: string;
   /** Empty if the body is binary. */
   body: string;

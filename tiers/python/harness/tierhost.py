@@ -6,7 +6,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tierhost_harness.answers import AnswerBytes, unwrap
+from tierhost_harness.answers import AnswerBytes, bytes_of, unwrap
 from tierhost_harness.errors import HostError, RetryableError, TerminalError
 from tierhost_harness.steps import Steps
 from tierhost_harness.values import NotJSON, encode
@@ -81,6 +81,9 @@ class Jobs(_Relay):
 class Context:
     def __init__(self, caller: dict[str, Any], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> None:
         vars(self).update(caller)
+        if request := caller.get("request"):
+            request = {**{name: request[name] for name in ("method", "headers", "query")}, "body": bytes_of(request)}
+        self.request = request
         self._exchange = exchange
         self._steps = Steps(self._call)
         self.records = Records(self._call)
@@ -135,6 +138,9 @@ class Context:
 
     def fetch(self, url: str) -> Any:
         return self._call("web_fetch", url=url)
+
+    def connect(self, name: str) -> Any:
+        return self._call("connect", name=name)
 
     def call(self, name: str, args: object = None) -> Any:
         return self._call("call", args=args, name=name)

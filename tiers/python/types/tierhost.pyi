@@ -43,18 +43,30 @@ class _Page(TypedDict):
     body: str
     truncated: bool
 
+class _Connected(TypedDict):
+    connected: bool
+    url: str | None
+
+class _Request(TypedDict):
+    method: str
+    headers: dict[str, str]
+    query: dict[str, str | list[str]]
+    body: bytes
+
 class _EgressAnswer(TypedDict):
     status: int
+    headers: dict[str, str]
     content_type: str
     body: str
     body_b64: str | None
     truncated: bool
 
 class _Cause(TypedDict, total=False):
-    kind: Literal["call", "manual", "job", "schedule", "event", "webhook"]
+    kind: Literal["call", "manual", "job", "schedule", "event", "webhook", "poll"]
     slot: str
     event: str
     delivery: str
+    item: str
 
 class _Started(TypedDict):
     id: str
@@ -153,6 +165,7 @@ class Context:
     run_id: str
     trigger: Literal["sync", "background"]
     cause: _Cause
+    request: _Request | None
     records: Records
     capsule: Capsule
     collect: Collect
@@ -160,6 +173,7 @@ class Context:
     jobs: Jobs
     current_step: _Attempt | None
     def fetch(self, url: str) -> _Page: ...
+    def connect(self, name: str) -> _Connected: ...
     def call(self, name: str, args: object = None) -> Any: ...
     def stream(self, name: str, args: object = None) -> _Stream: ...
     def emit(self, event: str, payload: object = None) -> _Emitted: ...

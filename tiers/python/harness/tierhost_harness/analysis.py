@@ -41,6 +41,7 @@ class Settings(TypedDict):
     parity: bool
     preload: list[str]
     inventory: bool
+    connections: bool
     fork: bool
     env: dict[str, str] | None  # The variables that plugin.toml sets.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from binascii import a2b_base64
 from collections.abc import Generator
 from typing import Any
 
@@ -33,3 +34,9 @@ def unwrap(verb: bytes, payload: Any) -> Any:
     if verb == b"error":
         raise HostError(payload["message"], payload["code"], payload["status"])
     return AnswerDict(payload) if isinstance(payload, dict) else payload
+
+
+def bytes_of(message: dict[str, Any]) -> bytes:
+    """Returns the body of an HTTP message, which the host sends as text if it can."""
+    encoded = message.get("body_b64")
+    return a2b_base64(encoded) if encoded else str(message.get("body", "")).encode()

@@ -10,7 +10,7 @@ from typing import Any
 
 from tierhost import Context
 
-from . import channel, machine
+from . import channel, http, machine
 from .analysis import Analysis, Settings
 from .packages import load_packages
 from .program import Program, preload
@@ -47,6 +47,7 @@ def main() -> None:
 
         found["packages"] = needed(analysis.foreign)
     machine.install()
+    http.install(settings["connections"])
     shorten_printed_traces()
     preload(analysis)
     renewals = [] if settings["parity"] else load_packages(analysis)
@@ -119,6 +120,8 @@ def _run(
     if op is None:
         raise NotExported(call["op"].replace("-", "_"))
     ctx = Context(call["context"], exchange)
+    if call.get("http"):
+        http.ctx = ctx
     try:
         result = complete(op(call["input"], ctx))
     except Exception:

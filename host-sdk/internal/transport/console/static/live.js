@@ -31,7 +31,7 @@ function follow(update) {
       // An old run that has just changed must be kept too, for whoever is looking at it.
       return { runs: [...runs, ...live.runs.filter((run) => !ids.has(run.id))].slice(0, KEPT_RUNS) };
     });
-    for (const topic of ["app", "tiers", "calls", "approvals", "secrets"]) on(topic, (data) => ({ [topic]: data }));
+    for (const topic of ["app", "tiers", "calls", "approvals", "secrets", "connections"]) on(topic, (data) => ({ [topic]: data }));
     source.onopen = () => update(() => ({ link: "live" }));
     source.onerror = async () => {
       source.close();
@@ -45,7 +45,7 @@ function follow(update) {
 }
 
 export function useLive() {
-  const [live, setLive] = useState(/** @type {Live} */ ({ link: "connecting", epoch: 0, app: null, runs: [], tiers: [], calls: [], approvals: [], secrets: [] }));
+  const [live, setLive] = useState(/** @type {Live} */ ({ link: "connecting", epoch: 0, app: null, runs: [], tiers: [], calls: [], approvals: [], secrets: [], connections: { connections: [], redirect_url: "" } }));
   useEffect(() => follow((change) => setLive((old) => ({ ...old, ...change(old) }))), []);
   return live;
 }

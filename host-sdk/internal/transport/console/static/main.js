@@ -4,13 +4,14 @@ import { useEffect, useState } from "preact/hooks";
 import { useLive } from "./live.js";
 import { html } from "./parts.js";
 import { Approvals } from "./views/approvals.js";
+import { Connections, isMissing } from "./views/connections.js";
 import { Data } from "./views/data.js";
 import { Ops } from "./views/ops.js";
 import { Runs } from "./views/runs.js";
 import { Secrets } from "./views/secrets.js";
 import { Tiers } from "./views/tiers.js";
 
-const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
+const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets, Connections }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
 const THEMES = ["system", "light", "dark"];
 
 /** @type {Record<string, string>} */
@@ -51,6 +52,7 @@ function Console() {
   const needsYou = {
     approvals: live.approvals.length,
     secrets: app?.secrets.filter((secret) => !live.secrets.includes(secret)).length ?? 0,
+    connections: live.connections.connections.filter(isMissing).length,
     tiers: live.tiers.filter((tier) => tier.needed && tier.error).length,
   };
   return html`
@@ -67,7 +69,7 @@ function Console() {
     ${LINK_NOTES[live.link] && html`<p class="banner" role="alert">${LINK_NOTES[live.link]}</p>`}
     ${app?.problems.map(({ file, line, text, fix }) => html`<p class="banner">${file && `${file}${line ? `:${line}` : ""}: `}${text}${fix && `; ${fix}`}</p>`)}
     <main tabindex="-1">${app && html`<${view.View} live=${live} path=${path} />`}</main>
-    <footer><kbd>1</kbd>–<kbd>6</kbd> views · <kbd>j</kbd> <kbd>k</kbd> move in a list · <kbd>Ctrl</kbd>+<kbd>Enter</kbd> submits · <kbd>Esc</kbd> leaves a field</footer>
+    <footer><kbd>1</kbd>–<kbd>${VIEWS.length}</kbd> views · <kbd>j</kbd> <kbd>k</kbd> move in a list · <kbd>Ctrl</kbd>+<kbd>Enter</kbd> submits · <kbd>Esc</kbd> leaves a field</footer>
   `;
 }
 

@@ -21,6 +21,16 @@ export interface Op {
   background_only: boolean;
   durable: boolean;
   schedules: { schedule: string; member: string; next_slot?: string }[];
+  polls?: { template: string; member: string; next_poll?: string; problem: string }[];
+}
+
+export interface Connection {
+  name: string;
+  url: string;
+  scope: "app" | "member";
+  auth: string;
+  missing_secrets: string[];
+  accounts: { member: string; problem: string; updated_at?: string }[];
 }
 
 export interface Summary {
@@ -43,6 +53,7 @@ export interface Summary {
 
 export interface Run extends Summary {
   input: unknown;
+  request?: unknown;
   result: unknown;
   logs: string;
   truncated: string[];
@@ -70,6 +81,7 @@ export interface Request { method: string; url: string; headers: Record<string, 
 
 export interface Write {
   template: string;
+  connection?: string;
   request: Request;
   state: string;
   approval?: string;
@@ -105,6 +117,7 @@ export interface Live {
   tiers: Tier[];
   calls: Sample[];
   approvals: string[];
+  connections: { connections: Connection[]; redirect_url: string };
   secrets: string[];
 }
 

@@ -5,7 +5,7 @@ import { Alert, RequestText, Status, Time, html } from "../parts.js";
 
 /** @import {Request, View} from "../types.js" */
 
-/** @typedef {{id: string, run: string, template: string, request: Request, expires_at: string}} Approval */
+/** @typedef {{id: string, run: string, template: string, connection?: string, request: Request, expires_at: string}} Approval */
 
 /** @param {View} props */
 export function Approvals({ live }) {
@@ -17,12 +17,12 @@ export function Approvals({ live }) {
   for (const approval of page.answer?.approvals ?? []) seen.set(approval.id, approval);
 
   /** @param {Approval} approval */
-  function card({ id, run, template, request, expires_at }) {
+  function card({ id, run, template, connection, request, expires_at }) {
     const outcome = answers[id] ?? (live.approvals.includes(id) ? "" : "no longer pending");
     /** @type {(decision: string, past: string) => unknown} */
     const answer = (decision, past) => does(() => api("POST", `approvals/${id}`, { decision }).then(() => setAnswers({ ...answers, [id]: past })));
     return html`<section class="card" key=${id}>
-      <h2>${template}</h2>
+      <h2>${connection ?? template}</h2>
       <p class="hint">Asked by <a class="item mono" href=${`#/runs/${run}`}>${run}</a>, and denied at <${Time} at=${expires_at} /> unless answered.</p>
       <${RequestText} request=${request} />
       <p class="row">

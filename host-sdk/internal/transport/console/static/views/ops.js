@@ -17,8 +17,8 @@ export function Ops({ live, path }) {
   if (!op) return html`<p class="empty">The manifest declares no op.</p>`;
   return html`<div class="split">
     <nav class="list" aria-label="Ops">
-      ${ops.map(({ name, durable, background_only, schedules }) => html`<a class="item" href=${`#/ops/${name}`} aria-current=${name === op.name ? "true" : null}>
-        ${name}<small>${schedules.length ? "scheduled" : durable ? "durable" : background_only ? "background" : ""}</small>
+      ${ops.map(({ name, durable, background_only, schedules, polls }) => html`<a class="item" href=${`#/ops/${name}`} aria-current=${name === op.name ? "true" : null}>
+        ${name}<small>${polls ? "polls" : schedules.length ? "scheduled" : durable ? "durable" : background_only ? "background" : ""}</small>
       </a>`)}
     </nav>
     <${OpPage} key=${op.name} op=${op} live=${live} />

@@ -57,13 +57,14 @@ export function RunPage({ live, path }) {
     <${Waterfall} run=${run} />
     ${run.writes.length > 0 &&
     html`<h3>Writes to the outside</h3>
-      <${Table} heads=${["Template", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, state, approval, request }) => html`<tr>
-        <td>${template}</td><td><${Status} of=${state} /></td><td>${approval}</td><td class="rest mono">${request.method} ${request.url}</td>
+      <${Table} heads=${["Through", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, connection, state, approval, request }) => html`<tr>
+        <td>${connection ?? template}</td><td><${Status} of=${state} /></td><td>${approval}</td><td class="rest mono">${request.method} ${request.url}</td>
       </tr>`)} />`}
     <div class="columns">
       <${Json} title="Input" value=${run.input} />
       ${run.status === "completed" && html`<${Json} title="Result" value=${run.result} />`}
     </div>
+    ${run.request && html`<details><summary>The webhook's request</summary><${Json} value=${run.request} /></details>`}
     ${run.logs && html`<${Text} title="Logs" text=${run.logs} />`}
     ${run.truncated.length > 0 && html`<p class="hint">The record was cut in: ${run.truncated.join(", ")}.</p>`}
     ${run.status === "failed" && html`<p class="hint">To try today's code on it, and keep that as a test: <code>tierhost runs replay ${run.id} --save</code></p>`}
