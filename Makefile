@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint native swaps crash cluster postgres packages compare bench fuzz soak race dist clean
+.PHONY: build run test lint native swaps crash cluster postgres packages peers compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -48,6 +48,15 @@ packages:
 	micromamba create -y -q -p "$(PACKAGES)/python" -c conda-forge -f host-sdk/testdata/packages/conda.txt
 	TIERHOST_TEST_PACKAGES="$(PACKAGES)" go test -count=1 -timeout 20m $(if $(QUICK),-short) -run 'TestCommonPackages|TestKeysFromNativeCode' ./host-sdk
 
+# Tries real HTTP clients, vendors' SDKs, stripe-mock and Gitea, all on loopback. It needs npm, micromamba and Chromium.
+PEERS := $(CURDIR)/.tools/peers
+peers:
+	mkdir -p "$(PEERS)" && cp cmd/tierhost/testdata/peers/package.json "$(PEERS)"
+	cd "$(PEERS)" && npm install --silent --no-audit --no-fund --no-package-lock --ignore-scripts
+	[ -x "$(PEERS)/env/bin/gitea" ] || micromamba create -y -q -p "$(PEERS)/env" -c conda-forge -f cmd/tierhost/testdata/peers/conda.txt
+	GOBIN="$(PEERS)/env/bin" go install github.com/stripe/stripe-mock@v0.203.0
+	TIERHOST_TEST_PEERS="$(PEERS)" go test -count=1 -timeout 10m -run TestPeers ./cmd/tierhost
+
 fuzz:
 	.ci/fuzz $(FUZZTIME)
 
@@ -76,6 +85,7 @@ bench: compare
 	$(BENCH) ./bench -bench 'Shared|Idle' -benchtime 1x
 	$(BENCH) ./bench -bench 'Wake|OlderVersion' -benchtime 3x
 	$(BENCH) ./bench -bench Import -benchtime 1x
+	$(BENCH) ./bench -bench 'Requests|Download' -benchtime 5x
 	$(BENCH) ./bench -bench Queries -benchtime 50x
 
 clean:

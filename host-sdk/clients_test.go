@@ -167,7 +167,8 @@ func TestAClientsOwnRetriesKeepTheirKey(t *testing.T) {
 		orders := write + `, {"method": "POST", "url": "$URL/keyed", "body": "a", "timeout": 1000}, ` + write + "," + write
 		for _, op := range []string{"plain", "flow"} {
 			c.will(func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(503); chunks("busy")(w, r) }, stall)
-			c.finish(c.start(op, c.input(orders, "")))
+			run, _ := c.finish(c.start(op, c.input(orders, "")))
+			c.expectWords(string(run.Result), "503 busy", "!deadline_exceeded")
 			c.expectEqual(op+" "+c.keys(), op+" aaab")
 		}
 	})

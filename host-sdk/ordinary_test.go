@@ -156,6 +156,8 @@ def op(input, ctx):
     thread.start()
     thread.join()
     return 1`, "server/main.py:3: UserWarning: careful", "Exception in thread side", `File "server/main.py", line 4`, cleanTrace),
+	"Python's default SSL context has certificates": pythonProgram(`true`, `import ssl
+def op(input, ctx): return ssl.create_default_context().cert_store_stats()["x509_ca"] > 0`),
 	"Python asks for its own address": pythonProgram(`["127.0.0.1","127.0.0.1",[[1,"lo"]]]`, `import socket
 def op(input, ctx): return [socket.gethostbyname(socket.gethostname()), socket.gethostbyname("localhost"), socket.if_nameindex()]`),
 	"export beside module.exports": nodeProgram("1", "export const other = 2; module.exports.op = () => 1"),

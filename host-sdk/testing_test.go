@@ -23,7 +23,7 @@ func TestCases(t *testing.T) {
 			return `"calls": [{"op": "plain", "input": {"calls": [` + call + `]}` + more + `}]`
 		}
 		answer := func(status int, body string) string {
-			return fmt.Sprintf(`{"status": %d, "body": %q, "body_b64": null, "content_type": "$any", "truncated": false}`, status, body)
+			return fmt.Sprintf(`{"status": %d, "body": %q, "body_b64": null, "content_type": "$any", "headers": "$any", "truncated": false}`, status, body)
 		}
 		const put = `["records.put", "installation", "notes", "a", {"n": 1}]`
 		cases := [][2]string{

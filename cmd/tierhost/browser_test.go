@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -15,6 +16,9 @@ import (
 )
 
 type action = chromedp.Action[chromedp.Void]
+
+// pageChanged matches the errors of an action that met a page as it was being left.
+var pageChanged = regexp.MustCompile(`Cannot find context|context was destroyed|target navigated`)
 
 // browser starts Chromium, and returns a function that runs actions in its one tab.
 func browser(t *testing.T) func(...action) {
@@ -34,7 +38,11 @@ func browser(t *testing.T) func(...action) {
 	return func(actions ...action) {
 		t.Helper()
 		for i, action := range actions {
-			if err := chromedp.Do(ctx, action); err != nil {
+			err := chromedp.Do(ctx, action)
+			for err != nil && pageChanged.MatchString(err.Error()) {
+				err = chromedp.Do(ctx, action)
+			}
+			if err != nil {
 				text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
 				t.Fatalf("action %d: %v; the page says:\n%.2000s", i+1, err, text)
 			}

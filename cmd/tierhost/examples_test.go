@@ -115,47 +115,8 @@ func TestEmbedAsASeparateModule(t *testing.T) {
 	s.expect(request("GET", url+"/admin/api/tiers", "", "Authorization", "Bearer "+token), `200 {"tiers":[{"name":"node","state":"ready"`)
 }
 
-func TestOrders(t *testing.T) {
-	const secret = "whsec_c2VjcmV0"
-	for _, language := range []string{"node", "python"} {
-		t.Run(language, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t, t.TempDir())
-			check(t, os.CopyFS(s.app, os.DirFS(examples+"orders/"+language)))
-			tested, _ := s.command("test").Output()
-			s.expect(string(tested), `{"failed":0,"passed":2,`)
-			s.start().setSecret("PAYMENT_HOOK_SECRET", secret)
-			s.setSecret("PAYMENT_KEY", "stand-in-key")
-			provider := exec.Command("node", examples+"orders/stand-in-provider.js", "0", s.URL)
-			provider.Env = append(os.Environ(), "PAYMENT_HOOK_SECRET="+secret, "PAYMENT_KEY=stand-in-key")
-			address := regexp.MustCompile(`127\S+`).FindString(startAndReadLine(t, provider))
-			defer stop(provider)
-			for _, name := range []string{"terminus.json", "plugin.toml"} {
-				text, err := os.ReadFile(filepath.Join(s.app, name))
-				check(t, err)
-				s.write(name, strings.ReplaceAll(string(text), "127.0.0.1:8480", address))
-			}
-			order := func(quantity int, card, within string) string {
-				return s.startRun("order", map[string]any{"item": "tea", "quantity": quantity, "card": card, "pay_within": within})
-			}
-
-			s.expect(s.awaitRun(order(3, "good", "1h")).Status, "completed")
-			refunded := order(4, "slow", "10ms")
-			s.awaitRun(refunded)
-			if shown := s.admin("GET", runPath(refunded)); !regexp.MustCompile(`/charges/ch_2/refund".*"state":"applied"`).MatchString(shown) {
-				t.Errorf("there was no refund: %s", shown)
-			}
-			for reason, id := range map[string]string{"not paid within": refunded, "was declined": order(1, "declined", "1h"), "there are not 8": order(8, "good", "1h")} {
-				if run := s.awaitRun(id); run.Status != "failed" || !strings.Contains(run.Error.Message, reason) {
-					t.Errorf("got %+v; want %s", run, reason)
-				}
-			}
-			s.expect(s.call("stock", `{"item": "tea"}`), `200 {"result":7}`)
-			stop(s.dev)
-			output, _ := s.command("call", "digest", "--background").Output()
-			if !strings.Contains(string(output), `"result":{"orders":1,"units":3},"status":"completed"`) {
-				t.Errorf("got %s", output)
-			}
-		})
-	}
+func TestTheLabelersCases(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, examples+"labeler")
+	s.expect(s.exits(0, "test"), `{"failed":0,"passed":2,`)
 }

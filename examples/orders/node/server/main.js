@@ -1,4 +1,8 @@
-const { HostError, TerminalError } = require("tierhost");
+const Stripe = require("stripe");
+const { HostError, RetryableError, TerminalError } = require("tierhost");
+
+// The host puts the real key in. Steps do the retrying, because they hold no process while they wait.
+const stripe = new Stripe("placeholder", { maxNetworkRetries: 0 });
 
 const UNITS_OF_EACH_ITEM = 10;
 const CENTS_FOR_EACH_UNIT = 450;
@@ -29,25 +33,49 @@ function hold(ctx, item, quantity) {
 }
 
 /**
- * Asks the payment provider. A 5xx is worth another attempt, which the host sends under the same idempotency key.
- * @param {Context} ctx
- * @param {string} template
- * @param {Record<string, unknown>} params
+ * Says whether a request to Stripe is worth another attempt, and when. The host sees to it that none pays twice.
+ * @param {any} error
+ * @returns {never}
  */
-function ask(ctx, template, params) {
-  const { status, body } = ctx.egress.invoke(template, params);
-  if (status >= 400) throw new (status < 500 ? TerminalError : Error)(`the provider answered ${status}: ${body}`);
-  return JSON.parse(body);
+function retryOrGiveUp(error) {
+  const { statusCode: status, headers, message } = error;
+  if (status < 500 && status !== 409 && status !== 429) throw new TerminalError(message);
+  const seconds = Number(headers?.["retry-after"]);
+  throw seconds > 0 ? new RetryableError(message, { delay: `${seconds}s` }) : error;
+}
+
+/**
+ * @param {string} order
+ * @param {number} amount
+ * @param {string} card
+ */
+async function charge(order, amount, card) {
+  const payment = await stripe.paymentIntents.create({
+    amount,
+    currency: "eur",
+    payment_method: card,
+    confirm: true,
+    automatic_payment_methods: { enabled: true, allow_redirects: "never" },
+    metadata: { order },
+  });
+  return payment.id;
+}
+
+/** @param {string} id */
+async function takeBack(id) {
+  const { status } = await stripe.paymentIntents.retrieve(id);
+  if (status === "succeeded") await stripe.refunds.create({ payment_intent: id });
+  else if (status !== "canceled") await stripe.paymentIntents.cancel(id);
 }
 
 /** @type {import("tierhost").Op<{item: string}>} */
 exports.stock = ({ item }, ctx) => unitsLeft(/** @type {Holds | null} */ (ctx.records.get("global", "stock", item).doc) ?? {});
 
 /** @type {import("tierhost").Op<{item: string, quantity: number, card?: string, pay_within?: string}>} */
-exports.order = async ({ item, quantity, card = "good", pay_within = "15m" }, ctx) => {
+exports.order = async ({ item, quantity, card = "pm_card_visa", pay_within = "15m" }, ctx) => {
   await ctx.step("reserve", () => hold(ctx, item, quantity), { undo: () => hold(ctx, item, 0) });
-  await ctx.step("charge", () => ask(ctx, "charge", { order: ctx.run_id, card, cents: quantity * CENTS_FOR_EACH_UNIT }), {
-    undo: (charge) => ask(ctx, "refund", { charge: charge.id }),
+  await ctx.step("charge", () => charge(ctx.run_id, quantity * CENTS_FOR_EACH_UNIT, card).catch(retryOrGiveUp), {
+    undo: (id) => takeBack(id).catch(retryOrGiveUp),
   });
   if (!(await ctx.waitForSignal("paid", { timeout: pay_within }))) throw new Error(`not paid within ${pay_within}`);
   await ctx.step("confirm", () => ctx.records.put("global", "orders", ctx.run_id, { item, quantity }));
@@ -56,9 +84,12 @@ exports.order = async ({ item, quantity, card = "good", pay_within = "15m" }, ct
 
 /**
  * Runs as the member system, which can reach any member's run.
- * @type {import("tierhost").Op<{order: string}>}
+ * @type {import("tierhost").Op<{type: string, data: {object: {metadata?: {order?: string}}}}>}
  */
-exports.payment = (event, ctx) => ctx.jobs.signal(event.order, "paid", event);
+exports.payment = ({ type, data }, ctx) => {
+  const order = data.object.metadata?.order;
+  if (type === "payment_intent.succeeded" && order) ctx.jobs.signal(order, "paid");
+};
 
 /** @type {import("tierhost").Op} */
 exports.digest = (input, ctx) => {

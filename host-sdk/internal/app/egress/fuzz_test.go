@@ -3,6 +3,7 @@ package egress
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +34,27 @@ func FuzzTemplates(f *testing.F) {
 		sent, err := url.Parse(message.URL)
 		if err != nil || sent.Host != template.origin.Host || sent.Fragment != "" || strings.Count(sent.EscapedPath(), "/") != len(template.path) || strings.Contains(sent.String(), secret) {
 			t.Errorf("it is sent to %s, %v", message.URL, err)
+		}
+	})
+}
+
+// Whatever URL a client gives, a covered one is sent to the connection's host, and stays below its path however a server reads it.
+func FuzzCoverage(f *testing.F) {
+	for _, seed := range []string{"/v1/a", "/v1/../a", "/v1/%2e%2e/a", "/v1/..%2fa", ".evil.test/v1", "@evil.test/v1", ":443/%761/a?b#c", "/v1/\\..\\a", "/v1/{a?}"} {
+		f.Add(seed)
+	}
+	connection := &Connection{}
+	if err := connection.SetURL("https://example.com/v1"); err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, rest string) {
+		address, err := ParseAddress("https://example.com" + rest)
+		if err != nil || (Connections{connection}).Covering(address) == nil {
+			t.Skip()
+		}
+		sent, err := url.Parse(address.String())
+		if err != nil || sent.Host != "example.com" || !strings.HasPrefix(path.Clean(strings.ReplaceAll(sent.Path, `\`, "/"))+"/", "/v1/") {
+			t.Errorf("it is sent to %s, %v", address, err)
 		}
 	})
 }

@@ -19,6 +19,7 @@ func FuzzSignatures(f *testing.F) {
 		header := http.Header{
 			"X-Hub-Signature-256": {signature}, "Stripe-Signature": {signature},
 			"Webhook-Signature": {signature}, "Webhook-Timestamp": {timestamp}, "Webhook-Id": {"id"},
+			"X-Slack-Signature": {signature}, "X-Slack-Request-Timestamp": {timestamp},
 		}
 		for name, scheme := range Schemes {
 			scheme.Delivery(header, body)
@@ -67,6 +68,31 @@ func TestSignatures(t *testing.T) {
 	}
 }
 
+// The example in Slack's documentation.
+func TestSlack(t *testing.T) {
+	const secret, body = "8f742231b10e8888abcd99yyyzzz85a5", "token=xyzz0WbapA4vBCDEFasx0q6G&team_id=T1DC2JH3J&team_domain=testteamnow" +
+		"&channel_id=G8PSS9T3V&channel_name=foobar&user_id=U2CERLKJA&user_name=roadrunner&command=%2Fwebhook-collect&text=" +
+		"&response_url=https%3A%2F%2Fhooks.slack.com%2Fcommands%2FT1DC2JH3J%2F397700885554%2F96rGlfmibIGlgcZRskXaIFfN" +
+		"&trigger_id=398738663015.47445629121.803a0bc887a14d10d2c447fce8b6703c"
+	slack, signedAt := Schemes[Slack], time.Unix(1531420618, 0)
+	header := http.Header{
+		"X-Slack-Request-Timestamp": {"1531420618"},
+		"X-Slack-Signature":         {"v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503"},
+	}
+	if err := slack.Verify(header, []byte(body), secret, signedAt); err != nil {
+		t.Error(err)
+	}
+	if slack.Verify(header, []byte(body+"&"), secret, signedAt) == nil || slack.Verify(header, []byte(body), secret, signedAt.Add(time.Hour)) == nil {
+		t.Error("it accepts a forgery or a replay")
+	}
+	if id := slack.Delivery(header, []byte(`{"event_id": "Ev1"}`)); id != "Ev1" {
+		t.Errorf("the delivery is %q", id)
+	}
+	if answer := slack.Handshake(header, []byte(`{"type": "url_verification", "challenge": "c"}`)); string(answer) != `{"challenge":"c"}` {
+		t.Errorf("the challenge gets %s", answer)
+	}
+}
+
 func TestStandardWebhooks(t *testing.T) {
 	const key, body = "a 16-byte secret", "{}" // Its base64 ends in padding.
 	padded := base64.StdEncoding.EncodeToString([]byte(key))
@@ -83,9 +109,15 @@ func TestStandardWebhooks(t *testing.T) {
 		header := http.Header{
 			"Webhook-Id": {c.id}, "Webhook-Timestamp": {c.timestamp}, "Webhook-Signature": {"v1," + signature},
 		}
-		err := Schemes["standard"].Verify(header, []byte(body), c.secret, time.Unix(1614265330, 0))
-		if (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
-			t.Errorf("%s: got %v; want %q", c.name, err, c.wantErr)
+		svix := http.Header{"Svix-Id": {c.id}, "Svix-Timestamp": {c.timestamp}, "Svix-Signature": {"v1," + signature}}
+		for _, header := range []http.Header{header, svix} {
+			err := Schemes["standard"].Verify(header, []byte(body), c.secret, time.Unix(1614265330, 0))
+			if (err == nil) != (c.wantErr == "") || err != nil && !strings.Contains(err.Error(), c.wantErr) {
+				t.Errorf("%s: got %v; want %q", c.name, err, c.wantErr)
+			}
+			if id := Schemes["standard"].Delivery(header, nil); id != c.id {
+				t.Errorf("%s: the delivery is %q", c.name, id)
+			}
 		}
 	}
 }

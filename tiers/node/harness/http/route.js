@@ -23,8 +23,9 @@ function hookAgents() {
   const agent = /** @type {any} */ (require("node:http").Agent.prototype);
   const own = agent.addRequest;
   agent.addRequest = function (/** @type {any} */ request, /** @type {any[]} */ ...rest) {
-    if (start) request.onSocket(require("./socket.js").connect(start, request, rest[0]));
-    else own.call(this, request, ...rest);
+    if (!start) return own.call(this, request, ...rest);
+    const socket = require("./socket.js").connect(start, request, rest[0]);
+    request.onSocket(socket.setTimeout(request.timeout ?? this.options?.timeout ?? 0));
   };
 }
 

@@ -55,6 +55,9 @@ function OpPage({ op, live }) {
       <code>${schedule}</code><span>${next_slot && html`next at <${Time} at=${next_slot} />`}</span>
       <button onClick=${does(() => run("runs", member, {}))}>Run now</button>
     </p>`)}
+    ${op.polls?.map(({ template, member, next_poll, problem }) => html`<p class="row card">
+      <span>Polls <code>${template}</code> as ${member}${next_poll && html`, next at <${Time} at=${next_poll} />`}</span>
+    </p><${Alert} error=${problem ? { message: `The last poll failed: ${problem}` } : null} />`)}
     <form onSubmit=${submit}>
       <label>Input<textarea name="input" rows="8" spellcheck=${false} onInput=${keep} defaultValue=${drafts.get(op.name) ?? prefilled}></textarea></label>
       <div class="row">
