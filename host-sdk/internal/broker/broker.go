@@ -67,7 +67,8 @@ type Caller struct {
 	Manifest          *app.Manifest
 	Settings          *config.Settings
 	Background        bool
-	Depth             int // The length of the chain of events that led to the run.
+	Began             time.Time // When the run's current process was asked for.
+	Depth             int       // The length of the chain of events that led to the run.
 }
 
 // A Call is one host call, as its handler sees it.

@@ -129,13 +129,13 @@ func (a *Accounts) ProblemOf(u Use) (string, error) {
 // Credential returns what to sign a request with, after refreshing it if that is due.
 //
 // An account that the service has refused is still tried. The refusal may have had another cause.
-func (a *Accounts) Credential(ctx context.Context, u Use) (Credential, error) {
+func (a *Accounts) Credential(ctx context.Context, u Use, appSecrets *secret.Snapshot) (Credential, error) {
 	if err := u.CheckCleartext(u.Settings.Fetch.Allow); err != nil {
 		return Credential{}, plugin.Errorf(plugin.CodeURLNotAllowed, "%v", err)
 	}
 	switch {
 	case !u.HasAccounts():
-		value, err := a.secretOf(u, u.Auth.Secret)
+		value, err := secretOf(u, appSecrets)
 		return Credential{Value: value}, err
 	case a.StandIn != nil && a.StandIn(u.Name):
 		return Credential{Value: "stand-in-for-" + u.Name}, nil
@@ -153,17 +153,17 @@ func (a *Accounts) Credential(ctx context.Context, u Use) (Credential, error) {
 	return credentialOf(stored), nil
 }
 
-// secretOf returns the value of one of the app's secrets, or "" if name is empty.
-func (a *Accounts) secretOf(u Use, name string) (string, error) {
-	if name == "" {
+// secretOf returns the value of the app's secret that a connection needs, or "" if it needs none.
+func secretOf(u Use, appSecrets *secret.Snapshot) (string, error) {
+	switch name := u.AppSecret(); {
+	case name == "":
 		return "", nil
-	}
-	values, err := a.Secrets.Values()
-	if err == nil && values[name] == "" {
+	case appSecrets.Err == nil && appSecrets.Values[name] == "":
 		return "", plugin.Errorf(plugin.CodeNotConnected,
 			"the connection %q needs the secret %s; run `tierhost connect`, or `tierhost secrets set %[2]s`", u.Name, name)
+	default:
+		return appSecrets.Values[name], Unreadable(appSecrets.Err)
 	}
-	return values[name], Unreadable(err)
 }
 
 // IsAccount reports whether the credential is one that [Accounts.Replace] can deal with.
@@ -182,9 +182,8 @@ func (a *Accounts) Accepted(ctx context.Context, c Credential) {
 	}
 }
 
-// Masker returns a masker for the app's secrets, and for every token that a member's runs can use.
-func (a *Accounts) Masker(connections egress.Connections, member string) (secret.Masker, error) {
-	masker := a.Secrets.Masker()
+// MaskTokens extends a masker by every token that a member's runs can use.
+func (a *Accounts) MaskTokens(masker secret.Masker, connections egress.Connections, member string) (secret.Masker, error) {
 	if !slices.ContainsFunc(connections, (*egress.Connection).HasAccounts) {
 		return masker, nil
 	}

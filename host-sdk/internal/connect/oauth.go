@@ -39,7 +39,7 @@ type signIn struct {
 }
 
 func (a *Accounts) oauthConfig(u Use) (*oauth2.Config, error) {
-	clientSecret, err := a.secretOf(u, u.Auth.ClientSecret)
+	clientSecret, err := secretOf(u, new(a.Secrets.Snapshot()))
 	// With no style set, the library would try both, and so send a one-time code twice.
 	style := oauth2.AuthStyleInParams
 	if u.Auth.ClientAuthInHeader {

@@ -1,6 +1,7 @@
 package optest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
@@ -145,16 +146,17 @@ func (n *network) transport(source web.Source) http.RoundTripper {
 			}
 			return nil, errors.New("the connection broke")
 		}
-		body := io.Reader(strings.NewReader(canned.answer.Body))
+		body := []byte(canned.answer.Body)
 		if encoded := canned.answer.BodyBase64; encoded != nil {
-			body = base64.NewDecoder(base64.StdEncoding, strings.NewReader(*encoded))
+			body, _ = base64.StdEncoding.DecodeString(*encoded) // ReadAnswer has checked it.
 		}
 		header := http.Header{}
 		for name, value := range canned.answer.Headers {
 			header.Set(name, value)
 		}
 		return &http.Response{
-			StatusCode: canned.answer.Status, Header: header, Body: io.NopCloser(body), ContentLength: -1, Request: r,
+			StatusCode: canned.answer.Status, Header: header, Body: io.NopCloser(bytes.NewReader(body)),
+			ContentLength: int64(len(body)), Request: r,
 		}, nil
 	})
 }

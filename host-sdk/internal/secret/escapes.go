@@ -22,6 +22,9 @@ type escaping struct {
 	unfinished *regexp.Regexp
 }
 
+// escapeAlphabet has every byte that an escape can have.
+const escapeAlphabet = `%\"/nrtuU0123456789abcdefABCDEF`
+
 var (
 	jsonEscaping = escaping{'\\', readBackslash, regexp.MustCompile(`(?i)(\\ud[89ab][0-9a-f]{2}\\?|\\+)(u[0-9a-f]{0,3})?$`)}
 	escapings    = []escaping{{'%', readPercent, regexp.MustCompile(`(?i)%[0-9a-f]?$`)}, jsonEscaping}

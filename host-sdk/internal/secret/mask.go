@@ -21,7 +21,11 @@ const (
 )
 
 // A Masker replaces the values of a set of secrets with markers. The zero value masks nothing.
-type Masker struct{ needles []needle }
+type Masker struct {
+	needles []needle
+	// alphabet has the bytes of the needles and of escapes. However a secret is escaped, it consists of these.
+	alphabet [256]bool
+}
 
 type needle struct {
 	text []byte
@@ -56,16 +60,35 @@ func NewMasker(values map[string]string, always ...string) (m Masker) {
 		slices.Sort(forms)
 		for _, form := range slices.Compact(forms) {
 			if form != "" {
-				m.needles = append(m.needles, needle{[]byte(form), name})
+				m.add(needle{[]byte(form), name})
 			}
 		}
 	}
 	return m
 }
 
+func (m *Masker) add(n needle) {
+	m.needles = append(m.needles, n)
+	for _, b := range append([]byte(escapeAlphabet), n.text...) {
+		m.alphabet[b] = true
+	}
+}
+
+// runStart returns where the run of the alphabet's bytes that ends at an offset begins.
+func (m *Masker) runStart(text []byte, end int) int {
+	for end > 0 && m.alphabet[text[end-1]] {
+		end--
+	}
+	return end
+}
+
 // With returns a masker that also masks one more value, however short it is.
 func (m Masker) With(name, value string) Masker {
-	return Masker{slices.Concat(m.needles, NewMasker(map[string]string{name: value}, name).needles)}
+	m.needles = slices.Clip(m.needles)
+	for _, n := range NewMasker(map[string]string{name: value}, name).needles {
+		m.add(n)
+	}
+	return m
 }
 
 // base64Forms returns the ways in which value can appear in base64. Besides its own encoding, it can be part of a
@@ -81,7 +104,7 @@ func base64Forms(encoding *base64.Encoding, value string) []string {
 	return forms
 }
 
-func (m Masker) find(text []byte, layersLeft int) (found []span) {
+func (m *Masker) find(text []byte, layersLeft int) (found []span) {
 	for _, n := range m.needles {
 		for from := 0; ; {
 			at := bytes.Index(text[from:], n.text)
@@ -96,9 +119,20 @@ func (m Masker) find(text []byte, layersLeft int) (found []span) {
 		return found
 	}
 	for _, e := range escapings {
-		if plain, origins := e.decode(text); plain != nil {
-			for _, s := range m.find(plain, layersLeft-1) {
-				found = append(found, span{origins.of(s.start), origins.of(s.end), s.name})
+		// Only the runs around escapes are decoded, which in binary data are few and short.
+		for end := 0; ; {
+			skipped := bytes.IndexByte(text[end:], e.lead)
+			if skipped < 0 {
+				break
+			}
+			start := m.runStart(text, end+skipped)
+			for end += skipped; end < len(text) && m.alphabet[text[end]]; {
+				end++
+			}
+			if plain, origins := e.decode(text[start:end]); plain != nil {
+				for _, s := range m.find(plain, layersLeft-1) {
+					found = append(found, span{start + origins.of(s.start), start + origins.of(s.end), s.name})
+				}
 			}
 		}
 	}

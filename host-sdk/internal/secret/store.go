@@ -1,8 +1,10 @@
 package secret
 
 import (
+	"cmp"
 	"maps"
 	"sync/atomic"
+	"time"
 
 	"github.com/tierhost/tierhost/records/secrets"
 )
@@ -10,27 +12,46 @@ import (
 // A Store holds an app's secrets, and keeps a masker for them.
 type Store struct {
 	*secrets.Store
-	cached atomic.Pointer[cachedMasker]
-}
-
-type cachedMasker struct {
-	Masker
-	values map[string]string
+	cached atomic.Pointer[Snapshot]
 }
 
 // Masker returns a masker for the current secrets or, if they cannot be read, for the last ones that could. It reads
 // the database, so call it before starting a transaction.
-func (s *Store) Masker() Masker {
-	cached := s.cached.Load()
+func (s *Store) Masker() Masker { return s.Snapshot().Masker }
+
+// A Snapshot is the secrets at one moment.
+type Snapshot struct {
+	Values map[string]string // The caller must not change it.
+	Masker Masker
+	// Err is why the secrets cannot be read. Values is then nil, and Masker is for the last ones that could be.
+	Err error
+
+	readAt time.Time
+}
+
+// Snapshot reads the secrets.
+func (s *Store) Snapshot() Snapshot {
+	cached, now := cmp.Or(s.cached.Load(), &Snapshot{}), time.Now()
 	values, err := s.Values()
-	if err == nil && (cached == nil || !maps.Equal(values, cached.values)) {
-		cached = &cachedMasker{NewMasker(values), values}
-		s.cached.Store(cached)
+	if err != nil {
+		return Snapshot{Masker: cached.Masker, Err: err}
 	}
-	if cached == nil {
-		return Masker{}
+	current := Snapshot{Values: values, Masker: cached.Masker, readAt: now}
+	if !maps.Equal(values, cached.Values) {
+		current.Masker = NewMasker(values)
 	}
-	return cached.Masker
+	s.cached.Store(&current)
+	return current
+}
+
+// RecentSnapshot is for an op that makes many requests. It reuses a snapshot that was read a moment ago, unless that
+// was before the op's process began.
+func (s *Store) RecentSnapshot(began time.Time) Snapshot {
+	const moment = 100 * time.Millisecond
+	if cached := s.cached.Load(); cached != nil && cached.readAt.After(began) && time.Since(cached.readAt) < moment {
+		return *cached
+	}
+	return s.Snapshot()
 }
 
 // Mask masks the secrets in text. It skips the database query if text is empty.

@@ -23,7 +23,8 @@ func (s *Stream) Next(chunk []byte, isLast bool) []byte {
 	}
 	found, end := s.Masker.find(text, maxLayers), len(text)
 	if !isLast && len(s.Masker.needles) > 0 {
-		end = s.Masker.possibleStart(text, maxLayers)
+		end = s.Masker.runStart(text, len(text))
+		end += s.Masker.possibleStart(text[end:], maxLayers)
 		slices.SortFunc(found, func(a, b span) int { return b.start - a.start })
 		for _, secret := range found {
 			if secret.start < end && end < secret.end {
@@ -39,7 +40,7 @@ func (s *Stream) Next(chunk []byte, isLast bool) []byte {
 }
 
 // possibleStart returns the offset of the longest ending of text that more bytes could turn into a secret.
-func (m Masker) possibleStart(text []byte, layersLeft int) int {
+func (m *Masker) possibleStart(text []byte, layersLeft int) int {
 	start := len(text)
 	for _, n := range m.needles {
 		for at := max(0, len(text)-len(n.text)+1); at < start; at++ {

@@ -31,6 +31,7 @@ type exchange struct {
 	message    egress.Message // As it is sent, but for the connection's credential.
 	shown      egress.Message // As people see it.
 
+	secrets    secret.Snapshot
 	credential connect.Credential
 	masker     secret.Masker
 	connected  atomic.Bool // Unless this is set, nothing was sent.
@@ -43,12 +44,12 @@ func (x *exchange) use() connect.Use {
 // prepare finds the credential and the masker, or says why the request cannot be sent now.
 func (x *exchange) prepare(ctx context.Context) (err error) {
 	if x.connection != nil {
-		if x.credential, err = x.web.accounts.Credential(ctx, x.use()); err != nil {
+		if x.credential, err = x.web.accounts.Credential(ctx, x.use(), &x.secrets); err != nil {
 			return err
 		}
 	}
 	// A service may repeat any of the secrets, so all of them are masked.
-	x.masker, err = x.web.accounts.Masker(x.manifest.Connections, x.member)
+	x.masker, err = x.web.accounts.MaskTokens(x.secrets.Masker, x.manifest.Connections, x.member)
 	return err
 }
 
@@ -70,7 +71,7 @@ func (x *exchange) perform(ctx context.Context, call *broker.Call, e *effect.Eff
 	if err != nil {
 		return nil, err
 	}
-	e.Description = string(x.web.accounts.Secrets.Masker().JSON(description))
+	e.Description = string(x.secrets.Masker.JSON(description))
 	e.ReadOnly, e.KeyWindow, e.NeedsApproval = !x.isWrite, x.IdempotencyWindow, x.Approval
 	return call.Perform(ctx, e)
 }

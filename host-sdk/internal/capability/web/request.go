@@ -60,7 +60,7 @@ func (w *Web) request(ctx context.Context, call *broker.Call) ([]byte, error) {
 	}
 	x := &exchange{
 		sender: senderOf(call), web: w, source: Source{Client: &message}, connection: connection, message: message,
-		shown: connection.Mark(message),
+		shown: connection.Mark(message), secrets: w.accounts.Secrets.RecentSnapshot(call.Began),
 		isWrite: connection.IsWrite(message.Method, address) ||
 			slices.ContainsFunc(methodOverrides, func(name string) bool { return message.Headers[name] != "" }),
 	}

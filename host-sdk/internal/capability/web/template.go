@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
+	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -71,22 +72,24 @@ func bind(call *broker.Call) (*egress.Request, error) {
 func (w *Web) prepareTemplate(ctx context.Context, from sender, request *egress.Request) (x *exchange, notReady error) {
 	x = &exchange{
 		sender: from, WriteRules: request.WriteRules, web: w, source: Source{Template: request},
-		connection: request.Connection, isWrite: request.Write, shown: request.Shown,
+		connection: request.Connection, isWrite: request.Write, shown: request.Shown, secrets: w.accounts.Secrets.Snapshot(),
 	}
 	// A run keeps its manifest, but the settings may have changed since that was checked.
 	if err := request.CheckCleartext(from.settings.Fetch.Allow); err != nil {
 		return x, plugin.Errorf(plugin.CodeURLNotAllowed, "%v", err)
 	}
-	secrets, err := w.accounts.Secrets.Values()
-	if err != nil {
-		return x, connect.Unreadable(err)
+	if x.secrets.Err != nil {
+		return x, connect.Unreadable(x.secrets.Err)
 	}
-	if x.message, err = request.WithSecrets(secrets); err != nil {
+	var err error
+	if x.message, err = request.WithSecrets(x.secrets.Values); err != nil {
 		return x, err
 	}
 	err = x.prepare(ctx)
 	for _, name := range request.Secrets {
-		x.masker = x.masker.With(name, secrets[name])
+		if value := x.secrets.Values[name]; len(value) < secret.MinBytes { // The masker has the others.
+			x.masker = x.masker.With(name, value)
+		}
 	}
 	return x, err
 }

@@ -89,7 +89,7 @@ func (w *Web) fetch(ctx context.Context, call *broker.Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	masker, err := w.accounts.Masker(call.Manifest.Connections, call.Member)
+	masker, err := w.accounts.MaskTokens(w.accounts.Secrets.Masker(), call.Manifest.Connections, call.Member)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ var _ plugin.Streamer = (*process)(nil)
 func (x *Executor) newProcess(e Execution, cancel context.CancelCauseFunc) *process {
 	caller := broker.Caller{
 		RunID: e.Run.ID, Op: e.Run.Op, Member: e.Run.Member, Manifest: e.Version.Manifest, Settings: e.Settings,
-		Background: e.background(), Depth: e.Run.Depth,
+		Background: e.background(), Depth: e.Run.Depth, Began: time.Now(),
 	}
 	p := &process{
 		Execution: e, session: x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript),

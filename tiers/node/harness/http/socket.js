@@ -1,96 +1,110 @@
-// A socket for one request of node:http or node:https. At its other end, in this process, a server reads the request
-// and passes it to the host. The host does the TLS.
+// The socket of one request of node:http or node:https. It passes what the client writes to the host, which does the TLS.
 "use strict";
 
 const { AsyncResource } = require("node:async_hooks");
-const { once } = require("node:events");
-const { createServer } = require("node:http");
+const { STATUS_CODES } = require("node:http");
 const { Socket } = require("node:net");
 const { bytesOf, exchange, headersOf } = require("./exchange.js");
 
-const MAX_HEADER_BYTES = 1 << 20;
+/** @param {Buffer} chunked */
+function withoutChunking(chunked) {
+  const chunks = [];
+  for (let at = 0, size; (size = parseInt(chunked.toString("latin1", at, at + 16), 16)); ) {
+    const start = chunked.indexOf("\n", at) + 1;
+    chunks.push(chunked.subarray(start, start + size));
+    at = start + size + "\r\n".length;
+  }
+  return Buffer.concat(chunks);
+}
 
-/** One end of a connection in memory. As a Socket it has the timeout and the other methods that clients call. */
-class End extends Socket {
-  /** @type {End} */
-  peer = this;
-  /** @type {{start: import("./route.js").Start, origin: string} | undefined} Set at the server's end. */
-  route;
-  onDestroy = () => {};
-  #resumeWriter = () => {};
+/**
+ * Reads a request as Node's own client has written it.
+ * @param {string} origin
+ * @param {Buffer} written
+ */
+function parse(origin, written) {
+  const headEnd = written.indexOf("\r\n\r\n");
+  const head = written.toString("latin1", 0, headEnd);
+  const [method, target] = head.split(" ", 2);
+  const headers = Array.from(head.matchAll(/\r\n([^:]+): ([^\r]*)/g), ([, name, value]) => /** @type {[string, string]} */ ([name, value]));
+  const body = written.subarray(headEnd + "\r\n\r\n".length);
+  return { method, url: origin + target, headers, body: /^transfer-encoding:.*chunked/im.test(head) ? withoutChunking(body) : body };
+}
+
+/**
+ * Returns a part of the answer as the client expects it. The last part of a streamed one is empty, which ends the chunks.
+ * @param {import("./exchange.js").Part} part
+ */
+function frame(part) {
+  const body = bytesOf(part);
+  if (!part.status) return Buffer.concat([Buffer.from(`${body.length.toString(16)}\r\n`), body, Buffer.from("\r\n")]);
+  const framing = "body" in part ? { "content-length": String(body.length) } : { "transfer-encoding": "chunked" };
+  const headers = headersOf({ headers: Object.assign({ connection: "close" }, framing, part.headers) }).map((header) => header.join(": "));
+  const head = [`HTTP/1.1 ${part.status} ${STATUS_CODES[part.status] ?? ""}`, ...headers, "\r\n"].join("\r\n");
+  return Buffer.concat([Buffer.from(head, "latin1"), body]);
+}
+
+/** As a Socket it has the timeout and the other methods that clients call. */
+class HostSocket extends Socket {
+  /** @type {Buffer[]} */
+  #written = [];
+  #resume = () => {};
+  #cancel = () => {};
 
   _read() {
-    const resume = this.#resumeWriter;
-    this.#resumeWriter = () => {};
-    resume();
+    this.#resume();
   }
 
   /** @type {Socket["_write"]} */
   _write(chunk, encoding, done) {
-    for (const end of [this, this.peer]) if (end.timeout) end.setTimeout(end.timeout);
-    if (chunk.length === 0 || this.peer.push(Buffer.isBuffer(chunk) ? chunk : Buffer.from(chunk, encoding))) done();
-    else this.peer.#resumeWriter = done;
+    this.#written.push(Buffer.from(chunk, encoding));
+    this.#restartTimeout();
+    done();
   }
 
   /** @type {Socket["_final"]} */
   _final(done) {
-    this.peer.push(null);
     done();
   }
 
   /** @type {Socket["_destroy"]} */
   _destroy(error, done) {
-    this.onDestroy();
+    this.#cancel();
     super._destroy(error, done);
   }
-}
-Object.assign(End.prototype, { _writev: null });
 
-/**
- * @param {import("node:http").IncomingMessage} request
- * @param {import("node:http").ServerResponse} response
- * @param {End} socket
- */
-async function relay(request, response, socket) {
-  const { start, origin } = /** @type {NonNullable<End["route"]>} */ (socket.route);
-  /** @type {Buffer[]} */
-  const chunks = [];
-  await once(request.on("data", (chunk) => chunks.push(chunk)), "end");
-  const { parts, cancel } = exchange(start, {
-    method: String(request.method),
-    url: origin + request.url,
-    headers: Object.entries(request.headers).map(([name, value]) => [name, String(value)]),
-    body: Buffer.concat(chunks),
-  });
-  socket.peer.onDestroy = () => (cancel(), socket.destroy());
-  for await (const part of parts) {
-    if (part.status) response.writeHead(part.status, headersOf(part).flat());
-    if (part.status && "body" in part) return void response.end(bytesOf(part));
-    if (part.status) response.flushHeaders();
-    else if (!response.write(bytesOf(part))) await once(response, "drain");
+  #restartTimeout() {
+    if (this.timeout) this.setTimeout(this.timeout);
   }
-  response.end();
-}
 
-const server = createServer({ requireHostHeader: false, maxHeaderSize: MAX_HEADER_BYTES }, (request, response) => {
-  const socket = /** @type {End} */ (request.socket);
-  Object.assign(response, { sendDate: false, shouldKeepAlive: false });
-  relay(request, response, socket).catch((error) => socket.peer.destroy(error));
-});
+  /**
+   * @param {import("./route.js").Start} start
+   * @param {string} origin
+   */
+  async relay(start, origin) {
+    if (this.destroyed) return;
+    const { parts, cancel } = exchange(start, parse(origin, Buffer.concat(this.#written.splice(0))));
+    this.#cancel = cancel;
+    for await (const part of parts) {
+      this.#restartTimeout();
+      if (!this.push(frame(part))) await new Promise((resolve) => (this.#resume = () => resolve(null)));
+    }
+  }
+}
+Object.assign(HostSocket.prototype, { _writev: null });
 
 /**
  * @param {import("./route.js").Start} start
  * @param {import("node:http").ClientRequest} request
  * @param {{port: number | string}} options
  */
-function connect(start, { protocol, host }, { port }) {
-  const [client, served] = [new End(), new End()];
+function connect(start, request, { port }) {
+  const [socket, { protocol, host }] = [new HostSocket(), request];
   const origin = `${protocol}//${host.includes(":") ? `[${host}]` : host}:${port}`;
-  // The request belongs to the step that makes it, wherever its body is written from.
-  Object.assign(served, { peer: client, route: { start: AsyncResource.bind(start), origin } });
-  Object.assign(client, { peer: served, onDestroy: () => served.destroy() });
-  server.emit("connection", served);
-  return client;
+  const step = new AsyncResource("request"); // It belongs to the step that makes it, wherever its body is written from.
+  request.once("finish", () => step.runInAsyncScope(() => socket.relay(start, origin)).catch((error) => socket.destroy(error)));
+  if (/100-continue/i.test(String(request.getHeader("expect")))) socket.push("HTTP/1.1 100 Continue\r\n\r\n");
+  return socket;
 }
 
 module.exports = { connect };

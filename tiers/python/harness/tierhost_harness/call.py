@@ -66,6 +66,14 @@ class Call:
         self._last_frame = verb, payload
         self._wake()
 
+    def _poll(self, on_change: Callable[[], object]) -> tuple[Any, bool]:
+        """Returns the next piece, or the result and True. With neither yet, it returns None and calls on_change later."""
+        self._wakers.add(on_change)
+        last_frame = self._last_frame  # No piece can follow it.
+        if piece := self._take():
+            return channel.parse(piece), False
+        return (unwrap(last_frame[0], channel.parse(last_frame[1])), True) if last_frame else (None, False)
+
     def _outcome(self) -> tuple[bytes, Any]:
         """Waits for the call to end, and returns the frame that a synchronous call would have got."""
         self._wait(lambda: self._drain(None))

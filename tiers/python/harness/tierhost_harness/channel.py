@@ -20,7 +20,7 @@ OUT_OF_MEMORY = b'{"message":"MemoryError","out_of_memory":true}'
 
 # Held by the one thread that may read the channel.
 turn = _thread.allocate_lock()
-_sending = _thread.allocate_lock()
+_sending = _thread.RLock()  # A collection of garbage may close a socket, which cancels its request.
 _decode = json.JSONDecoder().decode
 _unread = b""  # What the last read brought beyond the end of its frame.
 _is_closed = False

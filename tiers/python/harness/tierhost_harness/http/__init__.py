@@ -52,4 +52,4 @@ def install(has_connections: bool) -> None:
         _HOOKS[name](sys.modules[name])
     sys.meta_path.insert(0, _Finder)
     if has_connections:
-        importlib.import_module(".server", __name__)
+        importlib.import_module(".peer", __name__)

@@ -1,8 +1,9 @@
-"""Makes each TCP socket of an op one end of a pair. The other end is served by server.py."""
+"""Makes each TCP socket of an op one end of a pair. The other end is in peer.py."""
 
 from __future__ import annotations
 
 import _socket
+import errno
 import socket
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from .. import http
 from ..errors import HostError
 
 if TYPE_CHECKING:
-    from .server import Server
+    from .peer import Peer
 
 _look_up = socket.getaddrinfo
 names: dict[str, str] = {}  # By the address that was made up for each.
@@ -49,38 +50,50 @@ class HostSocket(socket.socket):
     def __init__(self, family: int = -1, type: int = -1, proto: int = -1, fileno: int | None = None) -> None:
         ours, self._theirs = _socket.socketpair()
         super().__init__(socket.AF_INET if family == -1 else family, socket.SOCK_STREAM, 0, ours.detach())
-        self._server: Server | None = None
+        self._peer: Peer | None = None
         self._address = ("0.0.0.0", 0)
 
     def connect(self, address: Any) -> None:
-        from .server import Server
+        from .peer import Peer
 
         origin = _origin(names.get(address[0], address[0]), address[1], ConnectionRefusedError)
-        self._address, self._server = address, Server(self._theirs.detach(), origin)
+        self._address, self._peer = address, Peer(self._theirs, origin)
 
     def connect_ex(self, address: Any) -> int:
         self.connect(address)
         return 0
 
-    def _check_end(self, received: object) -> None:
-        """Raises the reason, if the server has hung up because the request failed."""
-        if not received and self._server and self._server.failure:
-            raise network_error(ConnectionAbortedError, self._server.failure)
+    def send(self, data: Any, flags: int = 0) -> int:
+        if not self._peer:
+            raise OSError(errno.ENOTCONN, "the socket is not connected")
+        self._peer.receive(data)
+        return memoryview(data).nbytes
+
+    def sendall(self, data: Any, flags: int = 0) -> None:
+        self.send(data)
+
+    def sendmsg(self, buffers: Any, *_: Any) -> int:
+        return self.send(b"".join(buffers))
+
+    def _after_reading(self, received: object) -> None:
+        """Raises the reason, if the peer has hung up because the request failed."""
+        if self._peer and received:
+            self._peer.write_answer()
+        elif self._peer and self._peer.failure:
+            raise network_error(ConnectionAbortedError, self._peer.failure)
 
     def recv(self, *args: Any) -> bytes:
         data = super().recv(*args)
-        self._check_end(data)
+        self._after_reading(data)
         return data
 
     def recv_into(self, *args: Any, **options: Any) -> int:
         size = super().recv_into(*args, **options)
-        self._check_end(size)
+        self._after_reading(size)
         return size
 
     def _real_close(self) -> None:
-        if self._server:
-            self._server.cancel()
-        self._theirs.close()
+        (self._peer or self._theirs).close()
         _socket.socket.close(self)
 
     def setsockopt(self, level: int, *args: Any) -> None:

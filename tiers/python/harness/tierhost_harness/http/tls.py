@@ -1,4 +1,4 @@
-"""Leaves TLS to the host. What a client writes to a wrapped socket goes to server.py as it is."""
+"""Leaves TLS to the host. What a client writes to a wrapped socket goes to peer.py as it is."""
 
 from __future__ import annotations
 
