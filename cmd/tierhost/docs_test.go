@@ -62,6 +62,8 @@ func TestTheManualsManifestsAreSound(t *testing.T) {
 	s := newScripted(t, "node", "exports.sign = () => {}")
 	s.write("terminus.json", strings.Replace(first("docs/manifest.md"), `"collect":`, first("docs/egress.md")+`, "collect":`, 1))
 	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "CHAT_TOKEN")
+	s.write("terminus.json", strings.Replace(first("docs/manifest.md"), `"collect":`, first("docs/connections.md")+`, "collect":`, 1))
+	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "STRIPE_KEY", "GITHUB_CLIENT_SECRET")
 	s.expectWords(first("docs/testing.md"), readDoc(t, "examples/orders/node/tests/unpaid.json"))
 }
 

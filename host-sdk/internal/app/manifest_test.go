@@ -26,7 +26,11 @@ const full = `{"name": "café", "other tool": 1, "capabilities": {"other": 1,
     "records": {"scopes": ["global"], "collections": ["entries"]}},
   "collect": {"channels": {"feedback": {"kind": "documents"}}},
   "egress": {"templates": [{"name": "notify", "method": "POST", "url": "https://example.com/{room}", "headers": {"X-Key": "{secret.KEY}"},
-    "body": {"text": "{text}"}, "safety": "write", "idempotency_header": "Idempotency-Key", "approval": false}]}}}`
+    "body": {"text": "{text}"}, "safety": "write", "idempotency_header": "Idempotency-Key", "approval": false}],
+    "connections": {"pay": {"url": "https://pay.example.com", "scope": "app", "reads": ["POST /a"], "approval": false,
+      "auth": {"type": "basic", "user": "me", "secret": "KEY"}},
+      "git": {"url": "https://git.example.com", "idempotency_header": "Key", "auth": {"type": "oauth2", "client_id": "id", "client_secret": "KEY",
+        "client_auth": "body", "scopes": ["a"], "authorize_url": "https://git.example.com/a", "token_url": "https://git.example.com/t"}}}}}}`
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	for _, c := range [][3]string{
@@ -124,7 +128,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16 LE":                   utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16 BE":                   utf16(unicode.BigEndian, unicode.UseBOM),
 		"UTF-16 without a BOM":        utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"comments and trailing comma": strings.NewReplacer(`"object"}`, `"object", /* c */}`, `}]}}}`, `}]}},} // End.`).Replace,
+		"comments and trailing comma": strings.NewReplacer(`"object"}`, `"object", /* c */}`, `/t"}}}}}}`, `/t"}}}}},} // End.`).Replace,
 	} {
 		s := read(save)
 		if len(s.ManifestProblems)+len(s.SettingsProblems)+len(s.Warnings) > 0 ||
