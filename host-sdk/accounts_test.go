@@ -31,6 +31,7 @@ var linkPattern = regexp.MustCompile(`http://[\w.:/]+/_tierhost/connect/[\w-]+`)
 type provider struct {
 	*connected
 	address string
+	cookie  string // The browser's, from the last sign-in.
 
 	tokensMu sync.Mutex
 	valid    map[string]string // Codes, with their challenge, and refresh tokens.
@@ -108,14 +109,20 @@ func (p *provider) authorize(link, connection string) string {
 	if err != nil || target.Host != "accounts.example.com" || query.Get("access_type") != "offline" || query.Get("code_challenge_method") != "S256" {
 		p.Fatalf("the sign-in began with %d %s %s", begun.status, target, begun.body)
 	}
+	p.cookie, _, _ = strings.Cut(begun.header.Get("Set-Cookie"), ";")
 	code := "code-" + query.Get("state")
 	p.change(func() { p.valid[code] = query.Get("code_challenge") })
 	return query.Get("redirect_uri") + "?state=" + query.Get("state") + "&code=" + code
 }
 
+// comeBack is the browser's request to such an address.
+func (p *provider) comeBack(address string) answer {
+	return p.send("GET", address, "", "Cookie: "+p.cookie)
+}
+
 func (p *provider) signIn(member, connection string) {
 	p.Helper()
-	p.expectWords(p.send("GET", p.authorize(p.linkFor(member, connection), connection), "").body, "Connected to "+connection, "Nothing more is needed")
+	p.expectWords(p.comeBack(p.authorize(p.linkFor(member, connection), connection)).body, "Connected to "+connection, "Nothing more is needed")
 }
 
 // token returns the number of the token that a request carries.
@@ -175,7 +182,7 @@ func TestASignInThatGoesWrongStoresNothing(t *testing.T) {
 	back := func() string { return p.authorize(p.linkFor("ada", "mine"), "mine") }
 	expectPage := func(address string, status int, words ...string) {
 		t.Helper()
-		page := p.send("GET", address, "")
+		page := p.comeBack(address)
 		p.expectEqual(page.status, status)
 		p.expectWords(page.body, append(words, "!0123456789")...)
 		p.expectWords(p.doesAs("ada", `{"connect": "mine"}`), `"connected":false`)
@@ -186,6 +193,11 @@ func TestASignInThatGoesWrongStoresNothing(t *testing.T) {
 	expectPage(strings.Replace(back(), "code=", "error=<b>&x=", 1), 400, "&lt;b&gt;")
 	expectPage(strings.Replace(back(), "state=", "state=x", 1), 400, "has expired")
 	expectPage(p.door+"/_tierhost/oauth/callback", 400, "has expired")
+	forwarded := back()
+	p.cookie = "another=browser"
+	expectPage(forwarded, 400, "another browser")
+	begunElsewhere := p.send("GET", p.linkFor("ada", "mine")+"?sign_in=mine", "", "Sec-Fetch-Site: cross-site")
+	p.expectWords(begunElsewhere.body, "If you are not ada")
 	late := back()
 	p.advance(16 * time.Minute)
 	expectPage(late, 400, "has expired")
@@ -197,8 +209,8 @@ func TestASignInThatGoesWrongStoresNothing(t *testing.T) {
 	p.expectSent(0)
 
 	good := back()
-	p.expectEqual(p.send("GET", good, "").status, 200)
-	p.expectEqual(p.send("GET", good, "").status, 400)
+	p.expectEqual(p.comeBack(good).status, 200)
+	p.expectEqual(p.comeBack(good).status, 400)
 	p.change(func() { p.expectEqual(p.asked, 3) })
 	p.expectEqual(p.token("ada", asMember), "1")
 }
@@ -214,7 +226,10 @@ func TestTokensAreRefreshedAndLost(t *testing.T) {
 	p.will(chunks(tokenStart+"1 ", tokenStart+"refresh1 ", tokenStart+"3"))
 	p.expectEqual(p.doesAs("ada", asMember), "200 [masked:mine] [masked:mine] [masked:ours]")
 
-	p.advance(time.Hour)
+	p.advance(time.Hour - 50*time.Second)
+	p.change(func() { p.fault = status(503) })
+	p.expectEqual(p.token("ada", asMember), "1") // It has not expired yet.
+	p.advance(time.Minute)
 	p.change(func() { p.fault = status(503) })
 	p.expectWords(p.token("ada", asMember), "upstream_failed", "could not be refreshed", "503")
 	p.expectEqual(p.token("ada", asMember), "4")
@@ -228,7 +243,7 @@ func TestTokensAreRefreshedAndLost(t *testing.T) {
 	p.expectWords(lost, "not_connected 428", "invalid_grant", "!0123456789")
 	p.expectWords(p.api("GET", "/connections", "").body, `"member":"ada","problem":"the service refuses`, `"member":"bob","problem":""`)
 	p.awaitLog("an account must be connected again")
-	p.expectEqual(p.send("GET", p.authorize(linkPattern.FindString(lost), "mine"), "").status, 200)
+	p.expectEqual(p.comeBack(p.authorize(linkPattern.FindString(lost), "mine")).status, 200)
 	p.expectEqual(p.token("ada", asMember), "6")
 
 	p.declareScopes(`"read", "write"`)

@@ -174,6 +174,54 @@ func TestAClientsOwnRetriesKeepTheirKey(t *testing.T) {
 	})
 }
 
+func TestARepeatOfAWriteThatHasSucceededIsNoSecondWrite(t *testing.T) {
+	eachLanguage(t, func(t *testing.T, language string) {
+		c := newConnected(t, language, `"connections": {`+connections+`}`, "", "")
+		named := func(key string) string {
+			return `{"method": "POST", "url": "$URL/keyed", "headers": {"idempotency-key": "` + key + `"}}`
+		}
+		// A step has the answer on record. Any other op gets it from the service again.
+		for op, want := range map[string]string{"plain": "aab", "flow": "ab"} {
+			c.will()
+			c.finish(c.start(op, c.input(named("x")+","+named("x")+","+named("y"), "")))
+			c.expectEqual(op+" "+c.keys(), op+" "+want)
+			c.will()
+			c.finish(c.start(op, c.input(named("x")+","+named("x"), `, "parallel": true`)))
+			c.expectWords(c.keys(), "a", "!b")
+
+			// The body is sent when the client has given up, which is in time for the host.
+			c.will(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Length", "1")
+				w.(http.Flusher).Flush()
+				time.Sleep(1100 * time.Millisecond)
+				chunks("x")(w, r)
+			})
+			run, _ := c.finish(c.start(op, c.input(`{"method": "POST", "url": "$URL/keyed", "timeout": 1000}, {"method": "POST", "url": "$URL/keyed"}`, "")))
+			if strings.Contains(string(run.Result), "failed") { // On a busy machine the client may time out too late.
+				c.expectWords(c.keys(), "a", "!b")
+			}
+
+			// net/http repeats the write when the open connection breaks, and the refusal is only of that repeat.
+			c.will(status(200), hangUp, status(429))
+			c.finish(c.start(op, c.input(`{"url": "$URL/keyed"}, `+post("/keyed", "a")+","+post("/keyed", "a"), "")))
+			c.expectEqual(op+" "+c.keys(), op+" abbb")
+		}
+	})
+}
+
+func TestNodesClientsInUnusualHands(t *testing.T) {
+	t.Parallel()
+	c := newConnected(t, "node", `"connections": {`+connections+`}`, "", "")
+	c.will(status(999), redirect(303, "/v1/next"))
+	c.write(files{"server/main.js": c.at(`const http = require("node:http");
+		const unended = () => new Promise((resolve) => http.request("$URL/v1", { method: "POST", headers: { "content-length": 2 } }, resolve).write("ab"));
+		exports.plain = async () => {
+			const [odd, moved] = [await fetch("$URL/v1"), (await fetch(new Request("$URL/v1#part", { method: "POST", body: "a" }))).clone()];
+			return [odd.status, odd.ok, moved.redirected, moved.url, await moved.text(), await (await fetch(new URL("data:,hi"))).text(), (await unended()).statusCode];
+		};`)})
+	c.expect("plain", "null", c.at(`[999,false,true,"$URL/v1/next","answer 3","hi",200]`))
+}
+
 func TestAWriteWhoseAnswerIsTooLongToKeep(t *testing.T) {
 	t.Parallel()
 	c := newConnected(t, "node", `"connections": {`+connections+`}`, "", "")

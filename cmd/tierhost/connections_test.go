@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
 	"strings"
@@ -80,7 +81,8 @@ func TestAKillDuringARefreshIsNotSilent(t *testing.T) {
 			t.Parallel()
 			o := newOAuthService(t, spendsToken)
 			o.start().setSecret("CLIENT", "a client secret")
-			response, err := http.Get(field(t, o.exits(4, "connect"), "url") + "?sign_in=git")
+			jar, _ := cookiejar.New(nil)
+			response, err := (&http.Client{Jar: jar}).Get(field(t, o.exits(4, "connect"), "url") + "?sign_in=git")
 			check(t, err)
 			check(t, response.Body.Close())
 			var caller sync.WaitGroup

@@ -13,7 +13,7 @@ import (
 // Limits on the calls with ids that one run has in flight. The synchronous call does not count, so it always works.
 const (
 	maxCallsInFlight = 256
-	maxBytesInFlight = 32 << 20 // Of arguments. A call that is alone may be larger.
+	maxBytesInFlight = 32 << 20 // Of arguments, unless the run's limit for one message is higher.
 	// maxOpenCalls also counts refused calls whose refusal the worker has not read. Exceeding it ends the run.
 	maxOpenCalls = 4096
 )
@@ -22,8 +22,8 @@ var (
 	callID = regexp.MustCompile(`^[1-9][0-9]{0,15}$`)
 
 	errBusy = plugin.Errorf(plugin.CodeRateLimited,
-		"an op may have %d host calls in flight, with %d MiB of arguments; wait for some to finish",
-		maxCallsInFlight, maxBytesInFlight>>20)
+		"an op may have %d host calls in flight, and their arguments together are limited too; "+
+			"wait for some to finish, and read or cancel the answers that are open", maxCallsInFlight)
 	errTooManyOpen = fmt.Errorf("the op started over %d host calls without waiting for any; at most %d may be in flight",
 		maxOpenCalls, maxCallsInFlight)
 )
@@ -41,6 +41,8 @@ type openCall struct {
 
 // callTable holds the open calls of a run, and enforces the limits. Its zero value is ready to use.
 type callTable struct {
+	maxMessageBytes int
+
 	mu       sync.Mutex
 	byID     map[string]*openCall
 	stopping []*openCall // The open calls that the worker has cancelled.
@@ -60,7 +62,7 @@ func (t *callTable) open(ctx context.Context, id string, bytes int, tooLong bool
 		return nil, errTooManyOpen
 	case tooLong:
 		call.refusal = errArgsTooLong
-	case t.inFlight == maxCallsInFlight, t.inFlight > 0 && t.bytes+bytes > maxBytesInFlight:
+	case t.inFlight == maxCallsInFlight, t.inFlight > 0 && t.bytes+bytes > max(maxBytesInFlight, t.maxMessageBytes):
 		call.refusal = errBusy
 	default:
 		t.inFlight++

@@ -49,7 +49,7 @@ type relay struct {
 func relayCalls(ctx context.Context, channel channel, host plugin.Host, call plugin.Call) ([]byte, *report, error) {
 	started := time.Now()
 	callsCtx, cancel := context.WithCancel(ctx)
-	r := &relay{ctx: callsCtx, channel: channel, host: host}
+	r := &relay{ctx: callsCtx, channel: channel, host: host, calls: callTable{maxMessageBytes: call.MaxMessageBytes}}
 	value, failure, err := r.run(call.MaxMessageBytes)
 	cancel()
 	if r.flushing && err == nil {

@@ -147,10 +147,15 @@ func (a *Accounts) Credential(ctx context.Context, u Use, appSecrets *secret.Sna
 	if reason := a.unusable(u.Connection, stored); reason != "" {
 		return Credential{}, a.notConnected(ctx, u, reason)
 	}
-	if t := tokenOf(stored); t.Refresh != "" && t.RefreshAt > 0 && t.RefreshAt <= a.Now().UnixMilli() {
-		return a.refresh(ctx, u, stored)
+	t := tokenOf(stored)
+	if t.Refresh == "" || t.RefreshAt == 0 || a.Now().UnixMilli() < t.RefreshAt {
+		return credentialOf(stored), nil
 	}
-	return credentialOf(stored), nil
+	credential, err := a.refresh(ctx, u, stored)
+	if err != nil && plugin.AsError(err).Code == plugin.CodeUpstreamFailed && a.Now().UnixMilli() < t.ExpiresAt {
+		return credentialOf(stored), nil // The fault may pass before the token expires.
+	}
+	return credential, err
 }
 
 // secretOf returns the value of the app's secret that a connection needs, or "" if it needs none.

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +28,7 @@ const (
 )
 
 var errBadState = errcode.BadRequest(
-	"This sign-in has expired, has been used, or was replaced by a newer one. Open your link again.")
+	"This sign-in has expired, has been used, or was begun in another browser or at another address. Open your link again.")
 
 // A signIn is what the host remembers while the browser is at the service.
 type signIn struct {
@@ -51,16 +51,17 @@ func (a *Accounts) oauthConfig(u Use) (*oauth2.Config, error) {
 	}, err
 }
 
-// BeginSignIn returns the service's page to send the browser to.
-func (l *Link) BeginSignIn(ctx context.Context, connection string) (string, error) {
+// BeginSignIn returns the service's page to send the browser to, and a cookie that the browser must come back with.
+// Without that, a member could pass the page on, and so get the use of someone else's account.
+func (l *Link) BeginSignIn(ctx context.Context, connection string) (string, *http.Cookie, error) {
 	u, ok := l.use(connection)
 	if !ok || u.Auth.Type != egress.AuthOAuth {
-		return "", errcode.BadRequest("This link has no such sign-in left to make.")
+		return "", nil, errcode.BadRequest("This link has no such sign-in left to make.")
 	}
 	a := l.accounts
 	config, err := a.oauthConfig(u)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	config.RedirectURL = a.DoorURL(u.Settings) + CallbackPath
 	state, pending := rand.Text(), signIn{
@@ -69,12 +70,20 @@ func (l *Link) BeginSignIn(ctx context.Context, connection string) (string, erro
 	}
 	value, _ := json.Marshal(pending) // Strings always encode.
 	err = a.Secrets.PutSignIn(ctx, u.accountID(), state, value, a.Now().UnixMilli(), a.Now().Add(linkLifetime).UnixMilli())
-	return config.AuthCodeURL(state, oauth2.S256ChallengeOption(pending.Verifier)), errcode.Add(err)
+	cookie := &http.Cookie{
+		Name: "tierhost_sign_in_" + u.Name, Value: state, Path: "/", MaxAge: int(linkLifetime.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(config.RedirectURL, "https:"),
+	}
+	return config.AuthCodeURL(state, oauth2.S256ChallengeOption(pending.Verifier)), cookie, errcode.Add(err)
 }
 
-// FinishSignIn takes the query with which a service has sent the browser back, and stores the account. If the state
+// FinishSignIn takes the request with which a service has sent the browser back, and stores the account. If the state
 // was valid it returns the connection, and the token of the link that began the sign-in, even with an error.
-func (a *Accounts) FinishSignIn(ctx context.Context, state *app.State, query url.Values) (connection, link string, err error) {
+func (a *Accounts) FinishSignIn(state *app.State, r *http.Request) (connection, link string, err error) {
+	ctx, query := r.Context(), r.URL.Query()
+	if !slices.ContainsFunc(r.Cookies(), func(c *http.Cookie) bool { return c.Value == query.Get("state") }) {
+		return "", "", errBadState
+	}
 	value, err := a.Secrets.TakeSignIn(ctx, query.Get("state"), a.Now().UnixMilli())
 	if err != nil {
 		return "", "", errcode.Add(err)

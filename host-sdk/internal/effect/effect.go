@@ -40,6 +40,8 @@ type Effect struct {
 	Fingerprint string
 	// AnyOrder is for effects that an op may make side by side. They are matched by fingerprint first.
 	AnyOrder bool
+	// ClientKey, if set, is the op's own name for the effect. One with the same name is a repeat, whatever came of the first.
+	ClientKey string
 	// Description is the JSON that is shown to a person. It holds no secret.
 	Description string
 	// ReadOnly says that the effect changes nothing. Such an effect comes here only for its approval.
@@ -83,7 +85,8 @@ type Scope interface {
 	// and stores the record unless that fails. For the verdict Hold it suspends the step and returns an error.
 	Admit(ctx context.Context, e *Effect, decide Decider) (*Record, Verdict, error)
 	// Record stores the result of Send. It is called exactly once for each Proceed of an effect with Send.
-	Record(ctx context.Context, record *Record) error
+	// mayRepeat says that the op has not learned of a success, so the same request from it is a repeat.
+	Record(ctx context.Context, e *Effect, record *Record, mayRepeat bool) error
 }
 
 // ErrStopping refuses an effect of a run that has been told to stop.
@@ -129,7 +132,8 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 		}
 	}
 	// The effect may have happened, so its result is stored even if the op is being killed.
-	if err := scope.Record(context.WithoutCancel(ctx), record); err != nil {
+	mayRepeat := record.State != runs.Applied || ctx.Err() != nil
+	if err := scope.Record(context.WithoutCancel(ctx), e, record, mayRepeat); err != nil {
 		return nil, err
 	}
 	return result.Answer, result.Err

@@ -38,7 +38,7 @@ func (p *onePlace) Admit(ctx context.Context, _ *Effect, decide Decider) (*Recor
 	return &record, verdict, err
 }
 
-func (p *onePlace) Record(_ context.Context, record *Record) error {
+func (p *onePlace) Record(_ context.Context, _ *Effect, record *Record, _ bool) error {
 	p.stored = *record
 	return nil
 }

@@ -19,7 +19,7 @@ const maxPlainRecords = 1000
 // A PlainScope is the [Scope] of a run that is not durable. Such a run executes only once, so its records
 // mostly just tell people what happened. A step's scope is in package journal.
 //
-// SDKs repeat a failed request by themselves. If it has an idempotency key, the repeat gets the same record and key.
+// SDKs repeat a request by themselves if they see no success. If it has an idempotency key, the repeat gets the same record and key.
 type PlainScope struct {
 	DB        *database.DB
 	Log       hclog.Logger
@@ -28,8 +28,15 @@ type PlainScope struct {
 
 	ordinals atomic.Int64
 
-	mu     sync.Mutex
-	failed []Record // The latest writes that have not succeeded, and have not been repeated yet.
+	mu         sync.Mutex
+	repeatable []repeatable // The latest ones.
+}
+
+// A repeatable is a write that the op may send again.
+type repeatable struct {
+	Record
+	clientKey  string
+	unanswered bool // The op has not learned of a success.
 }
 
 // Admit implements [Scope].
@@ -39,11 +46,11 @@ func (s *PlainScope) Admit(ctx context.Context, e *Effect, decide Decider) (*Rec
 			`the %s needs approval, which only a step can wait for; declare %q with "durable": true, and use ctx.step`,
 			e.Label, s.Op)
 	}
-	earlier, isRepeat := s.takeFailed(e)
+	earlier, isRepeat := s.takeRepeated(e)
 	var record Record
 	var verdict Verdict
 	err := s.write(ctx, func(tx database.Tx, stopping bool) (err error) {
-		record = earlier
+		record = earlier.Record
 		verdict, err = decide(tx, &record, stopping)
 		if verdict == Hold { // The service has forgotten the key, and no person can be asked.
 			record = Record{RunID: s.RunID, State: runs.NotApplied}
@@ -58,36 +65,39 @@ func (s *PlainScope) Admit(ctx context.Context, e *Effect, decide Decider) (*Rec
 		return runs.PutWrite(tx, &record)
 	})
 	if err != nil && isRepeat {
-		s.noteFailed(earlier)
+		s.remember(earlier)
 	}
 	return &record, verdict, err
 }
 
-// takeFailed returns the record of the failed write that an effect repeats, or else a new one.
-func (s *PlainScope) takeFailed(e *Effect) (_ Record, found bool) {
+// takeRepeated returns the write that an effect repeats, or else a new one.
+func (s *PlainScope) takeRepeated(e *Effect) (_ repeatable, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.IndexFunc(s.failed, func(r Record) bool { return e.KeyWindow > 0 && r.Fingerprint == e.Fingerprint })
+	i := slices.IndexFunc(s.repeatable, func(r repeatable) bool { return e.ClientKey != "" && r.clientKey == e.ClientKey })
 	if i < 0 {
-		return Record{RunID: s.RunID, State: runs.NotApplied}, false
+		i = slices.IndexFunc(s.repeatable, func(r repeatable) bool { return r.unanswered && r.Fingerprint == e.Fingerprint })
 	}
-	record := s.failed[i]
-	s.failed = slices.Delete(s.failed, i, i+1)
-	return record, true
+	if i < 0 {
+		return repeatable{Record: Record{RunID: s.RunID, State: runs.NotApplied}}, false
+	}
+	earlier := s.repeatable[i]
+	s.repeatable = slices.Delete(s.repeatable, i, i+1)
+	return earlier, true
 }
 
-func (s *PlainScope) noteFailed(record Record) {
+func (s *PlainScope) remember(r repeatable) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.failed = append(s.failed[max(0, len(s.failed)+1-maxPlainRecords):], record)
+	s.repeatable = append(s.repeatable[max(0, len(s.repeatable)+1-maxPlainRecords):], r)
 }
 
 // Record implements [Scope]. If it cannot store the result, the record stays in doubt, and the op still gets its answer.
-func (s *PlainScope) Record(ctx context.Context, record *Record) error {
+func (s *PlainScope) Record(ctx context.Context, e *Effect, record *Record, mayRepeat bool) error {
 	stored := *record
-	stored.Answer = "" // No later attempt will need it.
-	if stored.State != runs.Applied {
-		s.noteFailed(stored)
+	stored.Answer = "" // A repeat gets it from the service, under the same key.
+	if e.KeyWindow > 0 && (mayRepeat || e.ClientKey != "") {
+		s.remember(repeatable{stored, e.ClientKey, mayRepeat})
 	}
 	err := s.write(ctx, func(tx database.Tx, _ bool) error {
 		if stored.Ordinal > maxPlainRecords && stored.State != runs.InDoubt {

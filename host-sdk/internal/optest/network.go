@@ -140,10 +140,10 @@ func (n *network) transport(source web.Source) http.RoundTripper {
 		if err != nil {
 			return nil, err
 		}
+		if trace := httptrace.ContextClientTrace(r.Context()); trace != nil {
+			trace.GotConn(httptrace.GotConnInfo{})
+		}
 		if canned.Breaks {
-			if trace := httptrace.ContextClientTrace(r.Context()); trace != nil {
-				trace.GotConn(httptrace.GotConnInfo{})
-			}
 			return nil, errors.New("the connection broke")
 		}
 		body := []byte(canned.answer.Body)

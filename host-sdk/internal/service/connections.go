@@ -2,7 +2,7 @@ package service
 
 import (
 	"context"
-	"net/url"
+	"net/http"
 	"slices"
 	"time"
 
@@ -123,8 +123,8 @@ func (s *Service) OpenLink(state *app.State, token string) (*connect.Link, error
 }
 
 // FinishSignIn is [connect.Accounts.FinishSignIn].
-func (s *Service) FinishSignIn(ctx context.Context, state *app.State, query url.Values) (connection, link string, err error) {
-	return s.config.Accounts.FinishSignIn(ctx, state, query)
+func (s *Service) FinishSignIn(state *app.State, r *http.Request) (connection, link string, err error) {
+	return s.config.Accounts.FinishSignIn(state, r)
 }
 
 // SetDoorURL says where the door is listening. Links lead there, unless the settings have a public_url.

@@ -34,7 +34,8 @@ type exchange struct {
 	secrets    secret.Snapshot
 	credential connect.Credential
 	masker     secret.Masker
-	connected  atomic.Bool // Unless this is set, nothing was sent.
+	// sends counts how often the request may have reached the service. net/http repeats it if an open connection breaks.
+	sends atomic.Int32
 }
 
 func (x *exchange) use() connect.Use {
@@ -82,7 +83,7 @@ func (x *exchange) open(ctx context.Context, key string) (*http.Response, error)
 	response, err := x.roundTrip(ctx, key)
 	if err == nil && response.StatusCode == http.StatusUnauthorized && x.credential.IsAccount() {
 		_ = response.Body.Close() // It is not needed.
-		x.connected.Store(false)
+		x.sends.Add(-1)
 		if x.credential, err = x.web.accounts.Replace(ctx, x.use(), x.credential); err != nil {
 			return nil, err
 		}
@@ -103,7 +104,7 @@ func (x *exchange) roundTrip(ctx context.Context, key string) (*http.Response, e
 		}
 	}
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { x.sends.Add(1) },
 	})
 	request, err := http.NewRequestWithContext(traced, message.Method, message.URL, strings.NewReader(message.Body))
 	if err != nil {
@@ -121,11 +122,7 @@ func (x *exchange) roundTrip(ctx context.Context, key string) (*http.Response, e
 	if _, isSet := request.Header["Idempotency-Key"]; mayReuse && !isSet {
 		request.Header["Idempotency-Key"] = nil // This sends nothing. It lets net/http retry on a connection that has gone stale.
 	}
-	response, err := x.web.transport(ctx, x.settings, x.source, mayReuse).RoundTrip(request)
-	if err == nil {
-		x.connected.Store(true)
-	}
-	return response, err
+	return x.web.transport(ctx, x.settings, x.source, mayReuse).RoundTrip(request)
 }
 
 // outcome says what a status means for the effect.
@@ -144,8 +141,11 @@ func outcome(status int) effect.Result {
 // answered returns the result of a request that got a whole answer.
 func (x *exchange) answered(answer egress.Answer) effect.Result {
 	result := outcome(answer.Status)
-	if result.State == runs.InDoubt && !x.isWrite {
+	switch {
+	case result.State != runs.Applied && !x.isWrite:
 		result.State = runs.NotApplied
+	case result.State != runs.Applied && x.sends.Load() > 1: // The refusal says nothing about the first sending.
+		result = effect.Result{State: runs.InDoubt}
 	}
 	result.Answer, result.Err = broker.Encode(answer)
 	return result
@@ -161,9 +161,9 @@ func (x *exchange) failed(ctx context.Context, err error) effect.Result {
 	}
 	result, stage := effect.Result{State: runs.NotApplied}, "was not sent"
 	switch {
-	case x.connected.Load() && x.isWrite:
+	case x.sends.Load() > 0 && x.isWrite:
 		result.State, stage = runs.InDoubt, "got no whole answer, and may have taken effect"
-	case x.connected.Load():
+	case x.sends.Load() > 0:
 		stage = "got no whole answer"
 	}
 	result.Err = plugin.Errorf(failure.Code, "%s %.300s %s: %s", x.shown.Method, x.shown.URL, stage, x.masker.Text(failure.Message))

@@ -74,11 +74,38 @@ func (w *Web) request(ctx context.Context, call *broker.Call) ([]byte, error) {
 		e.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %s", message.Method, x.shown.URL, stableBody(message))))
 		x.shown = forPeople(x.shown, x.WriteRules)
 	}
+	if own := message.Headers[x.IdempotencyHeader]; own != "" {
+		e.ClientKey = fmt.Sprintf("%s %x", e.Fingerprint, sha256.Sum256([]byte(own)))
+		release, err := w.takeTurn(ctx, call.RunID+e.ClientKey)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+	}
 	answer, err := x.perform(ctx, call, e)
 	if delivery.streamed {
 		return []byte("{}"), err
 	}
 	return answer, err
+}
+
+// takeTurn makes the repeat of a write wait for the result of the first try, which its client may have left running.
+func (w *Web) takeTurn(ctx context.Context, write string) (release func(), err error) {
+	done := make(chan struct{})
+	for {
+		other, isTaken := w.sending.LoadOrStore(write, done)
+		if !isTaken {
+			return func() {
+				w.sending.Delete(write)
+				close(done)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // findOrigin tells a harness which scheme a host and a port have, before its client has said what it wants there.

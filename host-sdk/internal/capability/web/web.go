@@ -5,6 +5,7 @@ package web
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
@@ -33,6 +34,7 @@ type Web struct {
 	accounts *connect.Accounts
 	network  Network
 	pool     netguard.Pool
+	sending  sync.Map // From the name of a write that is under way to a channel that its end closes.
 }
 
 // New returns a Web. network is nil for the real one.

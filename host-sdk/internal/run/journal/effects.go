@@ -70,7 +70,7 @@ func (a *attempt) Admit(ctx context.Context, e *effect.Effect, decide effect.Dec
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if e.AnyOrder {
-		if err := a.awaitPlace(ctx, e.Fingerprint); err != nil {
+		if err := a.awaitPlace(ctx, e); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -123,7 +123,7 @@ func (a *attempt) admitOutside(
 	ctx context.Context, e *effect.Effect, decide effect.Decider,
 ) (record *effect.Record, verdict effect.Verdict, err error) {
 	j := a.journal
-	ordinal := a.places.take(e.Fingerprint, e.AnyOrder)
+	ordinal := a.places.take(e)
 	var before effect.Record
 	err = j.transact(ctx, func(tx database.Tx, stopping bool) (err error) {
 		if record, err = runs.WriteAt(tx, j.Run.ID, a.entry.Seq, ordinal); err != nil {
@@ -181,7 +181,7 @@ func (a *attempt) checkRoomForWrite() error {
 }
 
 // Record implements [effect.Scope]. The journal is not locked during the send, so other calls and timeouts proceed.
-func (a *attempt) Record(ctx context.Context, record *effect.Record) error {
+func (a *attempt) Record(ctx context.Context, _ *effect.Effect, record *effect.Record, mayRepeat bool) error {
 	j := a.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -190,7 +190,7 @@ func (a *attempt) Record(ctx context.Context, record *effect.Record) error {
 	if err := j.transact(ctx, func(tx database.Tx, _ bool) error { return runs.PutWrite(tx, record) }); err != nil {
 		return err
 	}
-	if record.State != runs.Applied {
+	if mayRepeat {
 		a.places.allowRetry(record.Fingerprint, record.Ordinal)
 	}
 	j.writeBytes += len(record.Answer)

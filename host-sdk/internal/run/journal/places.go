@@ -7,6 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -18,6 +19,7 @@ type places struct {
 	taken     map[int]bool
 	lastInRow int              // Every ordinal up to this one is taken.
 	retryable map[string][]int // The ordinals of the effects that have not succeeded, by fingerprint.
+	named     map[string]int   // By effect.Effect.ClientKey.
 	// earlier holds the fingerprints that earlier attempts left in the places that are not taken yet.
 	earlier map[int]string
 	changed notify.Signal
@@ -25,11 +27,28 @@ type places struct {
 
 // take returns an effect's place. A step that repeats a failed request by itself is making another attempt at that
 // effect, not a second one, so it gets the same place.
-func (p *places) take(fingerprint string, anyOrder bool) (ordinal int) {
-	if free := p.retryable[fingerprint]; len(free) > 0 {
-		p.retryable[fingerprint] = free[1:]
-		return free[0]
+func (p *places) take(e *effect.Effect) int {
+	free, ordinal := p.retryable[e.Fingerprint], p.named[e.ClientKey]
+	switch {
+	case ordinal > 0:
+	case len(free) > 0:
+		ordinal = free[0]
+	default:
+		ordinal = p.takeFree(e.Fingerprint, e.AnyOrder)
 	}
+	if i := slices.Index(free, ordinal); i >= 0 {
+		p.retryable[e.Fingerprint] = slices.Delete(free, i, i+1)
+	}
+	if p.named == nil {
+		p.named = map[string]int{}
+	}
+	if e.ClientKey != "" {
+		p.named[e.ClientKey] = ordinal
+	}
+	return ordinal
+}
+
+func (p *places) takeFree(fingerprint string, anyOrder bool) (ordinal int) {
 	if anyOrder {
 		ordinal = p.earlierPlace(fingerprint)
 	}
@@ -73,15 +92,15 @@ func (p *places) allowRetry(fingerprint string, ordinal int) {
 }
 
 // isClear reports whether a request can take its place without displacing another one.
-func (p *places) isClear(fingerprint string) bool {
-	return len(p.earlier) == 0 || len(p.retryable[fingerprint]) > 0 || p.earlierPlace(fingerprint) > 0
+func (p *places) isClear(e *effect.Effect) bool {
+	return len(p.earlier) == 0 || p.named[e.ClientKey] > 0 || len(p.retryable[e.Fingerprint]) > 0 || p.earlierPlace(e.Fingerprint) > 0
 }
 
 // awaitPlace holds back a request that no earlier attempt made, while requests that one did make have not come again.
 // They may be on their way, beside this one. If they are not, this one takes the first free place, and differs.
 //
 // The caller holds the journal's lock, which is released during the wait.
-func (a *attempt) awaitPlace(ctx context.Context, fingerprint string) error {
+func (a *attempt) awaitPlace(ctx context.Context, e *effect.Effect) error {
 	j, p := a.journal, &a.places
 	if p.earlier == nil {
 		earlier, err := runs.Fingerprints(j.DB.Direct(), j.Run.ID, a.entry.Seq)
@@ -93,7 +112,7 @@ func (a *attempt) awaitPlace(ctx context.Context, fingerprint string) error {
 		}
 		p.earlier = earlier
 	}
-	for waiting := true; waiting && !p.isClear(fingerprint); {
+	for waiting := true; waiting && !p.isClear(e); {
 		changed := p.changed.Next()
 		j.mu.Unlock()
 		select {

@@ -50,13 +50,13 @@ func (d *door) serveOwn(w http.ResponseWriter, r *http.Request) error {
 		notice, failure = "Saved.", d.saveForm(w, r, state, token)
 	case r.Method != http.MethodGet:
 		return httpx.WrongMethod(w, r, http.MethodGet)
-	case isLink && r.URL.Query().Has("sign_in"):
+	case isLink && r.URL.Query().Has("sign_in") && !comesFromElsewhere(r):
 		if failure = d.beginSignIn(w, r, state, token); failure == nil {
 			return nil
 		}
 	case !isLink:
 		var connection string
-		connection, token, failure = d.service.FinishSignIn(r.Context(), state, r.URL.Query())
+		connection, token, failure = d.service.FinishSignIn(state, r)
 		notice = "Connected to " + connection + "."
 	}
 
@@ -74,6 +74,11 @@ func (d *door) serveOwn(w http.ResponseWriter, r *http.Request) error {
 	w.WriteHeader(status)
 	_ = connectTemplate.Execute(w, page) // This fails only if the browser has gone.
 	return nil
+}
+
+// comesFromElsewhere reports whether a browser was not on the link's page before. That page says who gets the account.
+func comesFromElsewhere(r *http.Request) bool {
+	return cmp.Or(r.Header.Get("Sec-Fetch-Site"), "same-origin") != "same-origin"
 }
 
 // setPageHeaders keeps the address, which holds a token or a code, from other sites and from caches.
@@ -137,9 +142,10 @@ func (d *door) beginSignIn(w http.ResponseWriter, r *http.Request, state *app.St
 	if err != nil {
 		return err
 	}
-	address, err := link.BeginSignIn(r.Context(), r.URL.Query().Get("sign_in"))
+	address, cookie, err := link.BeginSignIn(r.Context(), r.URL.Query().Get("sign_in"))
 	if err == nil {
 		setPageHeaders(w)
+		http.SetCookie(w, cookie)
 		http.Redirect(w, r, address, http.StatusSeeOther)
 	}
 	return err

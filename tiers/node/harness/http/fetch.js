@@ -24,8 +24,9 @@ function networkError(cause) {
  * @param {import("./route.js").Start} start
  * @param {Parameters<typeof exchange>[1]} request
  * @param {Request} original It is kept until the end, because its signal stops working once it is collected.
+ * @param {boolean} redirected
  */
-async function send(start, request, original) {
+async function send(start, request, original, redirected) {
   original.signal.throwIfAborted();
   const { parts, cancel } = exchange(start, request);
   original.signal.addEventListener("abort", cancel);
@@ -52,19 +53,21 @@ async function send(start, request, original) {
   const hasBody = request.method !== "HEAD" && !WITHOUT_BODY.includes(status);
   // With no room to read ahead, a body that the op ignores does not keep it waiting.
   const body = !hasBody ? null : "body" in head ? bytesOf(head) : new ReadableStream(source, { highWaterMark: 0 });
-  return new Response(/** @type {BodyInit | null} */ (body), { status, statusText: STATUS_CODES[status], headers: headersOf(head) });
+  // A service may give a status that the constructor refuses.
+  const options = { status: Math.min(status, 599), statusText: STATUS_CODES[status], headers: headersOf(head) };
+  return withFields(new Response(/** @type {BodyInit | null} */ (body), options), { status, redirected, type: "basic", url: request.url });
 }
 
 /**
+ * Sets the fields that only Node's own fetch can give a response.
  * @param {Response} response
- * @param {string} url
- * @param {boolean} redirected
+ * @param {object} fields
  * @returns {Response}
  */
-function withURL(response, url, redirected) {
-  const clone = () => withURL(Response.prototype.clone.call(response), url, redirected);
-  const fields = Object.entries({ url, redirected, type: "basic", clone });
-  return Object.defineProperties(response, Object.fromEntries(fields.map(([name, value]) => [name, { value, configurable: true }])));
+function withFields(response, fields) {
+  const clone = () => withFields(Response.prototype.clone.call(response), fields);
+  for (const [name, value] of Object.entries({ ...fields, clone })) Object.defineProperty(response, name, { value, configurable: true });
+  return response;
 }
 
 /**
@@ -78,9 +81,9 @@ async function fetch(start, input, init) {
   let [method, url, body] = [request.method, new URL(request.url), Buffer.from(request.body ? await request.arrayBuffer() : new ArrayBuffer(0))];
   for (let redirects = 0; ; redirects++) {
     url.hash = "";
-    const response = await send(start, { method, url: url.href, headers: [...headers], body }, request);
+    const response = await send(start, { method, url: url.href, headers: [...headers], body }, request, redirects > 0);
     const [status, location] = [response.status, response.headers.get("location")];
-    if (!REDIRECTS.includes(status) || location === null || request.redirect === "manual") return withURL(response, url.href, redirects > 0);
+    if (!REDIRECTS.includes(status) || location === null || request.redirect === "manual") return response;
     await response.body?.cancel();
     if (request.redirect === "error") throw networkError(new Error("unexpected redirect"));
     if (redirects === MAX_REDIRECTS) throw networkError(new Error("redirect count exceeded"));

@@ -13,7 +13,7 @@ const routeThrough = (startCall) => void (start = startCall);
 function hookFetch() {
   const own = globalThis.fetch;
   globalThis.fetch = function fetch(input, init = undefined) {
-    const isLocal = typeof input === "string" && /^(data|blob):/i.test(input);
+    const isLocal = /^(data|blob):/i.test(String(Object(input).url ?? input));
     return start && !isLocal ? require("./fetch.js").fetch(start, input, init) : own(input, init);
   };
 }

@@ -6,6 +6,8 @@ const { STATUS_CODES } = require("node:http");
 const { Socket } = require("node:net");
 const { bytesOf, exchange, headersOf } = require("./exchange.js");
 
+const HEAD_END = "\r\n\r\n";
+
 /** @param {Buffer} chunked */
 function withoutChunking(chunked) {
   const chunks = [];
@@ -23,11 +25,11 @@ function withoutChunking(chunked) {
  * @param {Buffer} written
  */
 function parse(origin, written) {
-  const headEnd = written.indexOf("\r\n\r\n");
+  const headEnd = written.indexOf(HEAD_END);
   const head = written.toString("latin1", 0, headEnd);
   const [method, target] = head.split(" ", 2);
   const headers = Array.from(head.matchAll(/\r\n([^:]+): ([^\r]*)/g), ([, name, value]) => /** @type {[string, string]} */ ([name, value]));
-  const body = written.subarray(headEnd + "\r\n\r\n".length);
+  const body = written.subarray(headEnd + HEAD_END.length);
   return { method, url: origin + target, headers, body: /^transfer-encoding:.*chunked/im.test(head) ? withoutChunking(body) : body };
 }
 
@@ -48,8 +50,12 @@ function frame(part) {
 class HostSocket extends Socket {
   /** @type {Buffer[]} */
   #written = [];
+  #size = 0; // Of the body so far. The first write has the whole head.
+  #isSent = false;
   #resume = () => {};
   #cancel = () => {};
+  /** @type {(bodySize: number) => void} */
+  onWrite = () => {};
 
   _read() {
     this.#resume();
@@ -57,8 +63,10 @@ class HostSocket extends Socket {
 
   /** @type {Socket["_write"]} */
   _write(chunk, encoding, done) {
-    this.#written.push(Buffer.from(chunk, encoding));
+    const bytes = Buffer.from(chunk, encoding);
+    this.#size += this.#written.push(bytes) > 1 ? bytes.length : bytes.length - bytes.indexOf(HEAD_END) - HEAD_END.length;
     this.#restartTimeout();
+    this.onWrite(this.#size);
     done();
   }
 
@@ -82,7 +90,8 @@ class HostSocket extends Socket {
    * @param {string} origin
    */
   async relay(start, origin) {
-    if (this.destroyed) return;
+    if (this.destroyed || this.#isSent) return;
+    this.#isSent = true;
     const { parts, cancel } = exchange(start, parse(origin, Buffer.concat(this.#written.splice(0))));
     this.#cancel = cancel;
     for await (const part of parts) {
@@ -102,7 +111,10 @@ function connect(start, request, { port }) {
   const [socket, { protocol, host }] = [new HostSocket(), request];
   const origin = `${protocol}//${host.includes(":") ? `[${host}]` : host}:${port}`;
   const step = new AsyncResource("request"); // It belongs to the step that makes it, wherever its body is written from.
-  request.once("finish", () => step.runInAsyncScope(() => socket.relay(start, origin)).catch((error) => socket.destroy(error)));
+  const relay = () => step.runInAsyncScope(() => socket.relay(start, origin)).catch((error) => socket.destroy(error));
+  request.once("finish", relay);
+  // Some code writes the length that it has announced, and never ends the request.
+  socket.onWrite = (size) => void (size >= Number(request.getHeader("content-length")) && relay());
   if (/100-continue/i.test(String(request.getHeader("expect")))) socket.push("HTTP/1.1 100 Continue\r\n\r\n");
   return socket;
 }
