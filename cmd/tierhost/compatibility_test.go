@@ -33,13 +33,17 @@ func TestStoreThisVersion(t *testing.T) {
 	local := newScripted(t, "python", storedProgram)
 	local.write("public/index.html", "a page")
 	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global", "installation"], "collections": ["notes"]},
-		"ops": {"op": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}}}}`)
+		"ops": {"op": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}},
+		"egress": {"connections": {"own": {"url": "https://example.com", "scope": "member", "auth": {"type": "bearer", "secret": "OWN"}}}}}}`)
 	for _, s := range []*site{local, newSite(t, local.app).on(url)} {
 		s.setSecret("HOOK", "correct horse")
 		s.exits(0, "deploy")
 		s.expectWords(s.exits(0, "call", "op", "--background"), `"status":"waiting"`)
 		s.exits(0, "records", "put", "notes", "tagged", `{"tags": [{"name": "é"}, 1.5]}`, "--member", "ada")
 		s.expectIndexedTerms()
+		link := field(t, s.start().exits(4, "connect", "--member", "ada"), "url")
+		s.expect(request("POST", link, "key:own=ada's+own+key"), "200 ")
+		stop(s.dev)
 	}
 	dump, err := server.Command("pg_dump", "--no-owner", url).Output()
 	dump = regexp.MustCompile(`(?m)^\\(un)?restrict .*\n`).ReplaceAll(dump, nil) // An older psql lacks these commands.
@@ -67,6 +71,9 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 		s.expectSignedHook()
 		if version != "v1" {
 			s.expectIndexedTerms()
+		}
+		if version != "v1" && version != "v2" {
+			s.expectWords(s.admin("GET", "/api/connections"), `"accounts":[{"member":"ada","problem":""`)
 		}
 	}
 	for _, version := range versions {

@@ -32,7 +32,8 @@ async function request(client, order, ctx) {
   try {
     const [status, answered, chunks] = await clients[client](order, headers, bodyOf(order, headers));
     if (order.unread) return `${status}`;
-    let [kept, size] = [[], 0];
+    const kept = [];
+    let size = 0;
     for await (const chunk of chunks) {
       if (order.meet && size === 0) ctx.call("meet");
       size += chunk.length;

@@ -17,7 +17,7 @@ function fileContent(data) {
 const webhookRequest = ({ method, headers, query, ...sent }) => ({ method, headers, query, body: require("./http/exchange.js").bytesOf(sent) });
 
 /**
- * @param {import("../types/tierhost.js").Caller} caller
+ * @param {import("../types/tierhost.js").Caller & {request?: object}} caller
  * @returns {{ctx: import("../types/tierhost.js").Context, steps: Steps, start: import("./http/route.js").Start}}
  */
 function createContext(caller) {

@@ -17,8 +17,6 @@ export interface Caller {
   readonly trigger: "sync" | "background";
   /** What started the run. */
   readonly cause: Cause;
-  /** The request of the webhook that started the run, or null. */
-  readonly request: WebhookRequest | null;
 }
 
 export interface WebhookRequest {
@@ -43,6 +41,8 @@ export type Duration = number | string;
 
 /** Host calls other than `stream` are synchronous. They throw {@link HostError} when they are refused. */
 export interface Context extends Caller {
+  /** The request of the webhook that started the run, or null. */
+  readonly request: WebhookRequest | null;
   readonly records: Records;
   readonly capsule: Capsule;
   readonly collect: Collect;

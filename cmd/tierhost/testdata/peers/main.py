@@ -45,7 +45,9 @@ CLIENTS = {
     "httpx": with_httpx,
     "asyncHttpx": with_async_httpx,
     "aiohttp": with_aiohttp,
-    "stripe": lambda url: stripe.StripeClient("placeholder", base_addresses={"api": url}).v1.customers.create({"name": "Hi there"}).name,
+    "stripe": lambda url: (
+        stripe.StripeClient("placeholder", base_addresses={"api": url}).v1.customers.create({"name": "Hi there"}).name
+    ),
 }
 
 

@@ -84,7 +84,7 @@ exports.order = async ({ item, quantity, card = "pm_card_visa", pay_within = "15
 
 /**
  * Runs as the member system, which can reach any member's run.
- * @type {import("tierhost").Op<{type: string, data: {object: {metadata?: {order?: string}}}}>}
+ * @type {import("tierhost").Op<{type: string, data: {object: {metadata?: {order?: string}}}}, void>}
  */
 exports.payment = ({ type, data }, ctx) => {
   const order = data.object.metadata?.order;

@@ -107,7 +107,7 @@ class HostSocket(socket.socket):
         return "127.0.0.1", 0
 
     def dup(self) -> Any:
-        return socket.socket(self.family, self.type, self.proto, socket.dup(self.fileno()))  # type: ignore[attr-defined]
+        return socket.socket(self.family, self.type, self.proto, socket.dup(self.fileno()))
 
     def selected_alpn_protocol(self) -> None:
         """Clients ask this of a socket that they have wrapped in TLS."""

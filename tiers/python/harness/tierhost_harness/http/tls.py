@@ -12,7 +12,14 @@ from .sockets import HostSocket, origins
 
 _OWN = {
     name: getattr(ssl.SSLContext, name)
-    for name in ("wrap_socket", "wrap_bio", "load_verify_locations", "set_default_verify_paths", "cert_store_stats", "get_ca_certs")
+    for name in (
+        "wrap_socket",
+        "wrap_bio",
+        "load_verify_locations",
+        "set_default_verify_paths",
+        "cert_store_stats",
+        "get_ca_certs",
+    )
 }
 
 
@@ -26,7 +33,7 @@ class _PlainObject(ssl.SSLObject):
     def __init__(self, context: ssl.SSLContext, incoming: ssl.MemoryBIO, outgoing: ssl.MemoryBIO, hostname: str) -> None:
         self.context, self.server_hostname, self._incoming, self._outgoing = context, hostname, incoming, outgoing
 
-    def read(self, size: int = 1024, buffer: Any = None, /) -> Any:  # type: ignore[override]
+    def read(self, size: int = 1024, buffer: Any = None, /) -> Any:
         data = self._incoming.read(size)
         if not data and not self._incoming.eof:
             raise ssl.SSLWantReadError(ssl.SSL_ERROR_WANT_READ, "no data has come yet")
@@ -52,7 +59,12 @@ def _wrap_socket(context: ssl.SSLContext, sock: Any, *args: Any, **options: Any)
 
 
 def _wrap_bio(
-    context: ssl.SSLContext, incoming: Any, outgoing: Any, server_side: bool = False, server_hostname: Any = None, session: Any = None
+    context: ssl.SSLContext,
+    incoming: Any,
+    outgoing: Any,
+    server_side: bool = False,
+    server_hostname: Any = None,
+    session: Any = None,
 ) -> Any:
     if origins and not server_side:
         return _PlainObject(context, incoming, outgoing, server_hostname)
