@@ -34,8 +34,8 @@ crash:
 cluster:
 	TIERHOST_TEST_CLUSTER_RUNS=1000 go test -count=1 -timeout 20m -v -run TestRunsSurviveTheirHosts ./cmd/tierhost
 
-# These start a host for each of some 200 small programs, and try only the tiers.
-TIER_TESTS := ^Test(Programs|OrdinaryPrograms|AProgramCannotTell)
+# These try only the tiers: some 200 small programs, each with a host of its own, and the HTTP clients.
+TIER_TESTS := ^Test(Programs|OrdinaryPrograms|AProgramCannotTell|ClientsReach|TheCredentialGoes|AnAnswerComes|NodesClients)
 
 postgres:
 	TIERHOST_TEST_ON_POSTGRES=1 go test -count=1 -timeout 20m -skip '$(TIER_TESTS)' ./host-sdk

@@ -249,7 +249,7 @@ func TestTokensAreRefreshedAndLost(t *testing.T) {
 	p.declareScopes(`"read", "write"`)
 	p.expectWords(p.token("ada", asMember), "not_connected", "more scopes")
 	p.check(p.host.Client().Disconnect(t.Context(), "mine", "ada"))
-	p.expectWords(p.token("ada", asMember), "not_connected", "has not been connected")
+	p.expectWords(p.token("ada", asMember), "not_connected", "there is none yet")
 	p.expectAnswer(p.api("DELETE", "/connections/mine?member=ada", ""), 404)
 }
 

@@ -267,7 +267,7 @@ func TestTemplatesOverConnections(t *testing.T) {
 	t.Parallel()
 	c := newConnected(t, "python", `"connections": {`+connections+`}, "templates": [
 		{"name": "list", "connection": "api", "url": "items/{id}?page={page?}&all", "headers": {"If-Match": "{tag?}"}},
-		{"name": "form", "connection": "keyed", "method": "POST", "url": "", "form": {"a": {"b c": "{b}", "d": "{d?}"}, "list": ["{d?}", 1, {"e": true}]}},
+		{"name": "form", "connection": "keyed", "method": "POST", "url": "", "form": {"a": {"b c": "{b}", "d": "{d?}"}, "list": [{"d": "{d?}"}, 1, {"e": true}]}},
 		{"name": "json", "connection": "api", "method": "POST", "url": "/", "body": {"a": "{a?}", "b": ["{b?}", "x{b?}"]},
 		 "input_schema": {"properties": {"b": {"type": "string"}}}, "output_schema": {"required": ["id"], "type": "object"}},
 		{"name": "raw", "method": "POST", "url": "$URL", "headers": {"content-type": "{type}"}, "body": "<a>{text}</a>"}]`, "", "")
@@ -281,6 +281,7 @@ func TestTemplatesOverConnections(t *testing.T) {
 		{"list", `{"id": 1, "page": null}`, "/v1/items/1?all [] true "},
 		{"list", `{"id": "a/b", "page": 2, "tag": "t"}`, "/v1/items/a%2Fb?page=2&all [t] true "},
 		{"form", `{"b": "&"}`, "/keyed [] false a[b+c]=%26&list[0]=1&list[1][e]=true"},
+		{"form", `{"b": {"x&": [true, null, "{b}"]}, "d": ""}`, "/keyed [] false a[b+c][x%26][0]=true&a[b+c][x%26][1]=%7Bb%7D&a[d]=&list[0][d]=&list[1]=1&list[2][e]=true"},
 		{"json", `{}`, `/v1/ [] true {"b":[]}`},
 		{"json", `{"a": null, "b": "y"}`, `/v1/ [] true {"a":null,"b":["y","xy"]}`},
 		{"raw", `{"type": "text/plain", "text": "\"<"}`, `/ [] false <a>"<</a>`},

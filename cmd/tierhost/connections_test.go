@@ -6,6 +6,7 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -93,6 +94,10 @@ func TestAKillDuringARefreshIsNotSilent(t *testing.T) {
 			caller.Wait()
 
 			o.start().expectWords(o.call("op", "null"), want)
+			if !spendsToken {
+				id := regexp.MustCompile(`run_\w+`).FindString(o.admin("GET", "/api/runs?status=completed"))
+				o.expectWords(o.exits(0, "runs", "show", id, "--json=false"), "http_request  200", "GET "+o.URL+"/api")
+			}
 			if listed := o.admin("GET", "/api/connections"); strings.Contains(listed, "a host stopped") != spendsToken {
 				t.Errorf("the connections are %s", listed)
 			}

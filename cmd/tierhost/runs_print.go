@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -34,7 +36,7 @@ func printRuns(page api.RunPage) {
 }
 
 func printRun(run api.Run) {
-	printTable([][]string{
+	rows := [][]string{
 		{"run", run.ID},
 		{"op", run.Op},
 		{"member", run.Member},
@@ -43,7 +45,11 @@ func printRun(run api.Run) {
 		{"cause", string(run.Cause)},
 		{"input", fmt.Sprintf("%.2000s", run.Input)},
 		{"result", fmt.Sprintf("%.2000s", run.Result)},
-	})
+	}
+	if run.Request != nil {
+		rows = append(rows, []string{"request", fmt.Sprintf("%.2000s", run.Request)})
+	}
+	printTable(rows)
 	if run.Error != nil {
 		say("\nError (%s):\n%s", run.Error.Code, indent("  ", run.Error.Message))
 	}
@@ -91,11 +97,23 @@ func writeRow(write api.Write) []string {
 }
 
 func hostCallRow(call api.HostCall) []string {
-	outcome := "ok"
+	outcome, subject := "ok", fmt.Sprintf("%.100s", call.Args)
+	// Both stay empty for a call that is no request to the web.
+	var request struct{ Method, URL string }
+	var answer struct{ Status int }
+	if slices.Contains([]string{"http_request", "egress_invoke", "web_fetch"}, call.Name) {
+		_ = json.Unmarshal(call.Args, &request)
+		_ = json.Unmarshal(append(call.Pieces, call.Answer)[0], &answer)
+	}
+	if request.Method != "" {
+		subject = fmt.Sprintf("%s %.200s", request.Method, request.URL)
+	}
 	if call.Error != nil {
 		outcome = string(call.Error.Code)
+	} else if answer.Status != 0 {
+		outcome = strconv.Itoa(answer.Status)
 	}
-	return []string{call.Name, outcome, fmt.Sprintf("%.1f ms", call.DurationMS), fmt.Sprintf("%.100s", call.Args)}
+	return []string{call.Name, outcome, fmt.Sprintf("%.1f ms", call.DurationMS), subject}
 }
 
 // printReviews shows the writes that need review, which the host lists first. Only the first can be resolved now.

@@ -87,7 +87,7 @@ func (m *Manifest) readAuth(c *egress.Connection, declared node, headers *header
 		}
 	}
 	auth.Secret = readSecretName(require(fields, "secret", `"API_KEY"`))
-	if !c.PerMember {
+	if !c.PerMember && auth.Secret != "" {
 		m.usesSecret(auth.Secret, fields["secret"])
 	}
 }

@@ -43,6 +43,8 @@ func TestMistakesInConnectionsAndPolls(t *testing.T) {
 		{`"template": "list"`, `"template": "lists"`, `:8: there is no template "lists"`},
 		{`"name": "list",`, `"name": "list", "method": "POST",`, `:8: the template "list" writes`},
 		{`{"kind": "a"}`, `{}`, `:8: the template "list" needs the parameter "kind"`},
+		{`{"poll"`, `{"webhook": {"scheme": "slack"}}, {"poll"`, `:8: this webhook has a scheme but no secret`},
+		{`{"capabilities"`, `{"egress": {}, "capabilities"`, `:1: "egress" is ignored here`},
 		{`"1m"`, `60`, `poll.every is not a duration of a second or more`},
 		{`"/data"`, `"data"`, `poll.items is "data", which is not a JSON pointer`},
 	} {

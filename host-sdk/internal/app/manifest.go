@@ -109,6 +109,11 @@ func (m *Manifest) read(root node) {
 		return
 	}
 	capabilities := section.openFields("server", "collect", "egress")
+	for _, stray := range []node{top["egress"], top["connections"], capabilities["connections"], capabilities["templates"]} {
+		if stray.value != nil {
+			stray.warn(fmt.Sprintf("%q is ignored here", stray.path), "connections and templates belong in capabilities.egress")
+		}
+	}
 	server := require(capabilities, "server", `{"entrypoint": "server/main.js", "ops": {...}}`)
 	m.readEgress(capabilities["egress"]) // A trigger may name a template.
 	if server.is("{", "an object") {

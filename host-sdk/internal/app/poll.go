@@ -72,7 +72,7 @@ func (m *Manifest) readPolledRequest(fields map[string]node) *egress.Request {
 		name.fail(fmt.Sprintf("the template %q writes or needs approval, so it cannot be polled", template.Name),
 			`give it "safety": "read" if it changes nothing, and no approval`)
 		return nil
-	case !template.HasURL():
+	case template.Address().IsZero():
 		return nil // Its URL has been reported.
 	}
 	var params []byte

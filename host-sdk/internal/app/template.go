@@ -68,6 +68,9 @@ func (m *Manifest) readTarget(t *egress.Template, fields map[string]node) {
 				userfile.Suggest(name.string(), m.Connections.Names()))
 			return
 		}
+		if t.Connection.Base.IsZero() {
+			return // Its URL has been reported.
+		}
 		example = `"/items/{id}?lang={lang}"`
 	}
 	address := require(fields, "url", example)

@@ -149,6 +149,9 @@ func (m *Manifest) readWebhook(t declaredTrigger) {
 			m.uses(parity.SyncWebhooks, respond)
 		}
 	}
+	if hook.Scheme != "" && secret.value == nil {
+		scheme.warn("this webhook has a scheme but no secret, so no signature is checked", `add "secret": "NAME" beside scheme`)
+	}
 	if hook.Scheme == signature.Slack {
 		m.uses(parity.SlackWebhooks, scheme)
 	}

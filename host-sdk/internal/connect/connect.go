@@ -92,7 +92,7 @@ func credentialOf(stored *secrets.Account) Credential {
 // unusable says why an account cannot be used at all, or returns "".
 func (a *Accounts) unusable(c *egress.Connection, stored *secrets.Account) string {
 	if stored == nil {
-		return "it has not been connected"
+		return "there is none yet"
 	}
 	t := tokenOf(stored)
 	switch {
@@ -215,13 +215,14 @@ func maskToken(masker secret.Masker, c *egress.Connection, t token) secret.Maske
 func (a *Accounts) notConnected(ctx context.Context, u Use, reason string) error {
 	if !u.PerMember {
 		return plugin.Errorf(plugin.CodeNotConnected,
-			"the app has no account at %q: %s; run `tierhost connect` for a link", u.Name, reason)
+			"the app's account at %q must be connected: %s; run `tierhost connect` for a link", u.Name, reason)
 	}
 	link, err := a.URL(ctx, u.Settings, Needs{Member: u.Member, Connections: []string{u.Name}})
 	if err != nil {
 		return err
 	}
-	return plugin.Errorf(plugin.CodeNotConnected, "%s has no account at %q: %s; connect at %s", u.Member, u.Name, reason, link)
+	return plugin.Errorf(plugin.CodeNotConnected,
+		"the account of %s at %q must be connected: %s; open %s", u.Member, u.Name, reason, link)
 }
 
 // write does not depend on the lease of the run that caused it.

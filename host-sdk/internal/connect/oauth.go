@@ -117,8 +117,12 @@ func (a *Accounts) exchange(ctx context.Context, u Use, pending signIn, code str
 		return config.Exchange(ctx, code, oauth2.VerifierOption(pending.Verifier))
 	})
 	if err != nil {
-		return plugin.Errorf(plugin.CodeUpstreamFailed, "The service gave no token, so nothing was stored: %s",
-			describeFailure(err, a.Secrets.Masker().With(u.Auth.ClientSecret, config.ClientSecret)))
+		message := "The service gave no token, so nothing was stored: " +
+			describeFailure(err, a.Secrets.Masker().With(u.Auth.ClientSecret, config.ClientSecret))
+		if isRefusal(err) && u.Auth.ClientSecret != "" {
+			message += ". If the app's secret is wrong, its owner can replace it with `tierhost secrets set " + u.Auth.ClientSecret + "`."
+		}
+		return plugin.Errorf(plugin.CodeUpstreamFailed, "%s", message)
 	}
 	t.Scopes = pending.Scopes
 	return errcode.Add(a.store(ctx, u, t))

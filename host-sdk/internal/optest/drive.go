@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -99,6 +100,12 @@ func (c Call) validate() error {
 // begin makes a sync call, or stores a background run.
 func (s *session) begin(ctx context.Context, c Call) run.Result {
 	state, member := s.Workspace.Last(), cmp.Or(c.Member, run.DefaultMember)
+	for _, poll := range state.Manifest.Polls {
+		if poll.Op == c.Op && c.HostCalls == nil {
+			c.Background = true
+			c.Cause = json.RawMessage(cmp.Or(string(c.Cause), `{"item":"","kind":"poll"}`))
+		}
+	}
 	if op := state.Manifest.Ops[c.Op]; !c.Background && !op.BackgroundOnly && !op.Durable {
 		return s.Engine.Call(ctx, state, run.CallRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input})
 	}
@@ -108,7 +115,7 @@ func (s *session) begin(ctx context.Context, c Call) run.Result {
 	var err error
 	// A replay has a request only if its run had one.
 	if c.Request != nil || state.Manifest.Ops[c.Op].Webhook != nil && c.HostCalls == nil {
-		start.Request, err = c.request().Encode()
+		start.Request, start.Input, err = c.request()
 	}
 	if err == nil {
 		id, err = s.Engine.Start(ctx, start)
@@ -116,8 +123,8 @@ func (s *session) begin(ctx context.Context, c Call) run.Result {
 	return run.Result{ID: id, Trigger: runs.Background, Status: runs.Failed, Err: plugin.AsError(err)}
 }
 
-// request completes a call's ctx.request. Its body is the input, unless the case gives one.
-func (c Call) request() trigger.Request {
+// request completes a call's ctx.request and its input. If the case gives only one of body and input, the other follows from it.
+func (c Call) request() (request, input []byte, err error) {
 	given := *cmp.Or(c.Request, &trigger.Request{})
 	r := trigger.Request{
 		Method: cmp.Or(given.Method, "POST"), Headers: map[string]string{}, Query: map[string]any{},
@@ -127,10 +134,16 @@ func (c Call) request() trigger.Request {
 	for name, value := range given.Headers {
 		r.Headers[strings.ToLower(name)] = value
 	}
+	input = c.Input
 	if r.Body+r.BodyBase64 == "" && c.HostCalls == nil {
-		r.Body = cmp.Or(string(c.Input), "{}")
+		r.Body = cmp.Or(string(input), "{}")
+	} else if input == nil && r.Body != "" {
+		if input, err = trigger.Input(cmp.Or(r.Headers["content-type"], "application/json"), []byte(r.Body)); err != nil {
+			return nil, nil, err
+		}
 	}
-	return r
+	request, err = r.Encode()
+	return request, input, err
 }
 
 func (s *session) storedOutcome(id string) (outcome, error) {

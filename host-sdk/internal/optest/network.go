@@ -51,7 +51,7 @@ func newNetwork(c *Case) (*network, error) {
 }
 
 // take returns the first unused answer that matches a request. Once all have been used, it repeats the last one.
-// With none, a template has its sample.
+// A template for which the case has no answer at all gets its sample.
 func (n *network) take(source web.Source, address string) (found *cannedAnswer, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -64,7 +64,8 @@ func (n *network) take(source web.Source, address string) (found *cannedAnswer, 
 	case found != nil:
 		found.used = true
 		return found, nil
-	case template != nil && template.Sample != nil:
+	case template != nil && template.Sample != nil &&
+		!slices.ContainsFunc(n.answers, func(a *cannedAnswer) bool { return a.Template == template.Name }):
 		return &cannedAnswer{answer: *template.Sample}, nil
 	case template != nil:
 		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`,

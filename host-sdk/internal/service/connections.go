@@ -10,6 +10,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/secrets"
@@ -110,6 +111,9 @@ func (s *Service) Disconnect(ctx context.Context, connection, member string) err
 	switch {
 	case err != nil || found:
 		return errcode.Add(err)
+	case s.State().Manifest.Connections.Named(connection) == nil:
+		return plugin.Errorf(plugin.CodeNotFound, "there is no connection %.70q; %s",
+			connection, userfile.Suggest(connection, s.State().Manifest.Connections.Names()))
 	case member != "":
 		return plugin.Errorf(plugin.CodeNotFound, "%s has no account at %.70q", member, connection)
 	}

@@ -78,7 +78,7 @@ func (s *Service) awaitResult(ctx context.Context, id string, timeout <-chan tim
 			return receipt, nil
 		case run.Status.Finished():
 			// The op's own error is not for the sender, which may show it to its users.
-			return receipt, plugin.Errorf(plugin.CodeUpstreamFailed, "the run is %s; see `tierhost runs show %s`", run.Status, id)
+			return receipt, plugin.Errorf(plugin.CodeUpstreamFailed, "the run has ended as %s; see `tierhost runs show %s`", run.Status, id)
 		}
 		select {
 		case <-changed:

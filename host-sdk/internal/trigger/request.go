@@ -71,18 +71,18 @@ func FormObject(form url.Values) map[string]any {
 	return object
 }
 
-// input returns the body as JSON: itself, a form as an object, or else an empty object.
-func (d Delivery) input() ([]byte, error) {
-	mediaType, options, _ := mime.ParseMediaType(d.Header.Get("Content-Type"))
+// Input returns a webhook's body as JSON: itself, a form as an object, or else an empty object.
+func Input(contentType string, body []byte) ([]byte, error) {
+	mediaType, options, _ := mime.ParseMediaType(contentType)
 	var form url.Values
 	var err error
 	switch {
 	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
-		return append([]byte{}, d.Body...), nil // An empty body is invalid JSON, but a nil input would mean {}.
+		return append([]byte{}, body...), nil // An empty body is invalid JSON, but a nil input would mean {}.
 	case mediaType == "application/x-www-form-urlencoded":
-		form, err = url.ParseQuery(strings.ReplaceAll(string(d.Body), ";", "%3B")) // Browsers take ";" for text too.
+		form, err = url.ParseQuery(strings.ReplaceAll(string(body), ";", "%3B")) // Browsers take ";" for text too.
 	case mediaType == "multipart/form-data":
-		form, err = textFields(multipart.NewReader(bytes.NewReader(d.Body), options["boundary"]))
+		form, err = textFields(multipart.NewReader(bytes.NewReader(body), options["boundary"]))
 	}
 	if err != nil {
 		return nil, errcode.BadRequest("the body is not the form that its Content-Type says: %.200v", err)

@@ -35,6 +35,7 @@ func Verify(engine *run.Engine, d Delivery) error {
 		return plugin.Errorf(plugin.CodeUnavailable, "the secret %s is not set, or cannot be read", hook.Secret)
 	}
 	if err := signature.Schemes[hook.Scheme].Verify(d.Header, d.Body, secret, engine.Now()); err != nil {
+		engine.Log.Warn("a webhook's delivery is refused", "op", d.Op, "reason", err)
 		return plugin.Errorf(plugin.CodeUnauthorized, "the delivery is refused, as %v", err)
 	}
 	return nil
@@ -59,7 +60,7 @@ func Deliver(ctx context.Context, engine *run.Engine, d Delivery) (string, error
 		Key: run.Key{Scope: "hook:" + d.Op, Name: deliveryID, AnyRequest: true},
 	}
 	var err error
-	if start.Input, err = d.input(); err == nil && parity.Of(d.State.Settings).AllowsWholeWebhooks() {
+	if start.Input, err = Input(d.Header.Get("Content-Type"), d.Body); err == nil && parity.Of(d.State.Settings).AllowsWholeWebhooks() {
 		start.Request, err = d.request(engine.Secrets.Masker()).Encode()
 	}
 	if err != nil {

@@ -60,6 +60,9 @@ func unescape(segment string) string {
 	return plain
 }
 
+// IsZero reports whether the address has not been set.
+func (a Address) IsZero() bool { return a.host == "" }
+
 // HostPort returns the host and the port, as [fetch] allow lists them.
 func (a Address) HostPort() string { return net.JoinHostPort(a.host, a.port) }
 

@@ -25,12 +25,14 @@ const formType = "application/x-www-form-urlencoded"
 type filler struct {
 	params  []byte
 	secrets map[string]string // If nil, markers are written in place of secrets.
-	size    int
-	err     error
+	// expandsFields makes a form's own fields take objects and lists as nested ones do. Without a connection they are JSON.
+	expandsFields bool
+	size          int
+	err           error
 }
 
 func (r *Request) fill(secrets map[string]string) (Message, error) {
-	f := &filler{params: r.Arguments, secrets: secrets}
+	f := &filler{params: r.Arguments, secrets: secrets, expandsFields: r.Connection != nil}
 	m := Message{Method: r.Method, URL: r.origin.String(), Headers: map[string]string{}}
 	for _, segment := range r.path {
 		m.URL += "/" + f.segment(segment)
@@ -192,19 +194,52 @@ func (f *filler) json(value Value) string {
 
 // form returns a value's fields. Those of a nested one are named a[b] or a[0].
 func (f *filler) form(name string, value Value) (fields []string) {
-	if value.Kind == '"' {
-		return []string{name + "=" + f.text(value.Text, url.QueryEscape, url.QueryEscape)}
+	switch {
+	case f.omits(value.Text):
+		return nil
+	case value.Text.isParam() && (f.expandsFields || strings.Contains(name, "[")):
+		if param := canon.Member(f.params, value.Text[0].param); param[0] == '{' || param[0] == '[' {
+			f.count(string(param))
+			return f.form(name, valueOf(param))
+		}
 	}
-	given := slices.DeleteFunc(slices.Clone(value.Items), func(item Value) bool { return f.omits(item.Text) })
-	for i, item := range given {
+	if value.Kind == '"' {
+		return []string{f.count(name) + "=" + f.text(value.Text, url.QueryEscape, url.QueryEscape)}
+	}
+	index := 0
+	for _, item := range value.Items {
 		key := url.QueryEscape(item.Key)
 		if value.Kind == '[' {
-			key = strconv.Itoa(i)
+			key = strconv.Itoa(index)
 		}
 		if name != "" {
 			key = name + "[" + key + "]"
 		}
-		fields = append(fields, f.form(key, item)...)
+		if given := f.form(key, item); len(given) > 0 && f.err == nil {
+			fields, index = append(fields, given...), index+1
+		}
 	}
 	return fields
+}
+
+// valueOf returns a parameter as the value of a form, which has only texts. A null within it is left out.
+func valueOf(param []byte) Value {
+	value := Value{Kind: param[0]}
+	switch text, isText := canon.String(param); {
+	case value.Kind == '{':
+		for key, member := range canon.Members(param) {
+			item := valueOf(member)
+			item.Key = string(key)
+			value.Items = append(value.Items, item)
+		}
+	case value.Kind == '[':
+		for element := range canon.Elements(param) {
+			value.Items = append(value.Items, valueOf(element))
+		}
+	case isText:
+		value.Text = Text{{literal: text}}
+	case !canon.IsNull(param):
+		value.Kind, value.Text = '"', Text{{literal: string(param)}}
+	}
+	return value
 }

@@ -101,12 +101,9 @@ func (t *Template) SetURL(source string) error {
 	return err
 }
 
-// HasURL reports whether [Template.SetURL] has found an origin.
-func (t *Template) HasURL() bool { return t.origin != nil }
-
 // Address returns the template's origin and path, with {name} for each placeholder.
 func (t *Template) Address() Address {
-	if !t.HasURL() {
+	if t.origin == nil {
 		return Address{}
 	}
 	text := t.origin.String()

@@ -35,7 +35,8 @@ type exchange struct {
 	credential connect.Credential
 	masker     secret.Masker
 	// sends counts how often the request may have reached the service. net/http repeats it if an open connection breaks.
-	sends atomic.Int32
+	sends      atomic.Int32
+	wasRefused bool // The service has answered 401 to its first credential.
 }
 
 func (x *exchange) use() connect.Use {
@@ -84,6 +85,7 @@ func (x *exchange) open(ctx context.Context, key string) (*http.Response, error)
 	if err == nil && response.StatusCode == http.StatusUnauthorized && x.credential.IsAccount() {
 		_ = response.Body.Close() // It is not needed.
 		x.sends.Add(-1)
+		x.wasRefused = true
 		if x.credential, err = x.web.accounts.Replace(ctx, x.use(), x.credential); err != nil {
 			return nil, err
 		}
@@ -165,6 +167,8 @@ func (x *exchange) failed(ctx context.Context, err error) effect.Result {
 		result.State, stage = runs.InDoubt, "got no whole answer, and may have taken effect"
 	case x.sends.Load() > 0:
 		stage = "got no whole answer"
+	case x.wasRefused:
+		stage = "was answered 401"
 	}
 	result.Err = plugin.Errorf(failure.Code, "%s %.300s %s: %s", x.shown.Method, x.shown.URL, stage, x.masker.Text(failure.Message))
 	return result

@@ -75,7 +75,7 @@ export interface Step {
   finished_at: string | null;
 }
 
-export interface HostCall { name: string; args: any; answer: unknown; error: Failure | null; started_at: string; duration_ms: unknown }
+export interface HostCall { name: string; args: any; answer: unknown; pieces?: unknown[]; error: Failure | null; started_at: string; duration_ms: unknown }
 
 export interface Request { method: string; url: string; headers: Record<string, string>; body: string }
 

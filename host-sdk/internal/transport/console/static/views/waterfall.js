@@ -18,11 +18,11 @@ const millis = (time) => Date.parse(time) + Number(`0.${/\.\d{3}(\d+)/.exec(time
  * @param {number} depth
  * @returns {Span}
  */
-function callSpan({ name, args, answer, error, started_at, duration_ms }, depth) {
+function callSpan({ name, args, answer, pieces, error, started_at, duration_ms }, depth) {
   const target = ["collection", "id", "template", "method", "url", "path", "event", "op", "channel", "name"].map((key) => args?.[key]).filter((value) => typeof value === "string");
   const start = millis(started_at);
   const status = error?.message.startsWith("the step waits for a person") ? "waiting" : error ? "failed" : "call";
-  return { depth, kind: name, label: target.join(" "), status, start, end: start + number(duration_ms), detail: error ? { args, error } : { args, answer } };
+  return { depth, kind: name, label: target.join(" "), status, start, end: start + number(duration_ms), detail: error ? { args, error } : { args, pieces, answer } };
 }
 
 /** @param {Run} run */
