@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxReads bounds one drain while events keep arriving.
-const maxReads = 1024
-
 // An Event is one entry of the queue.
 type Event struct {
 	Watch int32
@@ -26,7 +23,8 @@ type Event struct {
 func Open() (int, error) { return unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC) }
 
 // Drain passes each queued event to use. It returns false if any may have been missed.
-func Drain(fd int, use func(Event)) (complete bool) {
+// maxReads bounds the work while events keep arriving.
+func Drain(fd, maxReads int, use func(Event)) (complete bool) {
 	var buffer [4096]byte
 	overflowed := false
 	for range maxReads {

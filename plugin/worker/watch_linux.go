@@ -81,12 +81,15 @@ func (w *folderWatch) add(fd int, dir, name string) bool {
 	return err == nil
 }
 
+// maxWatchReads bounds one drain of the queue, which gets an event for every file that is opened.
+const maxWatchReads = 1024
+
 // look returns the files that were opened since the last look, and whether anything has ever changed.
 func (w *folderWatch) look() (opened map[string]bool, changed bool) {
 	events.Lock()
 	defer events.Unlock()
 	fd, _ := events.fd() // There is a watch, so it is open.
-	if !inotify.Drain(fd, noteEvent) {
+	if !inotify.Drain(fd, maxWatchReads, noteEvent) {
 		for _, folder := range events.folders {
 			folder.watch.changed = true
 		}

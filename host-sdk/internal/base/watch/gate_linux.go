@@ -11,6 +11,9 @@ import (
 const gateEvents = unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE |
 	unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
 
+// maxGateReads bounds one drain of the queue.
+const maxGateReads = 256
+
 // A gate reports whether anything has happened in some folders, so that a large Set can skip most of its stamps.
 // It never misses a finished save.
 type gate struct {
@@ -65,7 +68,7 @@ func (g *gate) add(dir string) bool {
 func (g *gate) hadEvents() bool {
 	gates.mu.Lock()
 	defer gates.mu.Unlock()
-	if len(g.watches) > 0 && !inotify.Drain(gates.fd, func(event inotify.Event) { gates.trigger(event.Watch) }) {
+	if len(g.watches) > 0 && !inotify.Drain(gates.fd, maxGateReads, func(event inotify.Event) { gates.trigger(event.Watch) }) {
 		for watch := range gates.byWatch {
 			gates.trigger(watch)
 		}
