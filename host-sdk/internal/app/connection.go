@@ -3,7 +3,6 @@ package app
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +10,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/records/secrets"
 )
-
-var connectionName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 
 // authKeys lists the keys of each type of auth.
 var authKeys = map[string][]string{
@@ -24,7 +21,7 @@ var authKeys = map[string][]string{
 }
 
 func (m *Manifest) readConnection(declared node) {
-	if !connectionName.MatchString(declared.name) {
+	if !validName.MatchString(declared.name) {
 		declared.fail(fmt.Sprintf("%.70q cannot name a connection", declared.name), "use 1 to 64 letters, digits and _-.")
 	}
 	if declared.value != nil && !declared.is("{", `an object, such as {"url": "https://api.example.com"}`) {

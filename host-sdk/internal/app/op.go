@@ -8,7 +8,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 )
 
-var validOpName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
+// validName matches the name of an op or a connection.
+var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 
 // An Op is a declared server function.
 type Op struct {
@@ -30,7 +31,7 @@ type Concurrency struct {
 }
 
 func (m *Manifest) readOp(declared node) {
-	if !validOpName.MatchString(declared.name) {
+	if !validName.MatchString(declared.name) {
 		declared.fail(fmt.Sprintf("%.70q cannot name an op", declared.name), "use 1 to 64 letters, digits and _-.")
 		return
 	}

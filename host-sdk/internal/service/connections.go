@@ -46,8 +46,6 @@ func (s *Service) Connections() (api.ConnectionList, error) {
 	return list, nil
 }
 
-func (s *Service) connectionsEvent() (any, error) { return s.Connections() }
-
 // accountsOf reports accounts that cannot be read as a problem, so that the console still works with the wrong key.
 func (s *Service) accountsOf(c *egress.Connection) []api.Account {
 	var stored []*secrets.Account

@@ -57,7 +57,7 @@ func ReadAnswer(text []byte) (Answer, error) {
 	if answer.ContentType != "" {
 		answer.Headers["content-type"] = answer.ContentType
 	}
-	answer.Status = cmp.Or(answer.Status, answer.Status, http.StatusOK)
+	answer.Status = cmp.Or(answer.Status, http.StatusOK)
 	if answer.Status < http.StatusOK || answer.Status > 599 {
 		return answer, errors.New("its status is not from 200 to 599")
 	}
