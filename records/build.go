@@ -77,7 +77,7 @@ func (q *search) indexes() (wanted []index) {
 		wanted = append(wanted, index{q.field, byOrder})
 	}
 	for _, f := range q.filters {
-		if !slices.Contains(wanted, f.index) {
+		if !f.isPrefix() && !slices.Contains(wanted, f.index) {
 			wanted = append(wanted, f.index)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/big"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tierhost/tierhost/records/canon"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // The same cases run every time, unless -rapid.seed picks others.
@@ -81,7 +83,27 @@ func modelContains(have, want any) bool {
 	return compareScalars(have, want) == 0
 }
 
-func modelQuery(docs map[string]any, where any, sort string) (matches []string, sortable bool) {
+// A modelRange has the bounds of at most one field.
+type modelRange map[string]map[string]any
+
+func (r modelRange) contains(doc any) bool {
+	object, _ := doc.(map[string]any)
+	for field, bounds := range r {
+		for name, bound := range bounds {
+			value := object[field]
+			if reflect.TypeOf(value) != reflect.TypeOf(bound) || len(encode(value)) > 1024 {
+				return false
+			}
+			order := compareScalars(value, bound)
+			if !map[string]bool{"gt": order > 0, "gte": order >= 0, "lt": order < 0, "lte": order <= 0}[name] {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func modelQuery(docs map[string]any, sort string) (matches []string, sortable bool) {
 	field, descending := strings.CutPrefix(sort, "-")
 	value := func(id string) (any, bool) {
 		object, _ := docs[id].(map[string]any)
@@ -89,9 +111,6 @@ func modelQuery(docs map[string]any, where any, sort string) (matches []string, 
 		return v, found && sort != ""
 	}
 	for _, id := range slices.Sorted(maps.Keys(docs)) {
-		if where != nil && !modelContains(docs[id], where) {
-			continue
-		}
 		if v, found := value(id); found && (typeOrder(v) < 0 || len(encode(v)) > 1024) {
 			return nil, false
 		}
@@ -124,7 +143,8 @@ var (
 	scalars = rapid.OneOf(
 		rapid.SampledFrom([]any{nil, true, false, "", "a", "ab", "B", "\x01", "\"", "#", "é", "～", "😀"}),
 		rapid.Map(numbers, func(n string) any { return json.Number(n) }))
-	fields = rapid.SampledFrom([]string{"a", "b", "c", "a.b", "é"})
+	someIDs = rapid.StringMatching(`[a-dA\x00é😀]{1,3}`)
+	fields  = rapid.SampledFrom([]string{"a", "b", "c", "a.b", "é"})
 )
 
 func values(depth int) *rapid.Generator[any] {
@@ -220,7 +240,7 @@ func TestPagingAgreesWithModel(t *testing.T) {
 		}
 		for range 3 {
 			for range rapid.SampledFrom([]int{3, 20, 60}).Draw(t, "writes") {
-				id, err := rapid.StringMatching(`[a-dA\x00é😀]{1,3}`).Draw(t, "id"), error(nil)
+				id, err := someIDs.Draw(t, "id"), error(nil)
 				if rapid.IntRange(0, 9).Draw(t, "action") == 5 {
 					delete(docs, id)
 					_, err = s.Delete(t.Context(), c, id, nil)
@@ -233,24 +253,69 @@ func TestPagingAgreesWithModel(t *testing.T) {
 				}
 			}
 			for range 4 {
-				checkQuery(t, s, c, docs)
+				checkQuery(t, s, c, docs, nil)
+			}
+			// A transaction sees its own writes, and then stores just what it saw.
+			var draft Draft
+			for range rapid.IntRange(1, 8).Draw(t, "pending") {
+				id := someIDs.Draw(t, "id")
+				seen, isWritten := draft.Find(c, id)
+				if !isWritten {
+					seen, _ = s.Get(c, id)
+				}
+				var err error
+				if rapid.IntRange(0, 2).Draw(t, "action") == 1 {
+					delete(docs, id)
+					_, err = draft.Delete(c, id, seen.Version, nil)
+				} else {
+					docs[id] = documents.Draw(t, "doc")
+					_, err = draft.Put(c, id, seen.Version, encode(docs[id]), nil, roomy)
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			for range 2 {
+				checkQuery(t, s, c, docs, draft.Pending(c))
+			}
+			err := s.db.WriteIn(t.Context(), database.Pool(""), func(tx database.Tx) error {
+				return draft.Store(tx, func(Collection) Limits { return roomy })
+			})
+			if err != nil {
+				t.Fatal(err)
 			}
 		}
 	})
 }
 
-func checkQuery(t *rapid.T, s *Store, c Collection, docs map[string]any) {
+func checkQuery(t *rapid.T, s *Store, c Collection, docs map[string]any, pending []Record) {
 	var where any
 	if len(docs) > 0 && rapid.Bool().Draw(t, "filtered") {
 		object, _ := docs[rapid.SampledFrom(slices.Sorted(maps.Keys(docs))).Draw(t, "like")].(map[string]any)
 		where = part(t, object)
 	}
-	query := Query{
-		Where: encode(where),
-		Sort:  rapid.SampledFrom([]string{"", "a", "-a", "b", "-a.b", "c", "-c"}).Draw(t, "sort"),
-		Limit: rapid.SampledFrom([]int{2, 7, 40, 100}).Draw(t, "limit"),
+	within := modelRange{}
+	if rapid.Bool().Draw(t, "ranged") {
+		bound := rapid.SampledFrom([]*rapid.Generator[any]{
+			rapid.Bool().AsAny(), rapid.SampledFrom([]any{"", "a", "ab", "é"}), rapid.Map(numbers, func(n string) any { return json.Number(n) }),
+		}).Draw(t, "type")
+		names := rapid.SampledFrom([]string{"gt", "gte", "lt", "lte"})
+		within[rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "range field")] = rapid.MapOfN(names, bound, 0, 2).Draw(t, "bounds")
 	}
-	want, sortable := modelQuery(docs, where, query.Sort)
+	query := Query{
+		Where: encode(where), Range: encode(within), Pending: pending,
+		Prefix: rapid.SampledFrom([]string{"", "", "", "a", "é", "b\x00"}).Draw(t, "prefix"),
+		Sort:   rapid.SampledFrom([]string{"", "a", "-a", "b", "-a.b", "c", "-c"}).Draw(t, "sort"),
+		Limit:  rapid.SampledFrom([]int{2, 7, 40, 100}).Draw(t, "limit"),
+	}
+	docs = maps.Clone(docs)
+	maps.DeleteFunc(docs, func(id string, doc any) bool {
+		return where != nil && !modelContains(doc, where) || !within.contains(doc) || !strings.HasPrefix(id, query.Prefix)
+	})
+	if count, err := s.Count(t.Context(), c, query); err != nil || int(count) != len(docs) {
+		t.Fatalf("where %s, range %s: counted %d, %v; want %d", query.Where, query.Range, count, err, len(docs))
+	}
+	want, sortable := modelQuery(docs, query.Sort)
 	for {
 		page, err := s.Query(t.Context(), c, query)
 		if !sortable && reasonOf(err) == Invalid {

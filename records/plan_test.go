@@ -69,3 +69,34 @@ func TestTheStoredTermsNeverChange(t *testing.T) {
 		t.Errorf("got %s; want %s", got, want)
 	}
 }
+
+// The property tests have too few records for the plans of filters with many matches.
+func TestRangesAndPrefixesWithManyMatches(t *testing.T) {
+	s := fill(t, 3000)
+	for _, c := range []struct {
+		where, within, prefix, sort, want string
+		count                             int64
+	}{
+		{`null`, `{"n":{"gt":99}}`, "", "n", "[000300 000301 000302 000303]", 2700},
+		{`null`, `{"n":{"lte":900}}`, "", "-n", "[002700 002701 002702 002697]", 2703},
+		{`null`, `{"n":{"gt":99}}`, "", "", "[000300 000301 000302 000303]", 2700},
+		{`null`, `{"n":{"gt":99}}`, "", "-rare", "[000599 000899 001199 001499]", 2700},
+		{`{"half":1}`, `{"n":{"gt":99}}`, "", "", "[000301 000303 000305 000307]", 1350},
+		{`{"tags":["all"]}`, `{"n":{"gt":99}}`, "001", "", "[001000 001001 001002 001003]", 1000},
+		{`{"half":1}`, `null`, "001", "-n", "[001999 001995 001997 001993]", 500},
+		{`null`, `{"n":{"gt":""}}`, "", "n", "[]", 0},
+	} {
+		query := Query{Where: []byte(c.where), Range: []byte(c.within), Prefix: c.prefix, Sort: c.sort, Limit: 2}
+		var got []string
+		for range 2 {
+			page, err := s.Query(t.Context(), notes, query)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, query.After = append(got, ids(page.Records)...), page.NextCursor
+		}
+		if count, err := s.Count(t.Context(), notes, query); fmt.Sprint(got) != c.want || count != c.count {
+			t.Errorf("%+v: got %v of %d, %v", c, got, count, err)
+		}
+	}
+}

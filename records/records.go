@@ -54,13 +54,16 @@ func cleanID(id string) (string, error) {
 }
 
 // Get returns one record.
-func (s *Store) Get(c Collection, id string) (Record, error) {
+func (s *Store) Get(c Collection, id string) (Record, error) { return GetIn(s.db.Direct(), c, id) }
+
+// GetIn is [Store.Get] within the caller's transaction.
+func GetIn(tx database.Tx, c Collection, id string) (Record, error) {
 	id, err := cleanID(id)
 	if err != nil {
 		return Record{}, err
 	}
 	record := Record{ID: id}
-	_, err = s.db.Direct().Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4",
+	_, err = tx.Get("SELECT version, data FROM records WHERE "+inCollection+" AND id = $4",
 		c.args([]byte(id)), &record.Version, &record.Data)
 	return record, err
 }
@@ -128,16 +131,21 @@ func (s *Store) Delete(ctx context.Context, c Collection, id string, ifVersion *
 // loadIfVersion returns what is stored of a record. It fails if wanted is not nil and differs from its version.
 func loadIfVersion(tx database.Tx, c Collection, id string, wanted *int64, withData bool) (stored, error) {
 	found, err := load(tx, c, []string{id}, withData)
-	old := found[id]
-	switch {
-	case err != nil || wanted == nil || *wanted == old.Version:
-		return old, err
-	case *wanted == 0:
-		return old, Refuse(VersionConflict,
-			"record %q exists already, at version %d, and version 0 asks that it does not", id, old.Version)
+	if err != nil {
+		return stored{}, err
 	}
-	return old, Refuse(VersionConflict,
-		"record %q is at version %d, not %d; get it again and retry", id, old.Version, *wanted)
+	return found[id], checkVersion(id, found[id].Version, wanted)
+}
+
+func checkVersion(id string, version int64, wanted *int64) error {
+	switch {
+	case wanted == nil || *wanted == version:
+		return nil
+	case *wanted == 0:
+		return Refuse(VersionConflict,
+			"record %q exists already, at version %d, and version 0 asks that it does not", id, version)
+	}
+	return Refuse(VersionConflict, "record %q is at version %d, not %d; get it again and retry", id, version, *wanted)
 }
 
 // addUsage adds growth to the pool's usage and enforces the quota.

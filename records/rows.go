@@ -43,6 +43,7 @@ func load(tx database.Tx, c Collection, ids []string, withData bool) (map[string
 func store(tx database.Tx, c Collection, indexes indexSet, changes []change) error {
 	rows := make([][]any, len(changes))
 	for i, record := range changes {
+		announce(tx, c, record.ID)
 		rows[i] = []any{[]byte(record.ID), record.Version, len(record.Data), string(record.Data)}
 	}
 	err := tx.InsertRows(`INSERT INTO records (app, owner, collection, id, version, size, data) VALUES %s
@@ -65,5 +66,6 @@ func remove(tx database.Tx, c Collection, record Record) error {
 			return err
 		}
 	}
+	announce(tx, c, record.ID)
 	return tx.Exec("DELETE FROM records WHERE "+inCollection+" AND id = $4", c.args([]byte(record.ID))...)
 }

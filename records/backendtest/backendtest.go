@@ -32,7 +32,7 @@ func Each(t *testing.T, test func(*testing.T, Backend)) {
 
 // Run runs the suite as subtests of t.
 func Run(t *testing.T, backend Backend) {
-	for _, group := range []map[string]testCase{dataCases, indexCases, runCases} {
+	for _, group := range []map[string]testCase{dataCases, indexCases, runCases, blobCases} {
 		for _, name := range slices.Sorted(maps.Keys(group)) {
 			t.Run(name, func(t *testing.T) {
 				open := backend(t)

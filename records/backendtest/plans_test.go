@@ -73,6 +73,22 @@ func TestPostgresReadsLittleWhateverItsStatistics(t *testing.T) {
 					t.Errorf("%s by %q read %d rows", query[0], query[1], rows/runs)
 				}
 			}
+			for _, query := range []records.Query{
+				{Range: []byte(`{"n":{"gte":500}}`), Sort: "n"}, {Range: []byte(`{"n":{"lt":500}}`), Sort: "-n"},
+				{Range: []byte(`{"n":{"gte":9}}`)}, {Range: []byte(`{"n":{"gte":900,"lt":920}}`)},
+				{Range: []byte(`{"n":{"gte":9}}`), Where: []byte(`{"half":1}`), Sort: "n"}, {Prefix: "003"}, {Prefix: "0031", Sort: "-n"},
+			} {
+				const runs = 8
+				query.Limit = 5
+				rows := rowsRead("test", func(db *database.DB) {
+					for range runs {
+						expect(t, len(must(records.NewStore(db).Query(ctx, notes, query))(t).Records), 5)
+					}
+				})
+				if rows/runs > count/2 {
+					t.Errorf("range %s, prefix %q by %q read %d rows", query.Range, query.Prefix, query.Sort, rows/runs)
+				}
+			}
 		})
 	}
 }

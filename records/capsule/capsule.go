@@ -49,12 +49,18 @@ func cleanPath(path string) (string, error) {
 	return path, nil
 }
 
+// Topic is announced when any of a member's files changes.
+func Topic(member string) database.Topic { return database.Topic("capsule " + member) }
+
 // Read returns a member's file.
-func (s *Store) Read(member, path string) (data []byte, err error) {
+func (s *Store) Read(member, path string) ([]byte, error) { return ReadIn(s.db.Direct(), member, path) }
+
+// ReadIn is [Store.Read] within the caller's transaction.
+func ReadIn(tx database.Tx, member, path string) (data []byte, err error) {
 	if path, err = cleanPath(path); err != nil {
 		return nil, err
 	}
-	found, err := s.db.Direct().Get("SELECT data"+fromFile, []any{member, []byte(path)}, &data)
+	found, err := tx.Get("SELECT data"+fromFile, []any{member, []byte(path)}, &data)
 	if err == nil && !found {
 		err = records.Refuse(records.NotFound, "the capsule has no file %q", path)
 	}
@@ -87,13 +93,31 @@ func (s *Store) Write(ctx context.Context, member, path string, data []byte, lim
 		if size > oldSize && total > limits.QuotaBytes {
 			return records.Refuse(records.OverQuota,
 				"the write would bring the capsule to %d bytes and limits.records_installation_quota_bytes is %d; "+
-					"empty some files, or raise it", total, limits.QuotaBytes)
+					"delete some files, or raise it", total, limits.QuotaBytes)
 		}
+		tx.Announce(Topic(member))
 		return tx.Exec(`
 			INSERT INTO capsule_files (app, owner, path, size, data) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (app, owner, path) DO UPDATE SET size = excluded.size, data = excluded.data`,
 			member, []byte(path), size, data)
 	})
+}
+
+// Delete removes a member's file, and reports whether there was one.
+func (s *Store) Delete(ctx context.Context, member, path string) (deleted bool, err error) {
+	if path, err = cleanPath(path); err != nil {
+		return false, err
+	}
+	err = s.db.WriteIn(ctx, database.Pool(member), func(tx database.Tx) (err error) {
+		var size int64
+		if deleted, err = tx.Get("DELETE"+fromFile+" RETURNING size", []any{member, []byte(path)}, &size); !deleted {
+			return err
+		}
+		tx.Announce(Topic(member))
+		_, err = usage.Add(tx, member, usage.Capsule, -size)
+		return err
+	})
+	return deleted && err == nil, err
 }
 
 // A File describes a file in a member's capsule.
@@ -103,13 +127,20 @@ type File struct {
 }
 
 // List returns up to limit files that follow after, ordered by member and path.
-func (s *Store) List(after File, limit int) (files []File, err error) {
+func (s *Store) List(after File, limit int) ([]File, error) {
+	return list(s.db.Direct(), "(owner, path) > ($3, $4)", limit, after.Member, append([]byte{}, after.Path...))
+}
+
+// ListOwn returns up to limit of a member's files whose paths begin with prefix and follow after, in order.
+func ListOwn(tx database.Tx, member, prefix, after string, limit int) ([]File, error) {
+	from, to := max(prefix, after+"\x00"), prefix+"\xff" // UTF-8 never has that byte.
+	return list(tx, "owner = $3 AND path >= $4 AND path < $5", limit, member, []byte(from), []byte(to))
+}
+
+func list(tx database.Tx, condition string, limit int, args ...any) (files []File, err error) {
 	var row File
-	err = s.db.Direct().Each(
-		"SELECT owner, path, size FROM capsule_files WHERE app = $1 AND (owner, path) > ($2, $3) "+
-			"ORDER BY owner, path LIMIT $4",
-		[]any{after.Member, append([]byte{}, after.Path...), limit},
-		[]any{&row.Member, &row.Path, &row.Size}, func() error {
+	err = tx.Each("SELECT owner, path, size FROM capsule_files WHERE app = $1 AND "+condition+" ORDER BY owner, path LIMIT $2",
+		append([]any{limit}, args...), []any{&row.Member, &row.Path, &row.Size}, func() error {
 			files = append(files, row)
 			return nil
 		})

@@ -8,11 +8,18 @@ import (
 	"time"
 )
 
-// publishInterval is the least time between two messages to other processes.
-const publishInterval = 10 * time.Millisecond
+const (
+	// publishInterval is the least time between two messages to other processes.
+	publishInterval = 10 * time.Millisecond
+	// maxTopics is how many topics a transaction names. With more, it announces AnyTopic.
+	maxTopics = 512
+)
 
 // A Topic names a kind of data. The package that stores the data defines it.
 type Topic string
+
+// AnyTopic stands for all topics.
+const AnyTopic Topic = ""
 
 // A Change says that some of an app's data has changed. The zero Change says that anything may have.
 //
@@ -25,8 +32,14 @@ type Change struct {
 
 // Announce has a change of a topic announced once the transaction has committed.
 func (t Tx) Announce(topic Topic) {
-	if t.state != nil && !slices.Contains(t.state.topics, topic) {
-		t.state.topics = append(t.state.topics, topic)
+	switch {
+	case t.state == nil || t.state.topics[AnyTopic]:
+	case t.state.topics == nil:
+		t.state.topics = map[Topic]bool{topic: true}
+	case len(t.state.topics) == maxTopics:
+		t.state.topics = map[Topic]bool{AnyTopic: true}
+	default:
+		t.state.topics[topic] = true
 	}
 }
 
@@ -64,9 +77,9 @@ func (a *announcer) deliver(change Change) {
 	}
 }
 
-func (db *DB) announce(topics []Topic) {
+func (db *DB) announce(topics map[Topic]bool) {
 	a := &db.announcer
-	for _, topic := range topics {
+	for topic := range topics {
 		change := Change{App: db.app, Topic: topic}
 		a.deliver(change)
 

@@ -15,6 +15,7 @@ var Tables = []string{
 	"runs", "run_details", "journal", "signals", "writes", "run_keys",
 	"program_files", "blobs", "schedules", "secrets", "releases",
 	"accounts", "sign_ins", "polls", "poll_items",
+	"blob_infos", "blob_chunks", "blob_strays", "signing_keys",
 }
 
 // Rows are inserted in batches, because each round trip to the target may be slow.
@@ -56,11 +57,11 @@ func eachRow(tx Tx, table string, columns []string, use func(values []any) error
 			case []byte:
 				values[i] = append([]byte{}, v...)
 			}
-			text := fmt.Sprint(values[i])
-			if data, isBytes := values[i].([]byte); isBytes {
-				text = string(data)
+			data, isBytes := values[i].([]byte)
+			if !isBytes {
+				data = fmt.Append(nil, values[i])
 			}
-			fmt.Fprintf(hash, "%d %s", len(text), text)
+			fmt.Fprintf(hash, "%d %s", len(data), data)
 		}
 		t.rows++
 		t.sum += binary.BigEndian.Uint64(hash.Sum(nil))

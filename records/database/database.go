@@ -19,8 +19,8 @@ var ErrUnavailable = errors.New("the database is unavailable")
 type backend interface {
 	// statement prepares a query for tx, or for no transaction if tx is nil.
 	statement(tx *sql.Tx, query string) (statement, error)
-	// begin starts a transaction that holds the locks of an app's area. With a nil area it only reads.
-	begin(app string, area *Area) (*transaction, error)
+	// begin starts a transaction that holds the locks of some of an app's areas. With none it only reads.
+	begin(app string, areas []Area) (*transaction, error)
 	// A transaction that must reach the disk calls syncBeforeCommit as its last statement, and syncAfterCommit
 	// once other writers can go on.
 	syncBeforeCommit(Tx) error
@@ -123,8 +123,8 @@ func (db *DB) Direct() Tx { return Tx{db: db, timeout: db.statementTimeout} }
 // Read runs fn on one snapshot of the data.
 func (db *DB) Read(fn func(Tx) error) error { return db.transact(nil, &txState{}, fn) }
 
-func (db *DB) transact(area *Area, state *txState, fn func(Tx) error) error {
-	tx, err := db.begin(db.app, area)
+func (db *DB) transact(areas []Area, state *txState, fn func(Tx) error) error {
+	tx, err := db.begin(db.app, areas)
 	if err != nil {
 		return db.classify(err)
 	}

@@ -162,7 +162,7 @@ func (p *postgres) knownOutage() error {
 	return nil
 }
 
-func (p *postgres) begin(app string, area *Area) (*transaction, error) {
+func (p *postgres) begin(app string, areas []Area) (*transaction, error) {
 	if err := p.knownOutage(); err != nil {
 		return nil, err
 	}
@@ -171,12 +171,12 @@ func (p *postgres) begin(app string, area *Area) (*transaction, error) {
 	timeout := time.AfterFunc(statementTimeout, cancel)
 	defer timeout.Stop()
 	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted}
-	if area == nil {
+	if areas == nil {
 		options = &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
 	}
 	tx, err := p.pool.BeginTx(ctx, options)
-	if err == nil && area != nil {
-		err = p.lockArea(ctx, tx, app, *area)
+	if err == nil && areas != nil {
+		err = p.lockAreas(ctx, tx, app, areas)
 	}
 	if err != nil {
 		cancel() // This rolls back.
@@ -195,9 +195,9 @@ func (p *postgres) begin(app string, area *Area) (*transaction, error) {
 	return &transaction{Tx: tx, commit: commit, release: release}, nil
 }
 
-// lockArea takes an area's locks from the widest to the narrowest, which rules out deadlocks among them.
+// lockAreas takes the areas' locks from the widest to the narrowest, which rules out deadlocks among them.
 // It reads the clock in the same round trip.
-func (p *postgres) lockArea(ctx context.Context, tx *sql.Tx, app string, area Area) error {
+func (p *postgres) lockAreas(ctx context.Context, tx *sql.Tx, app string, areas []Area) error {
 	var calls []string
 	var keys []any
 	lock := func(function string, area Area) {
@@ -207,7 +207,7 @@ func (p *postgres) lockArea(ctx context.Context, tx *sql.Tx, app string, area Ar
 	const shared, exclusive = "pg_advisory_xact_lock_shared", "pg_advisory_xact_lock"
 	// An import or a copy is idle while it works on a file or on another database.
 	const allowIdling = "set_config('idle_in_transaction_session_timeout', '10min', true)"
-	switch area {
+	switch areas[0] {
 	case Everything:
 		lock(exclusive, Everything)
 		calls = append(calls, allowIdling)
@@ -223,7 +223,9 @@ func (p *postgres) lockArea(ctx context.Context, tx *sql.Tx, app string, area Ar
 	default:
 		lock(shared, Everything)
 		lock(shared, AllPools)
-		lock(exclusive, area)
+		for _, area := range areas {
+			lock(exclusive, area)
+		}
 	}
 	var micros int64
 	query := "SELECT " + strings.Join(calls, " || ") + ", " + clockQuery

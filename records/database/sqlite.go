@@ -158,15 +158,15 @@ func (s *sqlite) statement(tx *sql.Tx, query string) (statement, error) {
 }
 
 // begin starts a transaction. It takes no lock of its own, because SQLite has one writer at a time.
-func (s *sqlite) begin(_ string, area *Area) (*transaction, error) {
+func (s *sqlite) begin(_ string, areas []Area) (*transaction, error) {
 	check := s.knownOutage
-	if area == nil {
+	if areas == nil {
 		check = s.checkFiles
 	}
 	if err := check(); err != nil {
 		return nil, err
 	}
-	tx, err := s.pool.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: area == nil})
+	tx, err := s.pool.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: areas == nil})
 	if err != nil {
 		return nil, err
 	}

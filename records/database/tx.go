@@ -18,7 +18,7 @@ type Tx struct {
 
 // txState is what the copies of a Tx share.
 type txState struct {
-	topics   []Topic // To announce after the commit.
+	topics   map[Topic]bool // To announce after the commit.
 	onCommit []func()
 	sync     bool // Whether the commit must reach the disk.
 	// statements has each query that the transaction has prepared. database/sql keeps them all until it ends.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -104,23 +105,32 @@ func WithGuard(ctx context.Context, guard func(Tx) error) context.Context {
 // and runs a second time, so it must change nothing outside the transaction before that call.
 func (db *DB) Write(ctx context.Context, fn func(Tx) error) error {
 	first := &txState{neverWait: true}
-	err := db.write(ctx, db.writers.general, general, first, fn)
+	err := db.write(ctx, db.writers.general, []Area{general}, first, fn)
 	if first.takenLock == nil {
 		return err
 	}
 	// It waits in a queue of its own, so that one busy lock cannot occupy all of the host's writers.
-	return db.write(ctx, db.writers.forLock(*first.takenLock), general, &txState{}, fn)
+	return db.write(ctx, db.writers.forLock(*first.takenLock), []Area{general}, &txState{}, fn)
 }
 
 // WriteIn runs fn in a transaction that is the only writer of an area, and commits if fn returns nil.
 func (db *DB) WriteIn(ctx context.Context, area Area, fn func(Tx) error) error {
-	return db.write(ctx, db.writers.forPool(area), area, &txState{}, fn)
+	return db.WriteInAll(ctx, []Area{area}, fn)
 }
 
-func (db *DB) write(ctx context.Context, queue chan struct{}, area Area, state *txState, fn func(Tx) error) error {
+// WriteInAll is [DB.WriteIn] for several pools at once. With none, it is [DB.Write].
+func (db *DB) WriteInAll(ctx context.Context, pools []Area, fn func(Tx) error) error {
+	if len(pools) == 0 {
+		return db.Write(ctx, fn)
+	}
+	pools = slices.Sorted(slices.Values(pools)) // Locks that are taken in one order cannot deadlock.
+	return db.write(ctx, db.writers.forPool(pools[0]), pools, &txState{}, fn)
+}
+
+func (db *DB) write(ctx context.Context, queue chan struct{}, areas []Area, state *txState, fn func(Tx) error) error {
 	guard, _ := ctx.Value(guardKey{}).(func(Tx) error)
-	err := db.writers.enter(ctx, queue, area, func() error {
-		return db.transact(&area, state, func(tx Tx) error {
+	err := db.writers.enter(ctx, queue, areas[0], func() error {
+		return db.transact(areas, state, func(tx Tx) error {
 			if guard != nil {
 				if err := guard(tx); err != nil {
 					return err

@@ -10,6 +10,7 @@ const (
 	Undo   = "undo"
 	Sleep  = "sleep"
 	Wait   = "wait"
+	Job    = "job" // A wait for another run.
 	Effect = "effect"
 )
 

@@ -7,6 +7,7 @@ import "github.com/tierhost/tierhost/records/database"
 const (
 	Records = "records"
 	Capsule = "capsule"
+	Blobs   = "blobs" // The owner "" counts those of all members.
 )
 
 // Add adds bytes, which may be negative, to a pool's counter and returns the new total. To undo the change, the
