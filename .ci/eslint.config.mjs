@@ -6,7 +6,7 @@ export default [
   { ignores: [".tools", "**/node_modules", "**/vendor"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error", "prefer-const": "error" } },
-  { files: ["**/public/**", "host-sdk/internal/transport/console/**"], languageOptions: { globals: globals.browser } },
+  { files: ["**/public/**", "host-sdk/internal/transport/**"], languageOptions: { globals: globals.browser } },
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
   // An op's input is whatever its author says it is.
   { files: ["**/*.d.ts"], rules: { "@typescript-eslint/no-explicit-any": "off" } },

@@ -23,9 +23,9 @@ type DoorOptions struct {
 	Proxy *url.URL
 }
 
-// Door returns the handler of POST /_terminus/server/{op}, /hooks/{op} and the connect pages under /_tierhost/, which
-// serves static_dir at all other paths. To mount it under a prefix, use [http.StripPrefix]. Connect links need
-// public_url in the settings to say where it is mounted.
+// Door returns the handler of POST /_terminus/server/{op}, /hooks/{op} and everything under /_tierhost/, which
+// serves static_dir at all other paths. To mount it under a prefix, use [http.StripPrefix]. Connect links and the
+// links to blobs need public_url in the settings to say where it is mounted.
 func (h *Host) Door(options DoorOptions) http.Handler {
 	return door.New(h.service, door.Config{
 		Token:        options.Token,

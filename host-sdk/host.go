@@ -137,7 +137,7 @@ func startProblems(state *app.State) []Problem {
 	return problems
 }
 
-// Wait returns nil once the app's tier takes calls, or why it cannot. Calls
+// Wait returns nil once the app's tiers take calls, or why one cannot. Calls
 // made earlier wait by themselves.
 func (h *Host) Wait(ctx context.Context) error { return h.tiers.AwaitStart(ctx) }
 

@@ -1,8 +1,10 @@
 package hostsdk
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -43,6 +45,25 @@ func (h *Host) Invoke(ctx context.Context, request Request) (Run, error) {
 		return run, run.Err
 	}
 	return run, nil
+}
+
+// Watch calls receive with the outcome of a live op at once, and again whenever that changes. While receive is busy,
+// only the newest outcome is kept. Watch returns when ctx ends or the host closes, or at once if the request is refused.
+func (h *Host) Watch(ctx context.Context, request Request, receive func(result json.RawMessage, err *Error)) error {
+	call := api.CallRequest{Op: request.Op, Input: request.Input, Member: cmp.Or(request.Member, run.DefaultMember)}
+	feed, err := h.service.Watch(h.service.CurrentState(), call)
+	if err != nil {
+		return err
+	}
+	defer feed.Close()
+	for ctx.Err() == nil {
+		update, err := feed.Next(ctx)
+		if err != nil {
+			return err
+		}
+		receive(slices.Clone(update.Result), update.Err)
+	}
+	return context.Cause(ctx)
 }
 
 // Start stores a background run, and returns it as queued. Use [Host.Client] to show, signal or cancel it.

@@ -16,6 +16,8 @@ import (
 type TestOptions struct {
 	// Filter selects the cases whose path within the app contains this string.
 	Filter string
+	// Smoke also calls each op that has an input schema and no case, with an input made from that schema.
+	Smoke bool
 	// OnResult, if set, is called as each case finishes.
 	OnResult func(TestResult)
 	// Watch, if set, is called with the results of each round of tests. Test then runs another round after every
@@ -37,7 +39,7 @@ type TestResult struct {
 // reported in the results, not as an error.
 func Test(ctx context.Context, options Options, what TestOptions) (results []TestResult, err error) {
 	err = withTester(options, false, func(tester *optest.Tester) error {
-		tester.Warn = what.OnWarning
+		tester.Warn, tester.Smoke = what.OnWarning, what.Smoke
 		for {
 			if results, err = runTests(ctx, tester, what); err != nil || what.Watch == nil {
 				return err

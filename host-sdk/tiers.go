@@ -26,7 +26,7 @@ type Tier struct {
 	Sandbox        string `json:"sandbox"` // full, partial or off; empty unless it is ready.
 	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
 	Path           string `json:"path"`
-	Needed         bool   `json:"needed"` // Whether it is the one that the app's manifest names.
+	Needed         bool   `json:"needed"` // Whether the app's manifest names it.
 	Pool           int    `json:"pool"`   // The processes that it keeps ready; 0 unless it is ready.
 	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
 }

@@ -17,6 +17,7 @@ func (f *fixture) serveAllowed() string {
 	url := f.serve(http.NotFoundHandler())
 	f.write(files{"plugin.toml": fmt.Sprintf("fetch.allow = [%q]", strings.TrimPrefix(url, "http://"))})
 	f.declare(`{"name": "get", "url": "` + url + `"}`)
+	f.edit("terminus.json", `"calls":`, `"blobs": {}, "calls":`)
 	return fmt.Sprintf("%q", url)
 }
 
@@ -46,6 +47,14 @@ func TestNodeTypesAreTrue(t *testing.T) {
 			answers("records", "query", "global", "notes");
 			answers("records", "delete", "global", "notes", "a");
 			answers("capsule", "write", "a", "");
+			answers("records", "count", "global", "notes");
+			ctx.records.transaction((tx) => hasKeys("tierhost.Transaction", tx));
+			answers("capsule", "list");
+			answers("capsule", "delete", "a");
+			answers("blobs", "put", "a");
+			answers("blobs", "list");
+			for (const name of ["info", "url", "delete"]) answers("blobs", name, ctx.blobs.put("a").id);
+			answers("jobs", "cancel", ctx.jobs.start("op").id);
 			answers("collect", "submit", "feedback", 1);
 			answers("jobs", "start", "op");
 			answers("jobs", "get", ctx.jobs.start("op").id);
@@ -85,7 +94,7 @@ def answers(method, *args):
 def op(url, ctx):
     if ctx.trigger == "background": return
     assert stub.__all__ == tierhost.__all__
-    for real in ctx, ctx.records, ctx.capsule, ctx.collect, ctx.egress, ctx.jobs, tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
+    for real in ctx, ctx.records, ctx.capsule, ctx.blobs, ctx.collect, ctx.egress, ctx.jobs, ctx.records.transaction(lambda tx: tx), tierhost.AppError(""), tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
         compare(real)
     answers(ctx.records.put, "global", "notes", "a", 1)
     answers(ctx.records.get, "global", "notes", "a")
@@ -93,6 +102,12 @@ def op(url, ctx):
     assert sorted(ctx.records.query("global", "notes")["documents"][0]) == sorted(stub._Document.__annotations__)
     answers(ctx.records.delete, "global", "notes", "a")
     answers(ctx.capsule.write, "a", "")
+    answers(ctx.capsule.list)
+    answers(ctx.capsule.delete, "a")
+    answers(ctx.blobs.put, "a")
+    answers(ctx.blobs.list)
+    answers(ctx.blobs.info, ctx.blobs.put("a")["id"])
+    answers(ctx.jobs.cancel, ctx.jobs.start("op")["id"])
     answers(ctx.collect.submit, "feedback", 1)
     answers(ctx.jobs.start, "op")
     answers(ctx.jobs.get, ctx.jobs.start("op")["id"])

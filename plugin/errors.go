@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -61,8 +62,13 @@ func (c Code) Status() int {
 
 // An Error is a failure with a code.
 type Error struct {
-	Code     Code      `json:"code"`
-	Message  string    `json:"message"`
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Status and Data are set only in the error of an op that threw an AppError. Code is then the app's own.
+	Status int             `json:"status,omitempty"`
+	Data   json.RawMessage `json:"data,omitempty"`
+	// AppError is how a tier reports one: as the JSON {code, message, status, data}, which the host checks.
+	AppError []byte    `json:"-"`
 	Problems []Problem `json:"-"` // The places at fault, where they are known.
 	// Crashed is true if the op's process died, and false if the op threw an error or its tier died.
 	Crashed bool `json:"-"`
@@ -72,6 +78,17 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// IsApp reports whether the error is an AppError that an op has thrown.
+func (e *Error) IsApp() bool { return e != nil && e.Status != 0 }
+
+// HTTPStatus is the status of an answer with this error.
+func (e *Error) HTTPStatus() int {
+	if e.IsApp() {
+		return e.Status
+	}
+	return e.Code.Status()
+}
 
 // Errorf makes an error with a code.
 func Errorf(code Code, format string, args ...any) *Error {

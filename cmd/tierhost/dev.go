@@ -173,7 +173,7 @@ func (c *cli) announce(self runningHost, app string) error {
 func logRun(out io.Writer, run hostsdk.Run) {
 	outcome, reason := "ok", ""
 	if run.Err != nil {
-		outcome, reason = fmt.Sprintf("%d %s", run.Err.Code.Status(), run.Err.Code), run.Err.Message
+		outcome, reason = fmt.Sprintf("%d %s", run.Err.HTTPStatus(), run.Err.Code), run.Err.Message
 	}
 	if run.Trigger == "background" {
 		outcome = run.Status + " " + run.ID

@@ -15,9 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/plugin"
-	nodetypes "github.com/tierhost/tierhost/tiers/node/types"
-	pythontypes "github.com/tierhost/tierhost/tiers/python/types"
 )
 
 // starter holds a new app's files: those in common, and those of its language.
@@ -78,6 +77,11 @@ func (c *cli) initApp(dir, language string) error {
 		}
 		created = append(created, name)
 	}
+	typeFiles, err := writeTypes(hostsdk.Options{AppDir: absolute})
+	if err != nil {
+		return err
+	}
+	created = slices.Sorted(slices.Values(append(created, typeFiles...)))
 	if c.json {
 		return printJSON(map[string]any{"dir": absolute, "files": created})
 	}
@@ -93,10 +97,7 @@ func appNameFor(dir string) string {
 }
 
 func starterFiles(language, appName string) (map[string][]byte, error) {
-	files := map[string][]byte{"tierhost.d.ts": nodetypes.Declarations}
-	if language == "python" {
-		files = map[string][]byte{"tierhost.pyi": pythontypes.Stub}
-	}
+	files := map[string][]byte{}
 	return files, fs.WalkDir(starter, "starter", func(path string, entry fs.DirEntry, err error) error {
 		parts := strings.SplitN(path, "/", 3)
 		if err != nil || entry.IsDir() || parts[1] != "common" && parts[1] != language {

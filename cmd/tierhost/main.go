@@ -58,7 +58,7 @@ func (c *cli) rootCommand() *cobra.Command {
 		"a postgres:// `URL`, or sqlite (default: TIERHOST_DATABASE, else database in plugin.toml, else sqlite)")
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
-	root.AddCommand(c.initCommand(), c.devCommand(), c.callCommand(), c.checkCommand(), c.testCommand())
+	root.AddCommand(c.initCommand(), c.devCommand(), c.callCommand(), c.checkCommand(), c.testCommand(), c.typesCommand())
 	root.AddCommand(c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand())
 	root.AddCommand(c.connectCommand(), c.disconnectCommand())
 	root.AddCommand(c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand())
@@ -99,6 +99,9 @@ type exitError struct {
 func exitCode(err error) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
+	}
+	if plugin.AsError(err).IsApp() {
+		return exitOpFailed
 	}
 	switch plugin.AsError(err).Code {
 	case plugin.CodeInternal:

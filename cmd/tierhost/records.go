@@ -40,7 +40,7 @@ func (c *cli) recordsCommand() *cobra.Command {
 }
 
 func (c *cli) listRecordsCommand(owner *ownerFlags) *cobra.Command {
-	var where, sort, after, limit string
+	var where, within, prefix, sort, after, limit string
 	command := &cobra.Command{
 		Use:     "list [COLLECTION]",
 		Short:   "List a collection's records, or with none named, the collections",
@@ -48,6 +48,8 @@ func (c *cli) listRecordsCommand(owner *ownerFlags) *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	command.Flags().StringVar(&where, "where", "", "only records that contain this `JSON` object")
+	command.Flags().StringVar(&within, "range", "", "only records within this `JSON` range, such as {\"price\": {\"gte\": 5}}")
+	command.Flags().StringVar(&prefix, "prefix", "", "only records whose ids begin with this `TEXT`")
 	command.Flags().StringVar(&sort, "sort", "", "order by `FIELD`, or by -FIELD")
 	command.Flags().StringVar(&after, "after", "", "continue from this `CURSOR`")
 	command.Flags().StringVar(&limit, "limit", "100", "at most `N`, up to 100")
@@ -56,7 +58,9 @@ func (c *cli) listRecordsCommand(owner *ownerFlags) *cobra.Command {
 			collections, err := admin.Collections(ctx)
 			return show(c, collections, err, printCollections)
 		}
-		query := api.RecordQuery{Where: json.RawMessage(where), Sort: sort, After: api.Cursor(after)}
+		query := api.RecordQuery{
+			Where: json.RawMessage(where), Range: json.RawMessage(within), Prefix: prefix, Sort: sort, After: api.Cursor(after),
+		}
 		if limit != "" {
 			number, _ := strconv.Atoi(limit) // On an error it is out of range, and the host's message gives the range.
 			query.Limit = &number
@@ -137,6 +141,9 @@ func printRecords(page api.RecordPage) {
 	}
 	printTable(rows)
 	noteNextPage(page.NextCursor)
+	if page.Warning != "" {
+		note("warning: %s\n", page.Warning)
+	}
 }
 
 func noteNextPage(next api.Cursor) {

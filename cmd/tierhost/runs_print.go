@@ -46,12 +46,18 @@ func printRun(run api.Run) {
 		{"input", fmt.Sprintf("%.2000s", run.Input)},
 		{"result", fmt.Sprintf("%.2000s", run.Result)},
 	}
+	if run.Progress != nil {
+		rows = append(rows, []string{"progress", fmt.Sprintf("%.2000s", run.Progress)})
+	}
 	if run.Request != nil {
 		rows = append(rows, []string{"request", fmt.Sprintf("%.2000s", run.Request)})
 	}
 	printTable(rows)
 	if run.Error != nil {
 		say("\nError (%s):\n%s", run.Error.Code, indent("  ", run.Error.Message))
+		if data := run.Error.Data; len(data) > 0 && string(data) != "null" {
+			say("  data: %.2000s\n", data)
+		}
 	}
 	printSection("Steps", run.Steps, stepRow)
 	printSection("Writes to the outside", run.Writes, writeRow)

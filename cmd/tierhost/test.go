@@ -9,7 +9,7 @@ import (
 )
 
 func (c *cli) testCommand() *cobra.Command {
-	var watch bool
+	var watch, smoke bool
 	var junit string
 	command := &cobra.Command{
 		Use:     "test [FILTER]",
@@ -18,7 +18,7 @@ func (c *cli) testCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			stop, _ := watchSignals()
-			options := hostsdk.TestOptions{Filter: optionalArg(args), OnResult: c.printTestResult}
+			options := hostsdk.TestOptions{Filter: optionalArg(args), Smoke: smoke, OnResult: c.printTestResult}
 			options.OnWarning = func(warning hostsdk.Problem) { note("%s\n", asWarning(warning)) }
 			if watch {
 				options.Watch = func(results []hostsdk.TestResult) {
@@ -39,6 +39,7 @@ func (c *cli) testCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&watch, "watch", false, "run them again at each change")
+	command.Flags().BoolVar(&smoke, "smoke", false, "also call each op that has an input_schema and no case, with a made-up input")
 	command.Flags().StringVar(&junit, "junit", "", "also write a JUnit report to `FILE`")
 	return command
 }

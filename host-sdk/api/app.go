@@ -9,6 +9,7 @@ import (
 
 // An App describes the app that a host is serving.
 type App struct {
+	Blobs       bool     `json:"blobs"` // Whether the manifest turns them on.
 	Channels    []string `json:"channels"`
 	Collections []string `json:"collections"`
 	Database    string   `json:"database"` // Without a password.
@@ -27,8 +28,11 @@ type Op struct {
 	Name           string          `json:"name"`
 	Description    string          `json:"description"`
 	InputSchema    json.RawMessage `json:"input_schema"`
+	InputExample   json.RawMessage `json:"input_example"` // Made from the schema, which it may not fit.
 	BackgroundOnly bool            `json:"background_only"`
 	Durable        bool            `json:"durable"`
+	Live           bool            `json:"live"`
+	Language       string          `json:"language"`
 	Schedules      []Schedule      `json:"schedules"`
 	Polls          []Poll          `json:"polls,omitempty"`
 }

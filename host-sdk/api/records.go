@@ -33,16 +33,20 @@ type Record struct {
 
 // A RecordQuery selects a page of a collection's records. Every field is optional.
 type RecordQuery struct {
-	Where json.RawMessage // An object that the records must contain.
-	Sort  string          // FIELD, or -FIELD for descending order.
-	After Cursor
-	Limit *int // From 1 to 100, which is the default.
+	Where  json.RawMessage // An object that the records must contain.
+	Range  json.RawMessage // Bounds on one field, such as {"price": {"gte": 5}}.
+	Prefix string          // Of the ids.
+	Sort   string          // FIELD, or -FIELD for descending order.
+	After  Cursor
+	Limit  *int // From 1 to 100, which is the default.
 }
 
 // A RecordPage is a page of records.
 type RecordPage struct {
 	NextCursor Cursor   `json:"next_cursor"`
 	Records    []Record `json:"records"`
+	// Warning is set if the query probably does not mean what was intended.
+	Warning string `json:"warning,omitempty"`
 }
 
 // A PutRecordRequest stores a record.

@@ -79,6 +79,7 @@ type Run struct {
 	Input     json.RawMessage `json:"input"`
 	Request   json.RawMessage `json:"request,omitempty"` // The ctx.request of a webhook's run.
 	Result    json.RawMessage `json:"result"`
+	Progress  json.RawMessage `json:"progress,omitempty"` // What it last gave to ctx.progress.
 	Logs      string          `json:"logs"`
 	Steps     []Step          `json:"steps"`
 	Attempts  []Attempt       `json:"attempts"`

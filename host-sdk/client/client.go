@@ -104,6 +104,19 @@ func decodeAnswer[T any](ctx context.Context, c *Client, method, path string, bo
 	return answer, nil
 }
 
+// upload posts a stream of any length, and decodes the answer.
+func upload[T any](ctx context.Context, c *Client, path string, source io.Reader) (T, error) {
+	// The transport waits for a read of its body to return, even after ctx ends. A pipe can be interrupted.
+	body, writer := io.Pipe()
+	defer body.Close()
+	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(writer, source)
+		writer.CloseWithError(err)
+	}()
+	return decodeAnswer[T](ctx, c, http.MethodPost, path, body)
+}
+
 // download returns the bytes of an answer that is not JSON.
 func (c *Client) download(ctx context.Context, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -27,6 +27,8 @@ func (c *Client) Collections(ctx context.Context) (api.CollectionList, error) {
 func (c *Client) Records(ctx context.Context, ref api.CollectionRef, query api.RecordQuery) (api.RecordPage, error) {
 	values := collectionParams(ref)
 	values["where"] = string(query.Where)
+	values["range"] = string(query.Range)
+	values["prefix"] = query.Prefix
 	values["sort"] = query.Sort
 	values["after"] = string(query.After)
 	values["limit"] = formatLimit(query.Limit)
@@ -62,13 +64,5 @@ func (c *Client) ExportRecords(ctx context.Context, filter api.CollectionRef) (i
 // ImportRecords streams the lines of an export to the host, which stores all of them or none.
 // It does not close lines.
 func (c *Client) ImportRecords(ctx context.Context, lines io.Reader) (api.Imported, error) {
-	// The transport waits for a read of its body to return, even after ctx ends. A pipe can be interrupted.
-	body, writer := io.Pipe()
-	defer body.Close()
-	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
-	go func() {
-		_, err := io.Copy(writer, lines)
-		writer.CloseWithError(err)
-	}()
-	return decodeAnswer[api.Imported](ctx, c, http.MethodPost, "/api/records/import", body)
+	return upload[api.Imported](ctx, c, "/api/records/import", lines)
 }

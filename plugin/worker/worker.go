@@ -41,6 +41,7 @@ type report struct {
 	Message     string           `json:"message"`
 	Problems    []plugin.Problem `json:"problems"`
 	Packages    []plugin.Package `json:"packages"`
+	AppError    json.RawMessage  `json:"app_error"`
 	OutOfMemory bool             `json:"out_of_memory"`
 	NotStarted  bool             `json:"not_started"`
 	Surveys     bool             `json:"surveys"` // The program imports packages, and the harness answers a call of the kind imports.
@@ -96,7 +97,7 @@ func (w *worker) awaitReady(ctx context.Context) error {
 
 func (r report) asError() *plugin.Error {
 	err := plugin.ProblemsError(plugin.CodeUpstreamFailed, r.Problems...)
-	err.NotStarted = r.NotStarted
+	err.NotStarted, err.AppError = r.NotStarted, r.AppError
 	if r.Message != "" {
 		err.Message = r.Message
 	}

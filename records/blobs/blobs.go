@@ -32,15 +32,15 @@ type Blob struct {
 	ContentType      string
 	Member           string
 	CreatedAt        int64
-	RunID            string
+	Provenance       string
 
 	content string
 }
 
-const columns = "id, name, sha256, size, content_type, member, created_at, run_id, content"
+const columns = "id, name, sha256, size, content_type, member, created_at, provenance, content"
 
 func (b *Blob) fields() []any {
-	return []any{&b.ID, &b.Name, &b.SHA256, &b.Size, &b.ContentType, &b.Member, &b.CreatedAt, &b.RunID, &b.content}
+	return []any{&b.ID, &b.Name, &b.SHA256, &b.Size, &b.ContentType, &b.Member, &b.CreatedAt, &b.Provenance, &b.content}
 }
 
 // Quotas bound the total size of blobs. Equal bytes count once for each blob.

@@ -70,12 +70,16 @@ func LockStranded(tx database.Tx, now int64, limit int) ([]*Run, error) {
 }
 
 // DueTimes holds the earliest due time among the runs in each status, or 0 if there is none.
-type DueTimes struct{ Waiting, Running, Queued int64 }
+type DueTimes struct {
+	Waiting, Running, Queued int64
+	JobWaiters               bool // Whether [LockJobWaiters] would find a run.
+}
 
 // NextDue returns the earliest due times, in one query.
 func NextDue(tx database.Tx) (next DueTimes, err error) {
 	const earliest = "SELECT coalesce(min(due_at), 0) FROM runs WHERE app = $1 AND due_at > 0 AND status = "
-	_, err = tx.Get("SELECT ("+earliest+"$2), ("+earliest+"$3), ("+earliest+"$4)",
-		[]any{Waiting, Running, Queued}, &next.Waiting, &next.Running, &next.Queued)
+	_, err = tx.Get("SELECT ("+earliest+"$2), ("+earliest+"$3), ("+earliest+"$4), "+
+		"EXISTS (SELECT 1 FROM runs WHERE app = $1 AND "+jobIsOver+")",
+		[]any{Waiting, Running, Queued}, &next.Waiting, &next.Running, &next.Queued, &next.JobWaiters)
 	return next, err
 }

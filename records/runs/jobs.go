@@ -41,19 +41,13 @@ func Report(tx database.Tx, run *Run) ([]byte, error) {
 }
 
 // jobIsOver selects the runs that are suspended, not in a backoff after a failure and not stopping, and that wait for
-// a run which has finished or is gone.
+// a run which has finished or is gone. The columns are joined so that the search starts from the waits, which are few.
 const jobIsOver = `id IN (
 		SELECT run_id FROM journal WHERE app = $1 AND kind = 'job' AND status = 'waiting'
 		AND coalesce((SELECT finished_at FROM runs AS job WHERE job.app = $1 AND job.id = journal.name), 1) > 0
-	) AND status || stop_intent || error = 'waiting' LIMIT $2`
-
-// HasJobWaiters reports whether [LockJobWaiters] would find a run.
-func HasJobWaiters(tx database.Tx) (bool, error) {
-	found, err := where(tx, jobIsOver, 1)
-	return len(found) > 0, err
-}
+	) AND status || stop_intent || error = 'waiting'`
 
 // LockJobWaiters locks up to limit runs whose wait for another run is over. It skips those that are locked already.
 func LockJobWaiters(tx database.Tx, limit int) ([]*Run, error) {
-	return where(tx, jobIsOver+tx.RowLock(database.ForUpdateSkipLocked), limit)
+	return where(tx, jobIsOver+" LIMIT $2"+tx.RowLock(database.ForUpdateSkipLocked), limit)
 }

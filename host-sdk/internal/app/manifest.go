@@ -8,11 +8,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
@@ -37,21 +35,16 @@ const (
 // KindDocuments is the kind of collect channel that ops can submit to.
 const KindDocuments = "documents"
 
-var (
-	// A language that is one of commonLanguages is checked against the entrypoint. Others belong to custom tiers.
-	languages       = map[string]string{".js": "node", ".cjs": "node", ".mjs": "node", ".ts": "node", ".py": "python"}
-	commonLanguages = []string{"node", "python", "javascript", "typescript", "js", "ts", "nodejs", "py", "python3"}
-)
-
 // A Manifest is what an app declares. It is immutable once parsed.
 type Manifest struct {
-	Name     string
-	Language string
-	Entry    string // Relative to server/.
-	Ops      map[string]*Op
+	Name        string
+	Entrypoint               // The server's, which an op has unless it names its own.
+	Entrypoints []Entrypoint // The server's, and then the others.
+	Ops         map[string]*Op
 
 	Scopes      []string
 	Collections []string
+	Blobs       *BlobRules // nil unless blobs are turned on.
 	Calls       []string
 	Channels    map[string]string // From name to kind.
 	Connections egress.Connections
@@ -61,11 +54,10 @@ type Manifest struct {
 	Schedules map[string]Schedule // By name.
 	Polls     map[string]*Poll    // By name.
 	Listeners map[string][]string // The ops that each event starts.
+	Events    map[string]*Schema  // Of the payloads, by name.
 
 	// Extensions lists where it uses features that the hosted platform lacks.
 	Extensions []parity.Use
-
-	LanguageLine, EntryLine int
 
 	text   []byte
 	digest string
@@ -129,31 +121,9 @@ func (m *Manifest) read(root node) {
 }
 
 func (m *Manifest) readServer(server node) {
-	fields := server.fields("language", "entrypoint", "ops", "records", "calls")
-	language := fields["language"]
-	m.Language, m.LanguageLine = cmp.Or(language.string(), "node"), language.line()
-	if !config.TierName.MatchString(m.Language) {
-		language.fail(fmt.Sprintf("%q cannot name a tier", m.Language),
-			userfile.Suggest(m.Language, []string{"node", "python"}))
-		m.Language = ""
-	}
-
-	if entrypoint := require(fields, "entrypoint", `"server/main.js"`); entrypoint.is(`"`, "a string") {
-		entry, inside := strings.CutPrefix(path.Clean(entrypoint.string()), "server/")
-		m.EntryLine = entrypoint.line()
-		if inside {
-			m.Entry = entry
-		} else {
-			entrypoint.fail(fmt.Sprintf("the entrypoint %q is not in server/", entrypoint.string()),
-				`give a path such as "server/main.js"`)
-		}
-	}
-	expected := languages[path.Ext(m.Entry)]
-	if expected != "" && expected != m.Language && slices.Contains(commonLanguages, m.Language) {
-		language.fail(fmt.Sprintf("the language is %q, which is not the tier for server/%s", m.Language, m.Entry),
-			fmt.Sprintf(`set "language": %q`, expected))
-		m.Language = ""
-	}
+	fields := server.fields("language", "entrypoint", "ops", "records", "calls", "blobs", "events")
+	m.Entrypoint = m.readEntrypoint(fields["language"], require(fields, "entrypoint", `"server/main.js"`), "node")
+	m.Blobs, m.Events = m.readBlobs(fields["blobs"]), m.readPayloadSchemas(fields["events"])
 	for _, op := range require(fields, "ops", `{"hello": {}}`).members() {
 		m.readOp(op)
 	}

@@ -13,13 +13,16 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
 
 // An Op is a declared server function.
 type Op struct {
+	Entrypoint
 	Line           int
 	Description    string
 	Timeout        config.Millis // 0 if not given.
 	BackgroundOnly bool
 	Durable        bool
-	Input, Output  *Schema  // nil if not given.
-	Webhook        *Webhook // nil for none.
+	Live           bool               // It may only read, and its result can be watched.
+	Input, Output  *Schema            // nil if not given.
+	Signals        map[string]*Schema // Of the payloads, by name.
+	Webhook        *Webhook           // nil for none.
 	Concurrency    Concurrency
 }
 
@@ -36,13 +39,16 @@ func (m *Manifest) readOp(declared node) {
 		return
 	}
 	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema",
-		"description", "triggers", "concurrency")
+		"description", "triggers", "concurrency", "language", "entrypoint", "live", "signals")
 	op := &Op{
+		Entrypoint:     m.readOpEntrypoint(fields["language"], fields["entrypoint"]),
 		Line:           declared.line(),
 		Description:    fields["description"].string(),
 		Timeout:        config.Millis(fields["timeout_ms"].positive()),
 		BackgroundOnly: fields["background_only"].bool(),
 		Durable:        fields["durable"].bool(),
+		Live:           fields["live"].bool(),
+		Signals:        m.readPayloadSchemas(fields["signals"]),
 		Input:          compileSchema(fields["input_schema"]),
 		Output:         compileSchema(fields["output_schema"]),
 		Concurrency:    readConcurrency(fields["concurrency"]),
@@ -53,7 +59,33 @@ func (m *Manifest) readOp(declared node) {
 	if op.Durable {
 		m.uses(parity.DurableOps, fields["durable"])
 	}
+	if op.Live {
+		m.uses(parity.LiveOps, fields["live"])
+	}
+	if op.Live && op.RunsInBackground() {
+		fields["live"].fail("a live op answers at the door, but this one runs only in the background",
+			"make a second op that is live, and have it return ctx.jobs.get(id)")
+	}
+	if len(op.Signals) > 0 && !op.Durable {
+		fields["signals"].warn("only a durable op can be sent signals", `add "durable": true`)
+	}
 	m.Ops[declared.name] = op
+}
+
+// RunsInBackground reports whether the op cannot be called synchronously.
+func (op *Op) RunsInBackground() bool { return op.BackgroundOnly || op.Durable }
+
+// readPayloadSchemas reads an object that maps the names of events or signals to schemas.
+func (m *Manifest) readPayloadSchemas(declared node) map[string]*Schema {
+	schemas := map[string]*Schema{}
+	for _, member := range declared.members() {
+		checkName(member, member.name)
+		schemas[member.name] = compileSchema(member)
+	}
+	if len(schemas) > 0 {
+		m.uses(parity.PayloadSchemas, declared)
+	}
+	return schemas
 }
 
 func readConcurrency(declared node) (c Concurrency) {

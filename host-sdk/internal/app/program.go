@@ -20,8 +20,8 @@ const maxEntries = 20_000
 
 // A Program is a complete, immutable snapshot of server/.
 type Program struct {
-	Connections bool // Whether its manifest declares any. A tier then gets HTTP clients ready.
-	Entry       string
+	Connections bool   // Whether its manifest declares any. A tier then gets HTTP clients ready.
+	Entry       string // The server's.
 	Files       []plugin.File
 	// Project is described at [plugin.Program]. Only a release has one.
 	Project []plugin.File
@@ -86,11 +86,17 @@ func (s *snapshot) take(serverDir string, manifest *Manifest) *Program {
 		p.Files, names = append(p.Files, file), append(names, "server/"+file.Path)
 	}
 	p.seal()
-	if entry := "server/" + p.Entry; !slices.Contains(names, entry) {
-		p.Err = plugin.ProblemsError(plugin.CodeUpstreamFailed, plugin.Problem{
-			File: ManifestName, Line: manifest.EntryLine,
-			Text: "the entrypoint " + entry + " does not exist", Fix: userfile.Suggest(entry, names),
-		})
+	var missing []plugin.Problem
+	for _, e := range manifest.Entrypoints {
+		if entry := "server/" + e.Entry; e.Entry != "" && !slices.Contains(names, entry) {
+			missing = append(missing, plugin.Problem{
+				File: ManifestName, Line: e.EntryLine,
+				Text: "the entrypoint " + entry + " does not exist", Fix: userfile.Suggest(entry, names),
+			})
+		}
+	}
+	if len(missing) > 0 {
+		p.Err = plugin.ProblemsError(plugin.CodeUpstreamFailed, missing...)
 	}
 	return p
 }

@@ -69,8 +69,10 @@ func (w *Workspace) read(previous *State) *State {
 		maxBytes: s.Settings.Limits.ProgramBytes, dataDir: RealPath(w.DataDir), fileStamps: s.files, dirStamps: s.dirs,
 	}
 	if parity.Of(s.Settings).AllowsLinksToReadPaths() {
-		for _, path := range s.Settings.Tier(s.Manifest.Language).ReadPaths {
-			server.readPaths = append(server.readPaths, RealPath(path))
+		for _, language := range s.Manifest.Languages() {
+			for _, path := range s.Settings.Tier(language).ReadPaths {
+				server.readPaths = append(server.readPaths, RealPath(path))
+			}
 		}
 	}
 	s.Program = server.take(filepath.Join(w.Dir, "server"), s.Manifest)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,12 +13,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 )
-
-// SystemMember is the member that represents the app itself.
-const SystemMember = "system"
-
-// MemberName matches the name of a member.
-var MemberName = regexp.MustCompile(`^[A-Za-z0-9._@-]{1,64}$`)
 
 // A Schedule starts an op at fixed times.
 type Schedule struct {
@@ -71,8 +64,8 @@ func (m *Manifest) readTrigger(opName string, op *Op, declared node) {
 	}
 	fields := declared.fields(keys...)
 	member := cmp.Or(fields["member"].string(), SystemMember)
-	if !MemberName.MatchString(member) {
-		fields["member"].fail(fmt.Sprintf("%.70q cannot name a member", member), "use 1 to 64 letters, digits and ._@-")
+	if !memberName.MatchString(member) {
+		fields["member"].fail(fmt.Sprintf("%.70q cannot name a member", member), "use "+memberRule)
 	}
 	given := slices.DeleteFunc(slices.Clone(triggerKinds), func(k triggerKind) bool { return fields[k.key].value == nil })
 	if len(given) != 1 {

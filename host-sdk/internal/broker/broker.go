@@ -5,7 +5,6 @@ package broker
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
@@ -31,9 +31,13 @@ type Handler struct {
 	// Summarize, if set, returns the arguments that a run's record keeps and that a replay compares. It leaves out
 	// what differs between two runs that make the same call.
 	Summarize func(args jsonobject.Object) jsonobject.Object
-	// LookupOnly is for a harness's own question, which is answered from the manifest alone.
-	// Such a call is not counted, recorded or replayed, and needs no step.
-	LookupOnly bool
+	// Unrecorded is for a call that tells the op nothing about the data, such as a harness's question about the
+	// manifest. It is not counted, recorded or replayed, and needs no step.
+	Unrecorded bool
+	// ReadOnly lets a live op make the call. The handler must get at the data through [Call.Read].
+	ReadOnly bool
+	// InTransaction lets the function of a transaction make the call.
+	InTransaction bool
 }
 
 // A Broker serves the runs of one app.
@@ -67,9 +71,13 @@ type Caller struct {
 	Manifest          *app.Manifest
 	Settings          *config.Settings
 	Background        bool
-	Began             time.Time // When the run's current process was asked for.
-	Depth             int       // The length of the chain of events that led to the run.
+	Began             time.Time         // When the run's current process was asked for.
+	Depth             int               // The length of the chain of events that led to the run.
+	Tracker           *reads.Tracker    // nil unless the run's result is being watched.
+	Log               func(text []byte) // Adds to the run's logs.
 }
+
+func (c *Caller) op() *app.Op { return c.Manifest.Ops[c.Op] }
 
 // A Call is one host call, as its handler sees it.
 type Call struct {
@@ -95,6 +103,23 @@ func (c *Call) Perform(ctx context.Context, e *effect.Effect) ([]byte, error) {
 // Once is [Call.Perform] for an effect inside the database. See [effect.Effect] for its name.
 func (c *Call) Once(ctx context.Context, name string, apply func(database.Tx) ([]byte, error)) ([]byte, error) {
 	return c.Perform(ctx, &effect.Effect{Name: name, Apply: apply})
+}
+
+// Reserve names an effect of some kind that is performed a while after it begins, so that its place in its step does
+// not depend on when or whether others are. recorded is its answer if an earlier attempt has performed it.
+func (c *Call) Reserve(kind string) (name string, recorded []byte) {
+	if step, inStep := c.effects.(Step); inStep {
+		return step.Reserve(kind)
+	}
+	return kind, nil
+}
+
+// Read makes the call's one read, and has it tracked if the run's result is being watched.
+func (c *Call) Read(ctx context.Context, db *database.DB, read reads.Read) ([]byte, error) {
+	if c.Tracker == nil {
+		return read.Do(ctx, db)
+	}
+	return c.Tracker.Read(ctx, db, c.Name+string(c.Args), read)
 }
 
 // Target names an effect by the call and by the arguments that say what it is aimed at.
@@ -131,22 +156,6 @@ func (c *Call) KeepAlive() {
 // Streams reports whether the op takes the answer in pieces.
 func (c *Call) Streams() bool { return c.stream != nil }
 
-// Charge adds an amount to a counter of the run's current process, unless the total would pass a limit.
-func (c *Call) Charge(counter string, amount, limit int64) (total int64, ok bool) {
-	s := c.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	total = s.counters[counter] + amount
-	if total > limit {
-		return total, false
-	}
-	if s.counters == nil {
-		s.counters = map[string]int64{}
-	}
-	s.counters[counter] = total
-	return total, true
-}
-
 // Undeclared returns the error for something that the manifest does not grant. where is its key there.
 func Undeclared(what, name, where string, declared []string) error {
 	fix := "add it there"
@@ -155,13 +164,4 @@ func Undeclared(what, name, where string, declared []string) error {
 	}
 	return plugin.Errorf(plugin.CodeForbidden, "the %s %.200q is not in %s of %s; %s",
 		what, name, where, app.ManifestName, fix)
-}
-
-// Encode returns a value of at most two levels as canonical JSON, for an answer.
-func Encode(value any) ([]byte, error) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return canon.Normalize(text, 2)
 }

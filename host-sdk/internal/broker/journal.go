@@ -11,7 +11,7 @@ import (
 )
 
 // journalCalls are a durable op's bookkeeping. They count towards no limit, and are not recorded as host calls.
-var journalCalls = []string{"step_begin", "step_end", "step_turn", "sleep", "wait", "settle"}
+var journalCalls = []string{"step_begin", "step_end", "step_turn", "sleep", "wait", "jobs_wait", "settle"}
 
 func isJournalCall(name string) bool { return slices.Contains(journalCalls, name) }
 
@@ -30,6 +30,8 @@ type Step interface {
 	Label() string
 	// Deny keeps the step from being retried if this attempt fails.
 	Deny()
+	// Reserve is as [Call.Reserve].
+	Reserve(kind string) (name string, recorded []byte)
 }
 
 func (s *Session) journalCall(ctx context.Context, name string, args []byte) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"time"
 
@@ -35,6 +36,7 @@ type Session struct {
 	started     int
 	inFlight    int
 	counters    map[string]int64
+	states      map[reflect.Type]any
 }
 
 // Open starts a session. A durable run has a journal, and any other has a scope for its effects.
@@ -51,8 +53,8 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 		return s.journalCall(ctx, name, args)
 	}
 	call := &Call{Caller: &s.caller, Name: name, session: s, effects: s.effects}
-	if handler := s.broker.handlers[name]; handler.LookupOnly {
-		return s.lookUp(ctx, handler, call, args)
+	if handler := s.broker.handlers[name]; handler.Unrecorded {
+		return s.serveUnrecorded(ctx, handler, call, args)
 	}
 	if send != nil {
 		call.stream = &stream{deliver: send, maxKeptBytes: s.transcript.MaxBytes()}
@@ -74,14 +76,30 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 	return answer, err
 }
 
-func (s *Session) lookUp(ctx context.Context, handler Handler, call *Call, args []byte) (_ []byte, err error) {
-	if call.Args, err = canon.Normalize(args, 1); err != nil {
+func (s *Session) serveUnrecorded(ctx context.Context, handler Handler, call *Call, args []byte) (_ []byte, err error) {
+	if call.Args, err = canon.Normalize(args, s.caller.Settings.Limits.JSONDepth+1); err != nil {
 		return nil, errcode.BadRequest("the arguments are refused: %v", err)
 	}
-	if err := parity.Of(s.caller.Settings).CheckCall(call.Name, s.caller.Manifest.Language, len(args)); err != nil {
+	if err := checkAllowed(handler, call); err != nil {
 		return nil, err
 	}
-	return handler.Serve(ctx, call)
+	answer, err := handler.Serve(ctx, call)
+	return answer, errcode.Add(err)
+}
+
+// checkAllowed refuses a call that parity, a live op or a transaction rules out.
+func checkAllowed(handler Handler, call *Call) error {
+	switch err := parity.Of(call.Settings).CheckCall(call.Name, call.op().Language, len(call.Args)); {
+	case err != nil:
+		return err
+	case call.op().Live && !handler.ReadOnly:
+		return plugin.Errorf(plugin.CodeForbidden,
+			"the op %q is live, so it may only read records, files and jobs; make this call from another op", call.Op)
+	case !handler.InTransaction && !canon.IsNull(call.Args.Value("transaction")):
+		return errcode.BadRequest("a transaction's function may run again, so it makes no host call but those of tx; " +
+			"use tx, or make this call before or after the transaction")
+	}
+	return nil
 }
 
 // track counts a call as in flight until the returned function is called. That reports whether another overlapped it.
@@ -108,8 +126,12 @@ func (s *Session) dispatch(ctx context.Context, call *Call, args []byte) ([]byte
 	if handler.Summarize != nil && argsErr == nil {
 		call.Recorded = handler.Summarize(call.Args)
 	}
+	var recording Recording
+	if s.broker.Replay != nil {
+		recording = s.broker.Replay()
+	}
 	switch err := s.checkRate(); {
-	case err != nil:
+	case err != nil && recording == nil: // A recording knows which calls were refused.
 		return nil, err
 	case !known:
 		return nil, plugin.Errorf(plugin.CodeNotFound, "this host has no such call; use a tier built for it")
@@ -123,13 +145,10 @@ func (s *Session) dispatch(ctx context.Context, call *Call, args []byte) ([]byte
 		step, stepErr = s.journal.StepOf(call.Args)
 		call.effects = step
 	}
-	if s.broker.Replay != nil {
-		if recording := s.broker.Replay(); recording != nil {
-			return replay(recording, step, call)
-		}
+	if recording != nil {
+		return replay(recording, step, call)
 	}
-	parityErr := parity.Of(s.caller.Settings).CheckCall(call.Name, s.caller.Manifest.Language, len(call.Args))
-	if err := cmp.Or(parityErr, stepErr); err != nil {
+	if err := cmp.Or(checkAllowed(handler, call), stepErr); err != nil {
 		return nil, err
 	}
 	return s.serve(ctx, handler, call)

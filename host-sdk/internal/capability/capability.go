@@ -8,7 +8,9 @@ package capability
 import (
 	"slices"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/blobs"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/capsule"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/collect"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
@@ -25,6 +27,7 @@ type Config struct {
 	Engine        *run.Engine
 	EmbedderCalls map[string]embedder.Func
 	Web           *web.Web
+	Blobs         *blob.Library
 }
 
 // Handlers returns every host call.
@@ -32,6 +35,7 @@ func Handlers(c Config) []broker.Handler {
 	return slices.Concat(
 		records.Handlers(c.DB),
 		capsule.Handlers(c.DB),
+		blobs.Handlers(c.Blobs),
 		collect.Handlers(),
 		c.Web.Handlers(),
 		jobs.Handlers(c.DB, c.Engine),

@@ -42,7 +42,7 @@ func StrayTiers(workspace *app.Workspace, tiers *tier.Registry) (warnings []plug
 	state, installed := workspace.Last(), tiers.Installed()
 	_, file := workspace.SettingsFile()
 	for _, name := range slices.Sorted(maps.Keys(state.Settings.Tiers)) {
-		if name != state.Manifest.Language && !slices.Contains(installed, name) && len(installed) > 0 {
+		if !slices.Contains(state.Manifest.Languages(), name) && !slices.Contains(installed, name) && len(installed) > 0 {
 			warnings = append(warnings, plugin.Problem{
 				File: file, Line: state.TierLines[name],
 				Text: fmt.Sprintf("no tier named %q is installed", name), Fix: userfile.Suggest(name, installed),
@@ -56,29 +56,51 @@ func StrayTiers(workspace *app.Workspace, tiers *tier.Registry) (warnings []plug
 func Program(
 	ctx context.Context, version app.Version, settings *config.Settings, tiers *tier.Registry,
 ) (problems, warnings []plugin.Problem) {
-	manifest := version.Manifest
 	if version.Program.Err != nil {
 		return version.Program.Err.Problems, nil
 	}
-	source := tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()}
-	lease, err := tiers.Acquire(ctx, manifest.Language, source)
+	for _, entry := range version.Manifest.Entrypoints {
+		if entry.Entry != "" && entry.Language != "" { // Otherwise the manifest has a problem.
+			newProblems, newWarnings := entrypoint(ctx, version, entry, settings, tiers)
+			problems, warnings = appendNew(problems, newProblems), appendNew(warnings, newWarnings)
+		}
+	}
+	return problems, warnings
+}
+
+// appendNew adds the problems that are not listed yet. Two entrypoints may share the file that has one.
+func appendNew(list, more []plugin.Problem) []plugin.Problem {
+	for _, problem := range more {
+		if !slices.Contains(list, problem) {
+			list = append(list, problem)
+		}
+	}
+	return list
+}
+
+func entrypoint(
+	ctx context.Context, version app.Version, entry app.Entrypoint, settings *config.Settings, tiers *tier.Registry,
+) (problems, warnings []plugin.Problem) {
+	ops := maps.Clone(version.Manifest.Ops)
+	maps.DeleteFunc(ops, func(_ string, op *app.Op) bool { return op.Entrypoint != entry })
+	lease, err := tiers.Acquire(ctx, entry.Language, tier.SourceOf(version, entry, settings))
 	if err != nil {
-		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: manifest.LanguageLine}), nil
+		return problemsOf(err, plugin.Problem{File: app.ManifestName, Line: entry.LanguageLine}), nil
 	}
 	defer lease.Release()
 	problems = lease.Loaded().Problems
-	missing, err := missingOps(ctx, manifest, settings.Limits.SyncOpTimeout, lease)
+	missing, err := missingOps(ctx, ops, settings.Limits.SyncOpTimeout, lease)
 	if err != nil {
-		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + manifest.Entry}) {
+		for _, problem := range problemsOf(err, plugin.Problem{File: "server/" + entry.Entry}) {
 			problem.Fix = cmp.Or(problem.Fix, "make the module's top-level code run to its end")
 			problems = append(slices.Clip(problems), problem)
 		}
 	}
 	for _, name := range missing {
-		if op := manifest.Ops[name]; op != nil {
+		if op := ops[name]; op != nil {
 			problems = append(slices.Clip(problems), plugin.Problem{
 				File: app.ManifestName, Line: op.Line,
-				Text: fmt.Sprintf("the op %q is declared, but server/%s exports no such function", name, manifest.Entry),
+				Text: fmt.Sprintf("the op %q is declared, but server/%s exports no such function", name, entry.Entry),
 				Fix:  "export it, or remove the op",
 			})
 		}
@@ -103,12 +125,12 @@ func slowImports(ctx context.Context, lease *tier.Lease) (warnings []plugin.Prob
 
 // missingOps evaluates the program, and returns the declared ops that it does not export.
 func missingOps(
-	ctx context.Context, manifest *app.Manifest, limit config.Millis, lease *tier.Lease,
+	ctx context.Context, ops map[string]*app.Op, limit config.Millis, lease *tier.Lease,
 ) (missing []string, err error) {
 	tooSlow := fmt.Errorf("the module was still being evaluated after %d ms", limit)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit.Duration(), tooSlow)
 	defer cancel()
-	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(manifest.Ops))...))
+	names, err := json.Marshal(append([]string{}, slices.Sorted(maps.Keys(ops))...))
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,8 @@ type Effect struct {
 
 	// Apply performs an effect inside the database, and returns its answer.
 	Apply func(tx database.Tx) ([]byte, error)
+	// Pools are those whose records Apply reads or writes.
+	Pools []database.Area
 
 	// Send performs an effect outside the database, once. key stays the same until the service refuses it.
 	// The fields below it apply only with Send.

@@ -49,7 +49,7 @@ func (s *PlainScope) Admit(ctx context.Context, e *Effect, decide Decider) (*Rec
 	earlier, isRepeat := s.takeRepeated(e)
 	var record Record
 	var verdict Verdict
-	err := s.write(ctx, func(tx database.Tx, stopping bool) (err error) {
+	err := s.write(ctx, e.Pools, func(tx database.Tx, stopping bool) (err error) {
 		record = earlier.Record
 		verdict, err = decide(tx, &record, stopping)
 		if verdict == Hold { // The service has forgotten the key, and no person can be asked.
@@ -99,7 +99,7 @@ func (s *PlainScope) Record(ctx context.Context, e *Effect, record *Record, mayR
 	if e.KeyWindow > 0 && (mayRepeat || e.ClientKey != "") {
 		s.remember(repeatable{stored, e.ClientKey, mayRepeat})
 	}
-	err := s.write(ctx, func(tx database.Tx, _ bool) error {
+	err := s.write(ctx, e.Pools, func(tx database.Tx, _ bool) error {
 		if stored.Ordinal > maxPlainRecords && stored.State != runs.InDoubt {
 			return runs.DeleteWrite(tx, &stored)
 		}
@@ -111,9 +111,9 @@ func (s *PlainScope) Record(ctx context.Context, e *Effect, record *Record, mayR
 	return nil
 }
 
-func (s *PlainScope) write(ctx context.Context, fn func(tx database.Tx, stopping bool) error) error {
+func (s *PlainScope) write(ctx context.Context, pools []database.Area, fn func(tx database.Tx, stopping bool) error) error {
 	// The lease is checked here, so the guard that would check it is not needed.
-	return s.DB.Write(database.WithGuard(ctx, nil), func(tx database.Tx) (err error) {
+	return s.DB.WriteInAll(database.WithGuard(ctx, nil), pools, func(tx database.Tx) (err error) {
 		stopping := false
 		if s.Lease != nil {
 			if stopping, err = s.Lease.Hold(tx); err != nil {

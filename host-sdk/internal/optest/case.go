@@ -26,11 +26,23 @@ const Dir = "tests"
 type Case struct {
 	Description  string            `json:"description,omitempty"`
 	Records      []json.RawMessage `json:"records,omitempty"`
+	Blobs        []Blob            `json:"blobs,omitempty"`
 	Fetch        []Canned          `json:"fetch,omitempty"`
 	Egress       []Canned          `json:"egress,omitempty"`
 	NotConnected []string          `json:"not_connected,omitempty"`
 	Calls        []Call            `json:"calls"`
 	RecordsAfter []json.RawMessage `json:"records_after,omitempty"`
+
+	isSmoke bool // See smoke.go.
+}
+
+// A Blob is one that a case starts with. It has either Text or File, which is a path in the app.
+type Blob struct {
+	As     string `json:"as,omitempty"`
+	Name   string `json:"name,omitempty"`
+	Member string `json:"member,omitempty"`
+	Text   string `json:"text,omitempty"`
+	File   string `json:"file,omitempty"`
 }
 
 // A Canned answer stands in for a web page or an outside service.
@@ -47,6 +59,7 @@ type Canned struct {
 // A Call is one call of an op, and its expected outcome.
 type Call struct {
 	Op         string           `json:"op"`
+	As         string           `json:"as,omitempty"`
 	Member     string           `json:"member,omitempty"`
 	Background bool             `json:"background,omitempty"`
 	RunID      string           `json:"run_id,omitempty"`
@@ -55,6 +68,7 @@ type Call struct {
 	Request    *trigger.Request `json:"request,omitempty"`
 	Signals    []Signal         `json:"signals,omitempty"`
 	Approvals  []string         `json:"approvals,omitempty"`
+	Jobs       []Job            `json:"jobs,omitempty"`
 	HostCalls  *[]HostCall      `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
 
 	OthersMayFail bool            `json:"others_may_fail,omitempty"`
@@ -68,6 +82,13 @@ type Signal struct {
 	Name    string          `json:"name"`
 	Payload json.RawMessage `json:"payload,omitempty"`
 	Wait    int             `json:"wait,omitempty"`
+}
+
+// A Job is what a recorded run got from its Wait-th ctx.jobs.wait for an id.
+type Job struct {
+	ID     string          `json:"id"`
+	Wait   int             `json:"wait"`
+	Answer json.RawMessage `json:"answer"`
 }
 
 // A HostCall is a host call that a run is expected to make, and its answer.

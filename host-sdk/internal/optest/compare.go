@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -17,7 +18,9 @@ import (
 
 const (
 	// anything is the wildcard that matches any value in an expected result.
-	anything     = "$any"
+	anything = "$any"
+	// partly is the only key of an object that matches in part.
+	partly       = "$contains"
 	maxDiffBytes = 8 << 10
 )
 
@@ -58,6 +61,9 @@ func fillWildcards(want, got any) any {
 			w[i] = fillWildcards(w[i], g[i])
 		}
 	case map[string]any:
+		if part, isPartial := partOf(w); isPartial && contains(part, got) {
+			return got
+		}
 		g, _ := got.(map[string]any)
 		for key := range w {
 			if value, has := g[key]; has {
@@ -66,6 +72,48 @@ func fillWildcards(want, got any) any {
 		}
 	}
 	return want
+}
+
+func partOf(want map[string]any) (part any, isPartial bool) {
+	part, isPartial = want[partly]
+	return part, isPartial && len(want) == 1
+}
+
+// contains reports whether a text has a part, a list has an item, or any value includes another.
+func contains(part, got any) bool {
+	_, partIsList := part.([]any)
+	if _, isList := got.([]any); isList && !partIsList {
+		return includes([]any{part}, got)
+	}
+	text, isText := got.(string)
+	partText, partIsText := part.(string)
+	return isText && partIsText && strings.Contains(text, partText) || includes(part, got)
+}
+
+// includes reports whether objects have at least the wanted members, and lists at least the wanted items, at any depth.
+func includes(want, got any) bool {
+	switch w := want.(type) {
+	case map[string]any:
+		if part, isPartial := partOf(w); isPartial {
+			return contains(part, got)
+		}
+		g, isObject := got.(map[string]any)
+		for key, value := range w {
+			if member, has := g[key]; !has || !includes(value, member) {
+				return false
+			}
+		}
+		return isObject
+	case []any:
+		g, isList := got.([]any)
+		for _, value := range w {
+			if !slices.ContainsFunc(g, func(item any) bool { return includes(value, item) }) {
+				return false
+			}
+		}
+		return isList
+	}
+	return want == anything || want == got
 }
 
 func pretty(value any) []byte {
@@ -101,6 +149,10 @@ func (c Call) check(got outcome) string {
 	case c.Error != nil && !errorMatches(c.Error, got.Err):
 		expected := strings.TrimSpace(fmt.Sprintf("%s %q", c.Error.Code, c.Error.Message))
 		return fmt.Sprintf("expected the error %s, but %s", expected, actual)
+	case c.Error != nil && c.Error.Status != 0 && c.Error.Status != got.Err.HTTPStatus():
+		return fmt.Sprintf("expected the error's status to be %d, but it is %d", c.Error.Status, got.Err.HTTPStatus())
+	case c.Error != nil && c.Error.Data != nil && difference(c.Error.Data, got.Err.Data) != "":
+		return "the error's data differs:\n" + difference(c.Error.Data, got.Err.Data)
 	case c.Error == nil && c.Status == "" && got.Status != runs.Completed:
 		return "expected it to complete, but " + actual
 	case got.undoFailed && !undoMayFail:

@@ -38,17 +38,23 @@ func (s *session) call(ctx context.Context, c Call) (got outcome, err error) {
 	if err := cmp.Or(undeclared, c.validate()); err != nil {
 		return got, err
 	}
+	if c, err = s.names.fillInCall(c); err != nil {
+		return got, err
+	}
 	var recorded *recording
 	if c.HostCalls != nil {
 		recorded = newRecording(*c.HostCalls)
 	}
 	s.recording.Store(recorded)
-	s.signals, s.approvals, s.activations, s.failed = slices.Clone(c.Signals), c.Approvals, 0, nil
+	s.signals, s.approvals, s.jobs, s.activations, s.failed = slices.Clone(c.Signals), c.Approvals, c.Jobs, 0, nil
 
 	got = outcome{Result: s.begin(ctx, c)}
 	err = s.drive(ctx, got.ID)
 	if err == nil && got.Trigger == runs.Background && got.ID != "" {
 		got, err = s.storedOutcome(got.ID)
+	}
+	if s.isSmoke {
+		return got, cmp.Or(err, s.judgeSmoke(got))
 	}
 	mismatch := c.check(got)
 	if recorded != nil {
@@ -61,7 +67,7 @@ func (s *session) call(ctx context.Context, c Call) (got outcome, err error) {
 	if mismatch != "" {
 		return got, outcomeError(mismatch)
 	}
-	return got, s.checkLeftovers(c, got.ID)
+	return got, cmp.Or(s.checkLeftovers(c, got.ID), s.names.set(c.As, []byte(cmp.Or(string(got.Result.Result), "null"))))
 }
 
 // checkLeftovers reports unused signals and approvals, and failures of the other runs that a call started.
@@ -106,7 +112,7 @@ func (s *session) begin(ctx context.Context, c Call) run.Result {
 			c.Cause = json.RawMessage(cmp.Or(string(c.Cause), `{"item":"","kind":"poll"}`))
 		}
 	}
-	if op := state.Manifest.Ops[c.Op]; !c.Background && !op.BackgroundOnly && !op.Durable {
+	if op := state.Manifest.Ops[c.Op]; !c.Background && !op.RunsInBackground() {
 		return s.Engine.Call(ctx, state, run.CallRequest{ID: c.RunID, Op: c.Op, Member: member, Input: c.Input})
 	}
 	cause, _ := canon.Normalize(c.Cause, maxDepth) // nil if there is none.
@@ -162,7 +168,7 @@ func (s *session) drive(ctx context.Context, id string) error {
 	for progressed := true; progressed; {
 		unfinished, err := runs.Unfinished(s.db.Direct(), "", maxActivations)
 		progressed = false
-		for _, act := range []action{s.signal, s.activate, s.approve, s.passTime} {
+		for _, act := range []action{s.signal, s.activate, s.wakeJobWaiters, s.approve, s.passTime} {
 			if err == nil && !progressed {
 				progressed, err = act(ctx, id, unfinished)
 			}
@@ -209,6 +215,25 @@ func (s *session) activate(ctx context.Context, _ string, unfinished []*runs.Run
 		return false, result.Err
 	}
 	return true, nil
+}
+
+func (s *session) wakeJobWaiters(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
+	due, err := runs.NextDue(s.db.Direct())
+	if err != nil || !due.JobWaiters || len(s.jobs) > 0 { // Recorded jobs do not exist, and would seem to be over.
+		return false, err
+	}
+	return true, s.Engine.WakeJobWaiters(ctx)
+}
+
+// recordedJob is a journal.RecordedJob.
+func (s *session) recordedJob(id string, occurrence int) []byte {
+	for _, job := range s.jobs {
+		if job.ID == id && job.Wait == occurrence {
+			answer, _ := canon.Normalize([]byte(cmp.Or(string(job.Answer), "null")), maxDepth)
+			return answer
+		}
+	}
+	return nil
 }
 
 func (s *session) approve(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {

@@ -22,9 +22,13 @@ import (
 
 // A network serves a case's canned answers, without making any connection.
 type network struct {
-	mu       sync.Mutex
-	answers  []*cannedAnswer
-	firstErr error // The error of the first unanswered request. It is kept because the op may catch it.
+	mu      sync.Mutex
+	answers []*cannedAnswer
+	names   *names
+	// With answersAll, a request for which there is no answer or sample gets a made-up one, and is listed in guessed.
+	answersAll bool
+	guessed    []string
+	firstErr   error // The error of the first unanswered request. It is kept because the op may catch it.
 }
 
 type cannedAnswer struct {
@@ -34,8 +38,8 @@ type cannedAnswer struct {
 	used    bool
 }
 
-func newNetwork(c *Case) (*network, error) {
-	n := &network{}
+func newNetwork(c *Case, names *names) (*network, error) {
+	n := &network{names: names, answersAll: c.isSmoke}
 	for i, canned := range slices.Concat(c.Fetch, c.Egress) {
 		isFetch := i < len(c.Fetch)
 		if (canned.URL == "") == (canned.Template == "") || isFetch && canned.Template != "" {
@@ -56,7 +60,7 @@ func (n *network) take(source web.Source, address string) (found *cannedAnswer, 
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, a := range n.answers {
-		if a.matches(source, address) && (found == nil || found.used) {
+		if a.matches(source, address, n.names) && (found == nil || found.used) {
 			found = a
 		}
 	}
@@ -67,6 +71,8 @@ func (n *network) take(source web.Source, address string) (found *cannedAnswer, 
 	case template != nil && template.Sample != nil &&
 		!slices.ContainsFunc(n.answers, func(a *cannedAnswer) bool { return a.Template == template.Name }):
 		return &cannedAnswer{answer: *template.Sample}, nil
+	case n.answersAll:
+		return n.guess(source, address)
 	case template != nil:
 		err = fmt.Errorf(`the case has no answer under "egress" for the template %q with the params %.1000s`,
 			template.Name, template.Arguments)
@@ -80,10 +86,14 @@ func (n *network) take(source web.Source, address string) (found *cannedAnswer, 
 	return nil, err
 }
 
-func (a *cannedAnswer) matches(source web.Source, address string) bool {
+func (a *cannedAnswer) matches(source web.Source, address string, names *names) bool {
+	fits := func(want json.RawMessage, got []byte) bool {
+		want, err := names.fillIn(want) // A name may not be set yet.
+		return err == nil && (want == nil || difference(want, got) == "")
+	}
 	switch {
 	case source.Template != nil:
-		return a.Template == source.Template.Name && (a.Params == nil || difference(a.Params, source.Template.Arguments) == "")
+		return a.Template == source.Template.Name && fits(a.Params, source.Template.Arguments)
 	case source.Client == nil:
 		return a.isFetch && sameURL(a.URL, address)
 	}
@@ -92,7 +102,7 @@ func (a *cannedAnswer) matches(source web.Source, address string) bool {
 	withoutQuery, _, _ := strings.Cut(source.Client.URL, "?")
 	return !a.isFetch && (a.Method == "" || strings.EqualFold(a.Method, source.Client.Method)) &&
 		(a.URL == anything || err == nil && (canned.String() == source.Client.URL || canned.String() == withoutQuery)) &&
-		(a.Body == nil || difference(a.Body, bodyAsJSON(source.Client)) == "")
+		fits(a.Body, bodyAsJSON(source.Client))
 }
 
 // bodyAsJSON returns a request's body as a case writes it: JSON as it is, a form as an object, and the rest as a string.

@@ -55,7 +55,7 @@ func (c *Call) expect(result []byte, failure *plugin.Error) {
 	c.Result, c.Error = json.RawMessage(cmp.Or(string(result), "null")), nil
 	if failure != nil {
 		line, _, _ := strings.Cut(failure.Message, "\n")
-		c.Result, c.Error = nil, &plugin.Error{Code: failure.Code, Message: line}
+		c.Result, c.Error = nil, &plugin.Error{Code: failure.Code, Message: line, Status: failure.Status, Data: failure.Data}
 	}
 }
 
@@ -91,6 +91,8 @@ func callOf(view api.Run) (Call, error) {
 		switch {
 		case step.Kind == runs.Wait && !canon.IsNull(step.Result):
 			call.Signals = append(call.Signals, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
+		case step.Kind == runs.Job && step.Status != api.StatusFailed:
+			call.Jobs = append(call.Jobs, Job{ID: step.Name, Wait: step.Occurrence, Answer: step.Result})
 		case step.Attempts > 0 && step.Status == api.StatusCompleted && !ended:
 			return Call{}, fmt.Errorf("its host died before it had recorded the calls of the step %q", step.Name)
 		}

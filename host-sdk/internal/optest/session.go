@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -16,8 +17,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
@@ -44,19 +47,22 @@ type session struct {
 	network     *network
 	clockOffset atomic.Int64 // How far its clock is ahead of the real one.
 	logs        *clip.Buffer
+	names       names
+	isSmoke     bool
 
 	// These belong to the call that is being made.
 	recording   atomic.Pointer[recording]
 	signals     []Signal
 	approvals   []string
+	jobs        []Job
 	activations int
 	failed      []run.Result
 }
 
 // runCase returns the outcome of the last call that a case made, and what all its calls printed.
 func (t *Tester) runCase(ctx context.Context, c *Case) (last outcome, logs string, err error) {
-	s := &session{Tester: t, logs: clip.New(maxLogBytes)}
-	if s.network, err = newNetwork(c); err != nil {
+	s := &session{Tester: t, logs: clip.New(maxLogBytes), isSmoke: c.isSmoke}
+	if s.network, err = newNetwork(c, &s.names); err != nil {
 		return last, "", err
 	}
 	dir, err := os.MkdirTemp(t.Tiers.ScratchDir(), "case-")
@@ -75,7 +81,7 @@ func (t *Tester) runCase(ctx context.Context, c *Case) (last outcome, logs strin
 	defer host.Close(ctx)
 	s.App, err = host.OpenApp(ctx, server.AppConfig{
 		Workspace: t.Workspace, Tiers: t.Tiers, Log: log, SecretKey: secretKey, Now: s.now, OnResult: s.observe,
-		EmbedderCalls: t.EmbedderCalls, Network: s.network.transport, Replay: s.replay,
+		EmbedderCalls: t.EmbedderCalls, Network: s.network.transport, Replay: s.replay, RecordedJob: s.recordedJob,
 		StandInAccount: func(connection string) bool { return !slices.Contains(c.NotConnected, connection) },
 	})
 	if err != nil {
@@ -103,6 +109,11 @@ func (s *session) replay() broker.Recording {
 }
 
 func (s *session) run(ctx context.Context, c *Case) (last outcome, err error) {
+	for i, given := range c.Blobs {
+		if err := s.seedBlob(ctx, given); err != nil {
+			return last, fmt.Errorf("blobs[%d]: %w", i, err)
+		}
+	}
 	if err := s.seed(ctx, c); err != nil {
 		return last, err
 	}
@@ -149,9 +160,35 @@ func (s *session) seed(ctx context.Context, c *Case) error {
 	})
 }
 
+func (s *session) seedBlob(ctx context.Context, given Blob) (err error) {
+	state, data := s.Workspace.Last(), []byte(given.Text)
+	upload := blob.Upload{
+		Manifest: state.Manifest, Settings: state.Settings, Member: cmp.Or(given.Member, run.DefaultMember), Name: given.Name,
+	}
+	if given.File != "" {
+		if given.Text != "" || !filepath.IsLocal(given.File) {
+			return errors.New(`give either text or a file, by its path in the app, such as "tests/photo.png"`)
+		}
+		upload.Name = cmp.Or(given.Name, filepath.Base(given.File))
+		data, err = os.ReadFile(filepath.Join(s.Workspace.Dir, given.File))
+	}
+	if err := cmp.Or(err, app.CheckMember(upload.Member)); err != nil {
+		return err
+	}
+	stored, err := s.Blobs.Put(ctx, upload, data)
+	if err != nil {
+		return err
+	}
+	return s.names.set(given.As, pretty(stored))
+}
+
 // parseRecord reads a record of a case, which must be in a collection that the manifest declares.
 func (s *session) parseRecord(text []byte) (recordline.Line, error) {
 	state := s.Workspace.Last()
+	text, err := s.names.fillIn(text)
+	if err != nil {
+		return recordline.Line{}, err
+	}
 	line, err := recordline.Parse(text, &state.Settings.Limits)
 	if err != nil {
 		return line, err

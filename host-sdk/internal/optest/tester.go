@@ -15,12 +15,13 @@ import (
 	"github.com/tierhost/tierhost/plugin"
 )
 
-// A Tester runs the cases of one app, on one tier process.
+// A Tester runs the cases of one app, on one process of each tier.
 type Tester struct {
 	Workspace     *app.Workspace
 	Tiers         *tier.Registry
 	EmbedderCalls map[string]embedder.Func
 	Warn          func(plugin.Problem) // Optional. It gets the warnings of each check of the app.
+	Smoke         bool                 // Whether to add smoke tests to the cases.
 
 	tested *app.State
 	cases  *watch.Set
@@ -43,6 +44,9 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 	if err != nil {
 		return err
 	}
+	if t.Smoke {
+		names = append(names, t.smokeNames(names)...)
+	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, filter) })
 	if len(names) == 0 && filter != "" {
 		return plugin.Errorf(plugin.CodeNotFound, "no case in %s/ has %q in its name", Dir, filter)
@@ -61,10 +65,7 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 	report(loadResult)
 	for _, name := range names {
 		start, result := time.Now(), Result{Name: name}
-		c, err := readCase(t.Workspace.Dir, name)
-		if err == nil {
-			_, result.Logs, err = t.runCase(ctx, c)
-		}
+		result.Logs, err = t.runNamed(ctx, name)
 		if ctx.Err() != nil {
 			break
 		}
@@ -75,6 +76,17 @@ func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) er
 		report(result)
 	}
 	return ctx.Err()
+}
+
+func (t *Tester) runNamed(ctx context.Context, name string) (logs string, err error) {
+	if op, isSmoke := strings.CutPrefix(name, smokePrefix); isSmoke {
+		return t.runSmoke(ctx, op)
+	}
+	c, err := readCase(t.Workspace.Dir, name)
+	if err == nil {
+		_, logs, err = t.runCase(ctx, c)
+	}
+	return logs, err
 }
 
 // AwaitChange returns once the app or its cases differ from what Run saw, or ctx ends.

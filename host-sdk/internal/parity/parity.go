@@ -5,6 +5,7 @@
 package parity
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
@@ -17,6 +18,8 @@ var hostedCalls = []string{
 	"capsule_read", "capsule_write", "collect_submit", "web_fetch",
 }
 
+var hostedMember = regexp.MustCompile(`^[A-Za-z0-9._@-]{1,64}$`)
+
 // maxHostedCallBytes is the size of the largest host call that the hosted platform accepts.
 const maxHostedCallBytes = 266_240
 
@@ -25,15 +28,26 @@ type Feature struct{ problem, fix string }
 
 // The features that the manifest's parser reports.
 var (
-	Comments      = Feature{"the hosted platform reads plain JSON", "remove the comments and trailing commas"}
-	EmbedderCalls = Feature{"the hosted platform has no ctx.call", "remove calls"}
-	DurableOps    = Feature{"the hosted platform has no durable ops", "make it background_only instead"}
-	Egress        = Feature{"the hosted platform has no egress", "remove the templates, and use ctx.fetch"}
-	Connections   = Feature{"the hosted platform has no connections", "remove them, and use ctx.fetch"}
-	Polls         = Feature{"the hosted platform has no polling triggers", "use a schedule"}
-	SyncWebhooks  = Feature{"the hosted platform answers a webhook before its run", "remove respond"}
-	SlackWebhooks = Feature{"the hosted platform has no slack scheme", "use another scheme"}
-	Events        = Feature{"the hosted platform has no events", "remove the trigger"}
+	Comments       = Feature{"the hosted platform reads plain JSON", "remove the comments and trailing commas"}
+	EmbedderCalls  = Feature{"the hosted platform has no ctx.call", "remove calls"}
+	DurableOps     = Feature{"the hosted platform has no durable ops", "make it background_only instead"}
+	Egress         = Feature{"the hosted platform has no egress", "remove the templates, and use ctx.fetch"}
+	Connections    = Feature{"the hosted platform has no connections", "remove them, and use ctx.fetch"}
+	Polls          = Feature{"the hosted platform has no polling triggers", "use a schedule"}
+	SyncWebhooks   = Feature{"the hosted platform answers a webhook before its run", "remove respond"}
+	SlackWebhooks  = Feature{"the hosted platform has no slack scheme", "use another scheme"}
+	Events         = Feature{"the hosted platform has no events", "remove the trigger"}
+	Blobs          = Feature{"the hosted platform has no blobs", "remove them, and use ctx.capsule"}
+	LiveOps        = Feature{"the hosted platform has no live results", "remove live, and have the page poll"}
+	OpEntrypoints  = Feature{"the hosted platform has one entrypoint for all ops", "export the op from the server's"}
+	PayloadSchemas = Feature{"the hosted platform has no events or signals", "remove their schemas"}
+)
+
+// The features that show only when they are used.
+var (
+	AppErrors = Feature{problem: "the hosted platform has no AppError"}
+	Ranges    = Feature{problem: "the hosted platform has no range or prefix"}
+	Client    = Feature{problem: "the hosted platform has no client.js"}
 )
 
 // A Use is a place in a file that needs a feature.
@@ -62,10 +76,18 @@ func (p Policy) Problems(uses []Use) (problems []plugin.Problem) {
 	return problems
 }
 
-// CheckOp refuses to start an op that the hosted platform could not run.
-func (p Policy) CheckOp(durable bool) error {
-	if p.on && durable {
-		return forbidden(DurableOps.problem)
+// Check refuses the use of a feature.
+func (p Policy) Check(feature Feature) error {
+	if p.on {
+		return forbidden(feature.problem)
+	}
+	return nil
+}
+
+// CheckMember refuses a member whose name the hosted platform does not accept.
+func (p Policy) CheckMember(name string) error {
+	if p.on && !hostedMember.MatchString(name) {
+		return forbidden("a member of the hosted platform is 1 to 64 letters, digits and ._@-")
 	}
 	return nil
 }

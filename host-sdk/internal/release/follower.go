@@ -20,7 +20,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
-	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -151,11 +150,13 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 		return err
 	}
 	settings := f.Workspace.Last().Settings
-	source := tier.Source{Program: next.Program, Parity: parity.Of(settings).RestrictsProgram()}
-	// The lease keeps the program loaded, and its tier running, until calls have switched to the new release.
-	lease, loadErr := f.Tiers.Acquire(ctx, next.Manifest.Language, source)
-	if loadErr == nil {
-		defer lease.Release()
+	var loadErr error
+	for _, entry := range next.Manifest.Entrypoints {
+		// The lease keeps the program loaded, and its tier running, until calls have switched to the new release.
+		lease, err := f.Tiers.Acquire(ctx, entry.Language, tier.SourceOf(next.Version, entry, settings))
+		if loadErr = cmp.Or(loadErr, err); err == nil {
+			defer lease.Release()
+		}
 	}
 	needed := viewOf(r).Packages
 	if len(needed) > 0 && (loadErr == nil || plugin.AsError(loadErr).Code == plugin.CodeUpstreamFailed) {

@@ -2,14 +2,15 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
@@ -55,13 +56,26 @@ type Draft struct {
 	packages []plugin.Package
 }
 
-// inventory asks the tier what a program needs besides its own files. The result is valid even if the program fails
+// inventory asks the tiers what a program needs besides its own files. The result is valid even if the program fails
 // to load.
 func inventory(
 	ctx context.Context, tiers *tier.Registry, version app.Version, settings *config.Settings,
-) (plugin.Loaded, error) {
-	source := tier.Source{Program: version.Program, Parity: parity.Of(settings).RestrictsProgram()}
-	return tiers.Inventory(ctx, version.Manifest.Language, source)
+) (all plugin.Loaded, firstErr error) {
+	for _, entry := range version.Manifest.Entrypoints {
+		loaded, err := tiers.Inventory(ctx, entry.Language, tier.SourceOf(version, entry, settings))
+		firstErr = cmp.Or(firstErr, err)
+		for _, needed := range loaded.Packages {
+			if !slices.Contains(all.Packages, needed) {
+				all.Packages = append(all.Packages, needed)
+			}
+		}
+		for _, file := range loaded.Project {
+			if !slices.ContainsFunc(all.Project, func(f plugin.File) bool { return f.Path == file.Path }) {
+				all.Project = append(all.Project, file)
+			}
+		}
+	}
+	return all, firstErr
 }
 
 // Prepare collects the contents of a release: the program, its static files and the list of its packages.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
@@ -22,13 +23,15 @@ type CallRequest struct {
 	ID         string // Empty for a new one.
 	// Detached lets the op finish if the caller goes away after it has started.
 	Detached bool
+	// Tracker, if not nil, follows what a live op reads.
+	Tracker *reads.Tracker
 }
 
 // Call makes a sync call. It uses the app as it was when the request came, whatever is saved meanwhile.
 func (e *Engine) Call(ctx context.Context, state *app.State, request CallRequest) Result {
 	start := time.Now()
 	result := Result{Op: request.Op, Member: request.Member, Trigger: runs.Sync, Status: runs.Failed}
-	input, err := checkCall(state, request)
+	input, err := CheckCall(state, request)
 	if err == nil {
 		err = e.gate.enter(ctx)
 	}
@@ -40,22 +43,20 @@ func (e *Engine) Call(ctx context.Context, state *app.State, request CallRequest
 			ctx = context.WithoutCancel(ctx)
 		}
 		result.ID = cmp.Or(request.ID, runs.NewID())
-		e.executeCall(ctx, state, input, &result)
+		e.executeCall(ctx, state, input, request.Tracker, &result)
 	}
 	result.Duration = time.Since(start)
 	e.OnResult(result)
 	return result
 }
 
-// checkCall checks a request, and returns its input in canonical form.
-func checkCall(state *app.State, request CallRequest) ([]byte, error) {
+// CheckCall checks a request, and returns its input in canonical form.
+func CheckCall(state *app.State, request CallRequest) ([]byte, error) {
 	op, err := FindOp(state, request.Op, request.Member)
-	switch {
-	case request.Member == app.SystemMember:
-		return nil, plugin.Errorf(plugin.CodeForbidden, "the member %q is the app's own; call as another", app.SystemMember)
+	switch err := cmp.Or(CheckCaller(request.Member), err); {
 	case err != nil:
 		return nil, err
-	case op.BackgroundOnly || op.Durable:
+	case op.RunsInBackground():
 		return nil, errcode.BadRequest(
 			"the op %q runs only in the background; start it with ctx.jobs or `tierhost call --background`", request.Op)
 	case request.Input == nil:
@@ -65,7 +66,7 @@ func checkCall(state *app.State, request CallRequest) ([]byte, error) {
 }
 
 // executeCall runs the op, completes result, and queues the run's record.
-func (e *Engine) executeCall(ctx context.Context, state *app.State, input []byte, result *Result) {
+func (e *Engine) executeCall(ctx context.Context, state *app.State, input []byte, tracker *reads.Tracker, result *Result) {
 	ctx, _, release := interruptible(ctx, e.calls)
 	defer release()
 	now := e.now()
@@ -77,7 +78,7 @@ func (e *Engine) executeCall(ctx context.Context, state *app.State, input []byte
 
 	outcome := e.Executor.Execute(ctx, executor.Execution{
 		Run: run, Version: state.Version, Settings: state.Settings, Input: input, Transcript: transcript,
-		Effects: &effect.PlainScope{DB: e.DB, Log: e.Log, RunID: run.ID, Op: run.Op},
+		Effects: &effect.PlainScope{DB: e.DB, Log: e.Log, RunID: run.ID, Op: run.Op}, Tracker: tracker,
 	})
 
 	run.Status, run.Error = lifecycle.FinalStatus(outcome.Kind), errcode.Encode(outcome.Err)

@@ -96,6 +96,7 @@ func (e *Engine) newActivation(run runs.Run, state *app.State, interrupt context
 		Draining:       e.draining.Load,
 		Interrupt:      func(reason executor.Interruption) { interrupt(reason) },
 		OnApproval:     e.logApproval,
+		RecordedJob:    e.RecordedJob,
 	})
 	a.Journal = a.journal
 	return a

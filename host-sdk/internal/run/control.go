@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
 	"github.com/tierhost/tierhost/plugin"
@@ -25,13 +26,17 @@ func (e *Engine) change(ctx context.Context, id string, fn func(database.Tx, *ru
 
 // Cancel tells a run to stop. From then on it starts no step or effect, except in its undos.
 func (e *Engine) Cancel(ctx context.Context, id string) error {
-	err := e.change(ctx, id, func(tx database.Tx, run *runs.Run) error {
-		return e.apply(tx, run, lifecycle.CancelRequested)
+	return e.change(ctx, id, e.CancelIn)
+}
+
+// CancelIn is [Engine.Cancel] for a run that the caller's transaction has locked.
+func (e *Engine) CancelIn(tx database.Tx, run *runs.Run) error {
+	tx.OnCommit(func() {
+		if a := e.activationOf(run.ID); a != nil {
+			a.noticeCancel()
+		}
 	})
-	if a := e.activationOf(id); a != nil && err == nil {
-		a.noticeCancel()
-	}
-	return err
+	return e.apply(tx, run, lifecycle.CancelRequested)
 }
 
 // CancelWithoutUndos ends a held run at once.
@@ -56,7 +61,11 @@ func (e *Engine) SignalIn(tx database.Tx, id, name string, payload []byte) error
 	if canon.IsNull(payload) {
 		payload = []byte("{}")
 	}
-	payload, err = executor.CheckValue("payload", payload, nil, &e.Workspace.Last().Settings.Limits, plugin.CodeBadRequest)
+	schema, err := e.signalSchema(tx, run, name)
+	if err != nil {
+		return err
+	}
+	payload, err = executor.CheckValue("payload", payload, schema, &e.Workspace.Last().Settings.Limits, plugin.CodeBadRequest)
 	if err != nil {
 		return err
 	}
@@ -68,4 +77,19 @@ func (e *Engine) SignalIn(tx database.Tx, id, name string, payload []byte) error
 		return err
 	}
 	return e.apply(tx, run, lifecycle.Signalled)
+}
+
+// signalSchema returns a signal's schema in the manifest that a run started on, or nil.
+func (e *Engine) signalSchema(tx database.Tx, run *runs.Run, name string) (*app.Schema, error) {
+	version := e.Workspace.Last().Version
+	if run.Durable && version.ID() != run.ProgramVersion {
+		var unusable, err error
+		if version, unusable, err = e.storedVersion(tx, run.ProgramVersion); unusable != nil || err != nil {
+			return nil, err
+		}
+	}
+	if op := version.Manifest.Ops[run.Op]; op != nil {
+		return op.Signals[name], nil
+	}
+	return nil, nil
 }

@@ -6,6 +6,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -22,6 +23,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/journal"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
@@ -62,6 +64,8 @@ type Config struct {
 	Now func() time.Time
 	// OnResult is told of each call before its caller is, and of each activation that began once its outcome is stored.
 	OnResult func(Result)
+	// RecordedJob is nil except in an app's own tests.
+	RecordedJob journal.RecordedJob
 }
 
 // An Engine owns the runs of one app.
@@ -109,15 +113,27 @@ type Result struct {
 
 // FindOp returns an op if a member may run it. Sync calls and background runs share these checks.
 func FindOp(state *app.State, name, member string) (*app.Op, error) {
-	op := state.Manifest.Ops[name]
-	switch {
-	case !app.MemberName.MatchString(member):
-		return nil, errcode.BadRequest("the member %.70q is not 1 to 64 letters, digits and ._@-", member)
+	op, policy := state.Manifest.Ops[name], parity.Of(state.Settings)
+	switch err := cmp.Or(app.CheckMember(member), policy.CheckMember(member)); {
+	case err != nil:
+		return nil, err
 	case op == nil:
 		return nil, plugin.Errorf(plugin.CodeNotFound, "%s declares no op %.70q; %s",
 			app.ManifestName, name, userfile.Suggest(name, slices.Collect(maps.Keys(state.Manifest.Ops))))
+	case op.Durable:
+		return op, policy.Check(parity.DurableOps)
+	case op.Entrypoint != state.Manifest.Entrypoint:
+		return op, policy.Check(parity.OpEntrypoints)
 	}
-	return op, parity.Of(state.Settings).CheckOp(op.Durable)
+	return op, nil
+}
+
+// CheckCaller refuses a member who cannot come through the door.
+func CheckCaller(member string) error {
+	if member == app.SystemMember {
+		return plugin.Errorf(plugin.CodeForbidden, "the member %q is the app's own; call as another", member)
+	}
+	return app.CheckMember(member)
 }
 
 // Drain starts nothing more, and returns once nothing is executing. Durable runs suspend at their next step.

@@ -88,6 +88,7 @@ func (e *Engine) sweepTasks(due runs.DueTimes) []sweepTask {
 		{state.Manifest != s.filledFor, 0, slowSweepInterval, e.fillSlots},
 		{e.holds.mayBeOver.Load(), 0, slowSweepInterval, e.retryHeld},
 		{due.Waiting > 0, until(due.Waiting, e.Now()), overdueRetry, e.WakeDueRuns},
+		{due.JobWaiters, 0, overdueRetry, e.WakeJobWaiters},
 		{due.Running > 0, until(max(due.Running, leasesRenewedBy), dbNow), overdueRetry, e.recoverAbandoned},
 		{due.Queued > 0, max(until(due.Queued, dbNow), afterInterval(s.requeuedAt)), slowSweepInterval, e.requeueStranded},
 		{s.mayPrune.Load() || keepRuns != s.keepRuns, afterInterval(s.prunedAt), slowSweepInterval, e.prune},
@@ -98,6 +99,14 @@ func (e *Engine) sweepTasks(due runs.DueTimes) []sweepTask {
 func (e *Engine) WakeDueRuns(ctx context.Context) error {
 	return e.inBatches(ctx,
 		func(tx database.Tx) ([]*runs.Run, error) { return runs.LockDue(tx, runs.Waiting, e.now(), sweepBatch) },
+		func(tx database.Tx, run *runs.Run) error { return e.apply(tx, run, lifecycle.Due) })
+}
+
+// WakeJobWaiters queues the runs whose ctx.jobs.wait is over. That follows from what is stored, so it does not matter
+// whether a job finishes before its waiter suspends or after.
+func (e *Engine) WakeJobWaiters(ctx context.Context) error {
+	return e.inBatches(ctx,
+		func(tx database.Tx) ([]*runs.Run, error) { return runs.LockJobWaiters(tx, sweepBatch) },
 		func(tx database.Tx, run *runs.Run) error { return e.apply(tx, run, lifecycle.Due) })
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
+	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
@@ -18,9 +19,11 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/journal"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/host-sdk/internal/server/queue"
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/live"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
@@ -28,6 +31,7 @@ import (
 	"github.com/tierhost/tierhost/records/releases"
 	"github.com/tierhost/tierhost/records/runs"
 	"github.com/tierhost/tierhost/records/secrets"
+	"github.com/tierhost/tierhost/records/signing"
 )
 
 // AppConfig describes an app. Only Workspace, Tiers and Log are required.
@@ -50,6 +54,7 @@ type AppConfig struct {
 	// These stand in for the outside world in an app's own tests.
 	Network        web.Network
 	Replay         func() broker.Recording
+	RecordedJob    journal.RecordedJob
 	StandInAccount func(connection string) bool
 }
 
@@ -57,6 +62,7 @@ type AppConfig struct {
 type App struct {
 	Service *service.Service
 	Engine  *run.Engine
+	Blobs   *blob.Library
 
 	server   *Server
 	config   AppConfig
@@ -65,6 +71,7 @@ type App struct {
 	metrics  *metrics.Metrics
 	accounts *connect.Accounts
 	web      *web.Web
+	live     *live.Hub
 	poller   *trigger.Poller
 	follower *release.Follower // nil unless a release is served.
 
@@ -117,17 +124,21 @@ func (a *App) assemble() {
 	a.Engine = run.New(run.Config{
 		DB: a.db, Workspace: c.Workspace, Queue: a.queue, History: recorder, Secrets: secretStore,
 		Executor: &executor.Executor{Tiers: c.Tiers, Broker: calls, Secrets: secretStore, Debugger: c.Debugger},
-		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest,
+		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest, RecordedJob: c.RecordedJob,
 	})
+	signer := signing.New(a.db)
+	a.Blobs = &blob.Library{DB: a.db, Signer: signer, Now: now, SpoolDir: c.Workspace.DataDir}
+	a.live = live.NewHub(a.closing, a.Engine)
 	a.accounts = &connect.Accounts{DB: a.db, Secrets: secretStore, Log: c.Log, Now: now, StandIn: c.StandInAccount}
 	a.web = web.New(a.db, a.accounts, c.Network)
 	a.poller = &trigger.Poller{Engine: a.Engine, Read: a.web.Read}
 	calls.Register(capability.Handlers(capability.Config{
-		DB: a.db, Engine: a.Engine, EmbedderCalls: c.EmbedderCalls, Web: a.web,
+		DB: a.db, Engine: a.Engine, EmbedderCalls: c.EmbedderCalls, Web: a.web, Blobs: a.Blobs,
 	})...)
 	a.Service = service.New(service.Config{
 		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,
-		Accounts: a.accounts, Metrics: a.metrics, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
+		Accounts: a.accounts, Blobs: a.Blobs, Live: a.live, Signer: signer, Metrics: a.metrics,
+		Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
 	})
 }
 
@@ -141,6 +152,7 @@ func (a *App) observe(result run.Result) {
 
 // dataChanged wakes whatever depends on a topic. The empty topic stands for all. It never blocks.
 func (a *App) dataChanged(topic database.Topic) {
+	a.live.DataChanged(topic)
 	switch topic {
 	case queue.Topic:
 		a.queue.Wake()
@@ -149,7 +161,7 @@ func (a *App) dataChanged(topic database.Topic) {
 		a.runsChanged.Notify()
 	case releases.Topic:
 		a.releasesChanged.Notify()
-	case "":
+	case database.AnyTopic:
 		a.runsChanged.Notify() // The sweep wakes the queue if a run is queued.
 		a.releasesChanged.Notify()
 	}
@@ -163,6 +175,7 @@ func (a *App) Close(ctx context.Context) {
 		a.stop()
 		a.queue.Close()
 		a.Engine.Drain(ctx)
+		a.live.Wait()
 		a.loops.Wait()
 		a.poller.Wait()
 		a.accounts.Close()

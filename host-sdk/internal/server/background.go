@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
+	"github.com/tierhost/tierhost/records/blobs"
 )
 
 const (
@@ -25,7 +27,7 @@ func (a *App) Start() {
 	loops := []func(context.Context){a.config.Workspace.Follow, a.followChanges}
 	if !a.server.config.Guest {
 		a.applySettings()
-		loops = append(loops, a.sweep, func(ctx context.Context) { a.config.Tiers.Follow(ctx, a.Engine.OlderVersions) })
+		loops = append(loops, a.sweep, a.deleteStrayBlobs, func(ctx context.Context) { a.config.Tiers.Follow(ctx, a.Engine.OlderVersions) })
 		if a.follower != nil {
 			loops = append(loops, func(ctx context.Context) { a.follower.Follow(ctx, &a.releasesChanged) })
 		}
@@ -41,6 +43,7 @@ func (a *App) followChanges(ctx context.Context) {
 		files, tiers := a.config.Workspace.Changes.Next(), a.config.Tiers.Changes.Next()
 		reloaded := a.config.Tiers.Reloaded.Next()
 		a.Engine.SettingsChanged()
+		a.live.AppChanged()
 		if !a.server.config.Guest {
 			a.applySettings()
 			a.Engine.RetryHeld()
@@ -61,7 +64,8 @@ func (a *App) followChanges(ctx context.Context) {
 func (a *App) applySettings() {
 	state := a.config.Workspace.Last()
 	concurrency := state.Settings.Host.MaxConcurrentRuns
-	if a.db.Shared() && a.config.Tiers.Status(state.Manifest.Language).State == tier.StateFailed {
+	hasFailed := func(status tier.Status) bool { return status.State == tier.StateFailed }
+	if a.db.Shared() && slices.ContainsFunc(a.config.Tiers.AppStatuses(), hasFailed) {
 		concurrency = 1 // Other hosts get the runs. If there are none, each run still learns why it is held.
 	}
 	a.queue.SetConcurrency(concurrency)
@@ -101,6 +105,19 @@ func (a *App) sweep(ctx context.Context) {
 				due = soon
 			}
 			a.sleepUntil(ctx, due, nil, nil)
+		}
+	}
+}
+
+// deleteStrayBlobs deletes what hosts that died have left of the blobs that they were storing or deleting.
+func (a *App) deleteStrayBlobs(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := a.Blobs.Store().DeleteStrays(ctx, a.db.Now()); err != nil && ctx.Err() == nil {
+			a.config.Log.Warn("cannot delete the remains of blobs", "error", err)
+		}
+		select {
+		case <-time.After(blobs.StrayLifetime):
+		case <-ctx.Done():
 		}
 	}
 }

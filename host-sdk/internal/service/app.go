@@ -7,6 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/shape"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
@@ -28,6 +29,7 @@ func (s *Service) App() (api.App, error) {
 	return api.App{
 		Name:        manifest.Name,
 		Language:    manifest.Language,
+		Blobs:       manifest.Blobs != nil,
 		Release:     state.Release.Number,
 		Database:    s.config.DB.String(),
 		Ops:         describeOps(manifest, slots, polls),
@@ -57,7 +59,10 @@ func describeOps(manifest *app.Manifest, slots map[string]int64, polls map[strin
 			Name:           name,
 			Description:    op.Description,
 			InputSchema:    op.Input.Source(),
-			BackgroundOnly: op.BackgroundOnly || op.Durable,
+			InputExample:   shape.Example(op.Input.Source()),
+			BackgroundOnly: op.RunsInBackground(),
+			Live:           op.Live,
+			Language:       op.Language,
 			Durable:        op.Durable,
 			Schedules:      orEmpty(schedules[name]),
 			Polls:          describePolls(manifest, name, polls),

@@ -71,10 +71,10 @@ func (s *Service) accountsOf(c *egress.Connection) []api.Account {
 }
 
 func checkOptionalMember(member string) error {
-	if member != "" && !app.MemberName.MatchString(member) {
-		return errcode.BadRequest("%.70q cannot name a member; use 1 to 64 letters, digits and ._@-", member)
+	if member == "" {
+		return nil
 	}
-	return nil
+	return app.CheckMember(member)
 }
 
 // Connect lists the secrets and accounts that are missing, with a link at which a person can supply them.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -13,9 +14,10 @@ const filesPage = 100
 
 // Files returns a page of all members' capsule files, in order of member and path.
 func (s *Service) Files(after api.Cursor) (api.FilePage, error) {
-	member, path, _ := strings.Cut(string(after), "/")
-	if member != "" && !app.MemberName.MatchString(member) {
-		return api.FilePage{}, errBadCursor
+	escaped, path, _ := strings.Cut(string(after), "/")
+	member, err := url.PathUnescape(escaped)
+	if err != nil || checkOptionalMember(member) != nil {
+		return api.FilePage{}, errcode.ErrBadCursor
 	}
 	files, err := capsule.NewStore(s.config.DB).List(capsule.File{Member: member, Path: path}, filesPage)
 	if err != nil {
@@ -27,15 +29,15 @@ func (s *Service) Files(after api.Cursor) (api.FilePage, error) {
 	}
 	if len(files) == filesPage {
 		last := files[filesPage-1]
-		page.NextCursor = api.Cursor(last.Member + "/" + last.Path)
+		page.NextCursor = api.Cursor(url.PathEscape(last.Member) + "/" + last.Path)
 	}
 	return page, nil
 }
 
 // File returns the content of a file in a member's capsule.
 func (s *Service) File(member, path string) ([]byte, error) {
-	if !app.MemberName.MatchString(member) {
-		return nil, errcode.BadRequest("%.70q is not a member", member)
+	if err := app.CheckMember(member); err != nil {
+		return nil, err
 	}
 	content, err := capsule.NewStore(s.config.DB).Read(member, path)
 	return content, errcode.Add(err)

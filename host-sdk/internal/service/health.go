@@ -21,10 +21,11 @@ func (s *Service) Ready() error {
 	if s.config.DB.Outage() != nil {
 		return errcode.Add(fmt.Errorf("%w; the host's log says why", database.ErrUnavailable))
 	}
-	status := s.config.Tiers.Status(s.State().Manifest.Language)
-	if status.State != tier.StateReady {
-		return plugin.Errorf(plugin.CodeUnavailable,
-			"the app's tier is in the state %q; see `tierhost tiers list`", status.State)
+	for _, status := range s.config.Tiers.AppStatuses() {
+		if status.State != tier.StateReady {
+			return plugin.Errorf(plugin.CodeUnavailable,
+				"the app's tier is in the state %q; see `tierhost tiers list`", status.State)
+		}
 	}
 	return nil
 }

@@ -45,16 +45,22 @@ func (s *Service) Records(ctx context.Context, ref api.CollectionRef, query api.
 	if err != nil {
 		return api.RecordPage{}, fmt.Errorf(`%w; give an object such as {"done": true}`, err)
 	}
+	within, err := s.canonical("range", query.Range)
+	if err != nil {
+		return api.RecordPage{}, fmt.Errorf(`%w; give an object such as {"price": {"gte": 5}}`, err)
+	}
 	found, err := s.records().Query(ctx, collection, records.Query{
-		Where: where,
-		Sort:  query.Sort,
-		After: string(query.After),
-		Limit: valueOr(query.Limit, records.MaxLimit),
+		Where:  where,
+		Range:  within,
+		Prefix: query.Prefix,
+		Sort:   query.Sort,
+		After:  string(query.After),
+		Limit:  valueOr(query.Limit, records.MaxLimit),
 	})
 	if err != nil {
 		return api.RecordPage{}, errcode.Add(err)
 	}
-	page := api.RecordPage{Records: []api.Record{}, NextCursor: api.Cursor(found.NextCursor)}
+	page := api.RecordPage{Records: []api.Record{}, NextCursor: api.Cursor(found.NextCursor), Warning: recordcalls.WarnOfOperators(where)}
 	for _, record := range found.Records {
 		page.Records = append(page.Records, describeRecord(collection, record))
 	}

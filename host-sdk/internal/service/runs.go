@@ -73,7 +73,7 @@ func (s *Service) Runs(query api.RunQuery) (api.RunPage, error) {
 	case filter.Status != "" && !filter.Status.Known():
 		return api.RunPage{}, errcode.BadRequest("%.50q is not a status; choose from %q", filter.Status, runs.Statuses())
 	case filter.Before != "" && !runs.IsID(filter.Before):
-		return api.RunPage{}, errBadCursor
+		return api.RunPage{}, errcode.ErrBadCursor
 	}
 	page, next, err := s.config.History.List(filter)
 	return api.RunPage{Runs: page, NextCursor: api.Cursor(next)}, errcode.Add(err)

@@ -10,14 +10,17 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
+	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/events"
+	"github.com/tierhost/tierhost/host-sdk/internal/service/live"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/metrics"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/signing"
 )
 
 // Config holds the parts of the host that a service uses. The service owns none of them.
@@ -29,6 +32,9 @@ type Config struct {
 	History   *history.Recorder
 	Secrets   *secret.Store
 	Accounts  *connect.Accounts
+	Blobs     *blob.Library
+	Live      *live.Hub
+	Signer    *signing.Signer
 	Metrics   *metrics.Metrics
 	Now       func() time.Time
 

@@ -17,7 +17,7 @@ func (s *Service) Submissions(channel string, after api.Cursor) (api.SubmissionP
 	before := collect.Submission{CreatedAt: math.MaxInt64}
 	if after != "" {
 		if _, err := fmt.Sscanf(string(after), "%d/%s", &before.CreatedAt, &before.ID); err != nil {
-			return api.SubmissionPage{}, errBadCursor
+			return api.SubmissionPage{}, errcode.ErrBadCursor
 		}
 	}
 	submissions, err := collect.List(s.config.DB.Direct(), channel, before, submissionsPage)

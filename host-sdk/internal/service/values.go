@@ -9,8 +9,6 @@ import (
 	"github.com/tierhost/tierhost/records/canon"
 )
 
-var errBadCursor = errcode.BadRequest("after is not a cursor; pass the next_cursor of the page before")
-
 // RequireJSON returns an error unless contentType is that of JSON.
 func RequireJSON(contentType string) error {
 	mediaType, _, err := mime.ParseMediaType(contentType)

@@ -76,8 +76,10 @@ func (s *Service) awaitResult(ctx context.Context, id string, timeout <-chan tim
 			result, _ := runs.GetDetail(s.config.DB.Direct(), id, runs.Result)
 			receipt.Answer = result.Data
 			return receipt, nil
+		case run.Status.Finished() && errcode.Decode(run.Error).IsApp():
+			return receipt, errcode.Decode(run.Error)
 		case run.Status.Finished():
-			// The op's own error is not for the sender, which may show it to its users.
+			// Any other error of the op is not for the sender, which may show it to its users.
 			return receipt, plugin.Errorf(plugin.CodeUpstreamFailed, "the run has ended as %s; see `tierhost runs show %s`", run.Status, id)
 		}
 		select {

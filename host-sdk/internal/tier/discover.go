@@ -100,8 +100,8 @@ func (r *Registry) explainMissing(name string) error {
 	if names := dirs.names(); len(names) > 0 {
 		problem.Fix += ", or " + userfile.Suggest(name, names)
 	}
-	if manifest := r.state().Manifest; manifest.Language == name {
-		problem.File, problem.Line = app.ManifestName, manifest.LanguageLine
+	if line := r.state().Manifest.LineOfLanguage(name); line > 0 {
+		problem.File, problem.Line = app.ManifestName, line
 	}
 	return plugin.ProblemsError(plugin.CodeUnavailable, problem)
 }

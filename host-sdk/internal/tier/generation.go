@@ -197,7 +197,8 @@ func (g *generation) sandbox() string {
 func (g *generation) probe(ctx context.Context) error {
 	var p *program
 	var err error
-	if source, ok := g.registry.sourceFor(g.name); ok {
+	if sources := g.registry.sourcesFor(g.name); len(sources) > 0 {
+		source := sources[0]
 		p, err = g.programs.acquire(ctx, source, true)
 		if err != nil && g.replaces != nil && g.replaces.programs.serves(source) {
 			return fmt.Errorf("it cannot load the program that generation %d runs:\n%w", g.replaces.number, err)

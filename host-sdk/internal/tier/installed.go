@@ -4,21 +4,21 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
 )
 
 // installedTiers is everything that [Registry.Statuses] depends on, other than the supervisors.
 type installedTiers struct {
-	dirs         searchPath
-	binaries     map[string]watch.Stamp // By path.
-	appTier      string
-	languageLine int // The error for a missing tier quotes it.
+	dirs        searchPath
+	binaries    map[string]watch.Stamp // By path.
+	entrypoints []app.Entrypoint       // The error for a missing tier quotes their lines.
 }
 
 // scanInstalled also returns the files whose change would change the result.
 func (r *Registry) scanInstalled() (installedTiers, *watch.Set) {
 	manifest, dirs := r.state().Manifest, r.searchPath()
-	installed := installedTiers{dirs, map[string]watch.Stamp{}, manifest.Language, manifest.LanguageLine}
+	installed := installedTiers{dirs, map[string]watch.Stamp{}, manifest.Entrypoints}
 	files := watch.NewSet(time.Now(), dirs...)
 	for _, path := range dirs.entries() {
 		files.Add(path) // This includes a symlink whose target does not exist yet.

@@ -17,7 +17,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
-	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier/scratch"
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -45,7 +44,7 @@ type Registry struct {
 
 	sweepTimer     *time.Timer // Wakes Follow after a program was loaded or became unused.
 	sweepScheduled atomic.Bool
-	warmed         *program // What Follow last loaded.
+	warmed         map[string][]*program // What Follow last loaded, by tier.
 
 	mu          sync.Mutex
 	supervisors map[string]*supervisor
@@ -60,7 +59,7 @@ func New(at app.Location, state func() *app.State, hostDirs []string, log hclog.
 	}
 	r := &Registry{
 		location: at, state: state, hostDirs: hostDirs, scratch: dir, log: log,
-		sweepTimer: time.NewTimer(unusedDelay), supervisors: map[string]*supervisor{},
+		sweepTimer: time.NewTimer(unusedDelay), supervisors: map[string]*supervisor{}, warmed: map[string][]*program{},
 	}
 	r.sweepTimer.Stop()
 	r.ctx, r.cancel = context.WithCancel(context.Background())
@@ -70,7 +69,7 @@ func New(at app.Location, state func() *app.State, hostDirs []string, log hclog.
 }
 
 func (r *Registry) settings() *config.Settings { return r.state().Settings }
-func (r *Registry) appTier() string            { return r.state().Manifest.Language }
+func (r *Registry) appTiers() []string         { return r.state().Manifest.Languages() }
 
 func (r *Registry) searchPath() searchPath {
 	return slices.Concat(r.settings().Host.PluginDirs, r.hostDirs)
@@ -82,13 +81,18 @@ func (r *Registry) ScratchDir() string { return r.scratch.Path }
 // Installed lists the names of the tiers that can be found.
 func (r *Registry) Installed() []string { return r.searchPath().names() }
 
-// sourceFor returns the app's program, if it is for that tier and could be read.
-func (r *Registry) sourceFor(tier string) (Source, bool) {
+// sourcesFor returns the app's current sources for a tier.
+func (r *Registry) sourcesFor(tier string) []Source {
 	state := r.state()
-	if state.Manifest.Language != tier || state.Program.Err != nil {
-		return Source{}, false
+	return sourcesOf(state.Version, tier, state.Settings)
+}
+
+// appSupervisors returns the supervisors of the app's tiers, which start side by side.
+func (r *Registry) appSupervisors() (supervisors []*supervisor) {
+	for _, name := range r.appTiers() {
+		supervisors = append(supervisors, r.supervisor(name))
 	}
-	return Source{Program: state.Program, Parity: parity.Of(state.Settings).RestrictsProgram()}, true
+	return supervisors
 }
 
 // supervisor returns the supervisor of a tier, and starts it on first use.
@@ -106,18 +110,21 @@ func (r *Registry) supervisor(name string) *supervisor {
 	return s
 }
 
-// AwaitStart waits until the app's tier accepts calls, or returns why it cannot.
+// AwaitStart waits until the app's tiers accept calls, or returns why one cannot.
 func (r *Registry) AwaitStart(ctx context.Context) error {
-	lease, err := r.supervisor(r.appTier()).lease(ctx)
-	if err == nil {
+	for _, s := range r.appSupervisors() {
+		lease, err := s.lease(ctx)
+		if err != nil {
+			return err
+		}
 		lease.Release()
 	}
-	return err
+	return nil
 }
 
 // Reload starts a new generation of every tier in use, and waits for each to become ready or to fail.
 func (r *Registry) Reload(ctx context.Context) error {
-	r.supervisor(r.appTier())
+	r.appSupervisors()
 	r.mu.Lock()
 	supervisors := slices.Collect(maps.Values(r.supervisors))
 	r.mu.Unlock()

@@ -28,11 +28,8 @@ type cachedDigest struct {
 // Statuses describes every tier that is installed or needed.
 func (r *Registry) Statuses() []Status {
 	dirs := r.searchPath()
-	names := dirs.names()
-	if needed := r.appTier(); needed != "" && !slices.Contains(names, needed) {
-		names = append(names, needed)
-		slices.Sort(names)
-	}
+	needed := r.appTiers()
+	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(dirs.names(), needed))))
 	statuses := make([]Status, len(names))
 	for i, name := range names {
 		status := r.Status(name)
@@ -43,8 +40,16 @@ func (r *Registry) Statuses() []Status {
 		if status.Path == "" && status.State == StateIdle {
 			status.State, status.Error = StateFailed, r.explainMissing(name).Error()
 		}
-		status.Needed = name == r.appTier()
+		status.Needed = slices.Contains(needed, name)
 		statuses[i] = status
+	}
+	return statuses
+}
+
+// AppStatuses describes the tiers that the app needs, without reading the disk.
+func (r *Registry) AppStatuses() (statuses []Status) {
+	for _, name := range r.appTiers() {
+		statuses = append(statuses, r.Status(name))
 	}
 	return statuses
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -160,7 +161,9 @@ func (s *supervisor) observe(now time.Time) *spec {
 	return want
 }
 
-func (s *supervisor) needed() bool   { return s.demand > 0 || s.registry.appTier() == s.name }
+func (s *supervisor) needed() bool {
+	return s.demand > 0 || slices.Contains(s.registry.appTiers(), s.name)
+}
 func (s *supervisor) ready() bool    { return s.current != nil && !s.current.exited() }
 func (s *supervisor) problem() error { return errors.Join(s.startErr, s.crashErr) }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -31,6 +33,14 @@ func Emit(tx database.Tx, engine *run.Engine, event Event) (ids []string, err er
 			"this run is %d events deep, so %q is not emitted; look for events that start each other", event.Depth, event.Name)
 	}
 	state := engine.Workspace.Last()
+	if schema := state.Manifest.Events[event.Name]; schema != nil {
+		if canon.IsNull(event.Payload) {
+			event.Payload = []byte("{}")
+		}
+		if _, err := executor.CheckValue("payload", event.Payload, schema, &state.Settings.Limits, plugin.CodeBadRequest); err != nil {
+			return nil, err
+		}
+	}
 	listeners := state.Manifest.Listeners[event.Name]
 	ids = make([]string, len(listeners))
 	// A start may lock its op's concurrency slot. The order by name is the same for every event and

@@ -4,6 +4,7 @@
 const channel = require("./channel.js");
 const { Steps } = require("./durable.js");
 const { HostError } = require("./tierhost/index.js");
+const { currentTransaction, recordCalls, transact } = require("./transactions.js");
 const { encode } = require("./values.js");
 
 /** @param {unknown} data */
@@ -29,7 +30,8 @@ function createContext(caller) {
    */
   function encodeArgs(name, args) {
     try {
-      return encode(steps.current ? { ...args, step: steps.current.step } : args, "arguments");
+      const [step, transaction] = [steps.current?.step, currentTransaction()];
+      return encode(step || transaction ? { transaction, ...args, ...(step && { step }) } : args, "arguments");
     } catch (error) {
       const { message } = /** @type {Error} */ (error);
       throw new HostError(`${name} failed [bad_request 400]: ${message}`, "bad_request", 400);
@@ -62,15 +64,20 @@ function createContext(caller) {
   const ctx = {
     ...caller,
     request: caller.request ? webhookRequest(caller.request) : null,
-    records: {
-      get: (scope, collection, id) => call("records_get", { collection, id, scope }),
-      put: (scope, collection, id, data, options) => call("records_put", { collection, data, id, options, scope }),
-      delete: (scope, collection, id, options) => call("records_delete", { collection, id, options, scope }),
-      query: (scope, collection, options) => call("records_query", { collection, options, scope }),
-    },
+    records: { ...recordCalls(call, "records"), transaction: (fn) => transact(call, Boolean(steps.current), fn) },
     capsule: {
       read: (path) => Buffer.from(call("capsule_read", { path }).base64, "base64"),
       write: (path, data) => call("capsule_write", { ...fileContent(data), path }),
+      list: (prefix, options) => call("capsule_list", { options, prefix }),
+      delete: (path) => call("capsule_delete", { path }),
+    },
+    blobs: {
+      put: (data, options) => call("blobs_put", { ...fileContent(data), options }),
+      get: (id) => Buffer.from(call("blobs_get", { id }).base64, "base64"),
+      info: (id) => call("blobs_info", { id }),
+      delete: (id) => call("blobs_delete", { id }),
+      list: (options) => call("blobs_list", { options }),
+      url: (id, options) => call("blobs_url", { id, options }),
     },
     collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
     fetch: (url) => call("web_fetch", { url }),
@@ -82,7 +89,10 @@ function createContext(caller) {
       start: (op, input, options) => call("jobs_start", { input, op, options }),
       get: (id) => call("jobs_get", { id }),
       signal: (id, name, payload) => void call("jobs_signal", { id, name, payload }),
+      cancel: (id) => call("jobs_cancel", { id }),
+      wait: steps.waitForJob,
     },
+    progress: (value) => void call("progress", { value }),
     emit: (event, payload) => call("emit", { event, payload }),
     step: steps.step,
     sleep: steps.sleep,

@@ -4,7 +4,7 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { isAwaitingHost } = require("./channel.js");
 const { pack, unpack } = require("./codec.js");
-const { HostError, RetryableError, TerminalError } = require("./tierhost/index.js");
+const { AppError, HostError, RetryableError, TerminalError } = require("./tierhost/index.js");
 const { describe } = require("./traces.js");
 const { Turns } = require("./turns.js");
 const { NotJSON } = require("./values.js");
@@ -22,22 +22,24 @@ const isPlain = (value) => typeof value === "string" || typeof value === "boolea
 /** @param {any} thrown */
 function encodeError(thrown) {
   const fields = Object.entries(thrown instanceof Error ? thrown : {}).filter(([, value]) => isPlain(value));
+  const { message: trace, app_error } = describe(thrown);
   const error = {
+    app_error,
     name: String(thrown?.name ?? "Error"),
     message: String(thrown?.message ?? thrown),
-    trace: describe(thrown).message,
-    terminal: thrown instanceof TerminalError || thrown instanceof NotJSON,
+    trace,
+    terminal: thrown instanceof TerminalError || thrown instanceof NotJSON || thrown instanceof AppError,
     fields: Object.fromEntries(fields),
   };
   return { error, delay: thrown instanceof RetryableError ? thrown.delay : null };
 }
 
-/** @param {{name: string, message: string, trace?: string, terminal?: boolean, fields?: object}} stored */
-function decodeError({ name, message, trace, terminal, fields }) {
+/** @param {{name: string, message: string, trace?: string, terminal?: boolean, fields?: object, app_error?: object}} stored */
+function decodeError({ name, message, trace, terminal, fields, app_error }) {
   const types = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, HostError, RetryableError];
-  const known = types.find((type) => type.name === name);
+  const known = app_error ? AppError : types.find((type) => type.name === name);
   const error = Reflect.construct(Error, [message], known ?? (terminal ? TerminalError : Error));
-  return Object.assign(error, fields, { name, stack: trace ?? `${name}: ${message}` });
+  return Object.assign(error, fields, app_error, { name, stack: trace ?? `${name}: ${message}` });
 }
 
 class Steps {
@@ -112,12 +114,22 @@ class Steps {
   sleep = async (duration) => void (await this.#outcome(this.#ask("sleep", { duration })));
 
   /** @type {import("../types/tierhost.js").Context["waitForSignal"]} */
-  waitForSignal = async (name, options) => {
-    const label = `wait ${name}`;
-    const answer = this.#ask("wait", { name, options, overlaps: this.#open.has(label) });
+  waitForSignal = (name, options) => this.#wait("wait", name, options);
+
+  /** @type {import("../types/tierhost.js").Jobs["wait"]} */
+  waitForJob = (id, options) => this.#wait("jobs_wait", id, options);
+
+  /**
+   * @param {string} call
+   * @param {string} name
+   * @param {unknown} options
+   */
+  async #wait(call, name, options) {
+    const label = `${call} ${name}`;
+    const answer = this.#ask(call, { name, options, overlaps: this.#open.has(label) });
     this.#open.add(label);
     return this.#outcome(answer).finally(() => this.#open.delete(label));
-  };
+  }
 
   /**
    * @param {Attempt} attempt

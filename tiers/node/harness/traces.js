@@ -5,7 +5,10 @@ const { readFileSync } = require("node:fs");
 const { SourceMap } = require("node:module");
 const { inspect } = require("node:util");
 const { copyDir, settings } = require("./settings.js");
+const { AppError } = require("./tierhost/index.js");
+const { encode } = require("./values.js");
 
+const { parse } = JSON;
 const STACK_FRAMES = 30;
 const buildDir = __dirname.slice(0, __dirname.lastIndexOf("/"));
 
@@ -71,10 +74,20 @@ function format(thrown, depth = 3) {
  * @param {unknown} thrown
  */
 function describe(thrown) {
+  let appError;
+  try {
+    if (thrown instanceof AppError) {
+      const { code, message, status, data } = thrown;
+      appError = parse(encode({ code, message, status, data }, "AppError"));
+    }
+  } catch (unfit) {
+    thrown = new TypeError(/** @type {Error} */ (unfit).message, { cause: thrown });
+  }
   const message = withoutScratch(format(thrown));
   const [, file, line] = /^ {4}at (?:.* \()?(server\/.*):(\d+):\d+\)?$/m.exec(message) ?? [];
   return {
     message,
+    app_error: appError,
     problems: file ? [{ file, line: Number(line), text: message.split("\n", 1)[0] }] : [],
     out_of_memory: thrown instanceof RangeError && /allocation failed/i.test(thrown.message),
   };

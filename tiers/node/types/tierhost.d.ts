@@ -1,4 +1,4 @@
-// Types for the authors of Node ops. Copy this file into the app, beside tsconfig.json.
+// Types for the authors of Node ops. `tierhost types` writes this file, beside tsconfig.json.
 /// <reference types="node" />
 
 export type Json = null | boolean | number | string | Json[] | { [key: string]: Json };
@@ -45,6 +45,7 @@ export interface Context extends Caller {
   readonly request: WebhookRequest | null;
   readonly records: Records;
   readonly capsule: Capsule;
+  readonly blobs: Blobs;
   readonly collect: Collect;
   /** GETs a public web page. An upstream 4xx or 5xx is an answer, not an error. */
   fetch(url: string): Page;
@@ -58,6 +59,8 @@ export interface Context extends Caller {
   readonly jobs: Jobs;
   /** Starts a run of each op that has this event as a trigger. */
   emit(event: string, payload?: unknown): { runs: string[] };
+  /** Stores how far a background run has come, for `jobs.get`. It needs no step. */
+  progress(value: unknown): void;
 
   /** In a durable op: runs fn at least once, and records its result once. Host calls belong inside. */
   step<Result>(name: string, fn: () => Result | Promise<Result>, options?: StepOptions<Result> | null): Promise<Result>;
@@ -96,19 +99,34 @@ export interface Jobs {
     input?: unknown,
     options?: { idempotency_key?: string | null; member?: string | null } | null,
   ): { id: string };
-  get<Result = Json>(id: string): {
-    status: RunStatus;
-    result: Result | null;
-    error: { code: string; message: string } | null;
-  };
+  get<Result = Json, Progress = Json>(id: string): Job<Result, Progress>;
   signal(id: string, name: string, payload?: unknown): void;
+  /** `cancelled` is false if the run had finished. */
+  cancel(id: string): { cancelled: boolean };
+  /** In a durable op, outside its steps: gives the run once it has finished in any way, or null at the timeout. */
+  wait<Result = Json>(id: string, options?: { timeout?: Duration | null } | null): Promise<Job<Result> | null>;
 }
 
-export interface Records {
+export interface Job<Result = Json, Progress = Json> {
+  status: RunStatus;
+  result: Result | null;
+  /** What it last gave to `ctx.progress`. */
+  progress: Progress | null;
+  /** Only an AppError has `status` and `data`. */
+  error: { code: string; message: string; status?: number; data?: Json } | null;
+}
+
+export interface Transaction {
   get<Doc = Json>(scope: Scope, collection: string, id: string): Lookup<Doc>;
   put(scope: Scope, collection: string, id: string, data: unknown, options?: Condition | null): { version: number };
   delete(scope: Scope, collection: string, id: string, options?: Condition | null): { deleted: boolean };
   query<Doc = Json>(scope: Scope, collection: string, options?: Query | null): Documents<Doc>;
+  count(scope: Scope, collection: string, options?: Selection | null): number;
+}
+
+export interface Records extends Transaction {
+  /** Makes fn's writes together or not at all. fn runs again after a conflict, so it makes no host call but those of tx. */
+  transaction<Result>(fn: (tx: Transaction) => Result): Result;
 }
 
 export type Lookup<Doc> = { found: true; doc: Doc; version: number } | { found: false; doc: null; version: 0 };
@@ -118,9 +136,19 @@ export interface Condition {
   version?: number | null;
 }
 
-export interface Query {
+/** Only values of the bounds' own type are within them. */
+export type Bounds = { [Name in "gt" | "gte" | "lt" | "lte"]?: string | number | boolean | null };
+
+export interface Selection {
   /** Matches records that contain this object. */
   where?: Record<string, unknown> | null;
+  /** Bounds on one field, such as `{ price: { gte: 5, lt: 10 } }`. */
+  range?: Record<string, Bounds> | null;
+  /** The start of the ids. */
+  prefix?: string | null;
+}
+
+export interface Query extends Selection {
   /** `field` or `-field`. */
   sort?: string | null;
   /** The `next_cursor` of the page before. */
@@ -139,6 +167,40 @@ export interface Documents<Doc> {
 export interface Capsule {
   read(path: string): Buffer;
   write(path: string, data: string | ArrayBuffer | ArrayBufferView): { path: string; size_bytes: number };
+  /** In order of path, up to 1,000 at a time. */
+  list(prefix?: string | null, options?: Paging | null): { files: { path: string; size_bytes: number }[]; next_cursor: string | null };
+  delete(path: string): { deleted: boolean };
+}
+
+export interface Paging {
+  /** The `next_cursor` of the page before. */
+  after?: string | null;
+  limit?: number | null;
+}
+
+/** Files that any member's op can reach by id. `capabilities.server.blobs` turns them on. */
+export interface Blobs {
+  put(data: string | ArrayBuffer | ArrayBufferView, options?: { name?: string | null } | null): BlobInfo;
+  get(id: string): Buffer;
+  info(id: string): BlobInfo;
+  delete(id: string): { deleted: boolean };
+  /** The member's own, newest first, up to 100 at a time. The member `system` gets everyone's. */
+  list(options?: Paging | null): { blobs: BlobInfo[]; next_cursor: string | null };
+  /** A path on the door at which anyone can download it, for an hour by default. */
+  url(id: string, options?: { expires?: Duration | null } | null): string;
+}
+
+export interface BlobInfo {
+  id: string;
+  name: string;
+  sha256: string;
+  size_bytes: number;
+  /** As read from its bytes. */
+  content_type: string;
+  member: string;
+  created_at: string;
+  /** Null for an upload. */
+  provenance: { run: string } | null;
 }
 
 export interface Collect {
@@ -178,6 +240,15 @@ export class HostError extends Error {
   readonly code: string;
   /** The HTTP status that goes with the code. */
   readonly status: number;
+}
+
+/** A failure that the app means. The caller gets its status, code, message and data. A step does not retry it. */
+export class AppError extends Error {
+  /** `status` is from 400, the default, to 499. */
+  constructor(code: string, message?: string, options?: { status?: number; data?: unknown } | null);
+  readonly code: string;
+  readonly status: number;
+  readonly data: unknown;
 }
 
 /** Thrown in a step, it stops the retries. */

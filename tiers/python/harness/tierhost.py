@@ -6,32 +6,61 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from tierhost_harness import transactions
 from tierhost_harness.answers import AnswerBytes, bytes_of, unwrap
-from tierhost_harness.errors import HostError, RetryableError, TerminalError
+from tierhost_harness.errors import AppError, HostError, RetryableError, TerminalError
 from tierhost_harness.steps import Steps
 from tierhost_harness.values import NotJSON, encode
 
 if TYPE_CHECKING:
     from tierhost_harness.call import Call
 
-__all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
+__all__ = [
+    "AppError",
+    "Blobs",
+    "Capsule",
+    "Collect",
+    "Context",
+    "Egress",
+    "HostError",
+    "Jobs",
+    "Records",
+    "RetryableError",
+    "TerminalError",
+    "Transaction",
+]
 
 
 class _Relay:
-    def __init__(self, call: Callable[..., Any]) -> None:
+    def __init__(self, call: Callable[..., Any], steps: Steps) -> None:
         self._call = call
+        self._steps = steps
 
 
-class Records(_Relay):
+def _given(**options: object) -> dict[str, object]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _content(data: object) -> dict[str, object]:
+    if isinstance(data, (bytes, bytearray, memoryview)):
+        return {"base64": b2a_base64(data, newline=False).decode()}
+    return {"text": data}
+
+
+class Transaction(_Relay):
+    _family = "tx"
+
+    def _on(self, verb: str, scope: str, collection: str, **args: object) -> Any:
+        return self._call(f"{self._family}_{verb}", collection=collection, **args, scope=scope)
+
     def get(self, scope: str, collection: str, id: str) -> Any:
-        return self._call("records_get", collection=collection, id=id, scope=scope)
+        return self._on("get", scope, collection, id=id)
 
     def put(self, scope: str, collection: str, id: str, data: object, *, version: int | None = None) -> Any:
-        options = {"version": version}
-        return self._call("records_put", collection=collection, data=data, id=id, options=options, scope=scope)
+        return self._on("put", scope, collection, data=data, id=id, options={"version": version})
 
     def delete(self, scope: str, collection: str, id: str, *, version: int | None = None) -> Any:
-        return self._call("records_delete", collection=collection, id=id, options={"version": version}, scope=scope)
+        return self._on("delete", scope, collection, id=id, options={"version": version})
 
     def query(
         self,
@@ -39,12 +68,34 @@ class Records(_Relay):
         collection: str,
         *,
         where: dict[str, Any] | None = None,
+        range: dict[str, Any] | None = None,
+        prefix: str | None = None,
         sort: str | None = None,
         after: str | None = None,
         limit: int | None = None,
     ) -> Any:
-        options = {"after": after, "limit": limit, "sort": sort, "where": where}
-        return self._call("records_query", collection=collection, options=options, scope=scope)
+        options = {"after": after, "limit": limit, **_given(prefix=prefix, range=range), "sort": sort, "where": where}
+        return self._on("query", scope, collection, options=options)
+
+    def count(
+        self,
+        scope: str,
+        collection: str,
+        *,
+        where: dict[str, Any] | None = None,
+        range: dict[str, Any] | None = None,
+        prefix: str | None = None,
+    ) -> Any:
+        return self._on("count", scope, collection, options=_given(prefix=prefix, range=range, where=where))
+
+
+class Records(Transaction):
+    _family = "records"
+
+    def transaction(self, fn: Callable[[Transaction], object]) -> Any:
+        if not callable(fn):
+            raise TypeError("ctx.records.transaction takes a function, which gets tx")
+        return transactions.transact(self._call, bool(self._steps.current), lambda call: fn(Transaction(call, self._steps)))
 
 
 class Capsule(_Relay):
@@ -52,9 +103,33 @@ class Capsule(_Relay):
         return AnswerBytes(a2b_base64(self._call("capsule_read", path=path)["base64"]))
 
     def write(self, path: str, data: bytes | bytearray | memoryview | str) -> Any:
-        if isinstance(data, (bytes, bytearray, memoryview)):
-            return self._call("capsule_write", base64=b2a_base64(data, newline=False).decode(), path=path)
-        return self._call("capsule_write", path=path, text=data)
+        return self._call("capsule_write", **_content(data), path=path)
+
+    def list(self, prefix: str | None = None, *, after: str | None = None, limit: int | None = None) -> Any:
+        return self._call("capsule_list", options=_given(after=after, limit=limit), prefix=prefix)
+
+    def delete(self, path: str) -> Any:
+        return self._call("capsule_delete", path=path)
+
+
+class Blobs(_Relay):
+    def put(self, data: bytes | bytearray | memoryview | str, *, name: str | None = None) -> Any:
+        return self._call("blobs_put", **_content(data), options=_given(name=name))
+
+    def get(self, id: str) -> bytes:
+        return AnswerBytes(a2b_base64(self._call("blobs_get", id=id)["base64"]))
+
+    def info(self, id: str) -> Any:
+        return self._call("blobs_info", id=id)
+
+    def delete(self, id: str) -> Any:
+        return self._call("blobs_delete", id=id)
+
+    def list(self, *, after: str | None = None, limit: int | None = None) -> Any:
+        return self._call("blobs_list", options=_given(after=after, limit=limit))
+
+    def url(self, id: str, *, expires: str | float | None = None) -> Any:
+        return self._call("blobs_url", id=id, options=_given(expires=expires))
 
 
 class Collect(_Relay):
@@ -77,6 +152,12 @@ class Jobs(_Relay):
     def signal(self, id: str, name: str, payload: object = None) -> None:
         self._call("jobs_signal", id=id, name=name, payload=payload)
 
+    def cancel(self, id: str) -> Any:
+        return self._call("jobs_cancel", id=id)
+
+    def wait(self, id: str, *, timeout: str | float | None = None) -> Any:
+        return self._steps.wait("jobs_wait", id, timeout)
+
 
 class Context:
     def __init__(self, caller: dict[str, Any], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> None:
@@ -86,15 +167,18 @@ class Context:
         self.request = request
         self._exchange = exchange
         self._steps = Steps(self._call)
-        self.records = Records(self._call)
-        self.capsule = Capsule(self._call)
-        self.collect = Collect(self._call)
-        self.egress = Egress(self._call)
-        self.jobs = Jobs(self._call)
+        self.records = Records(self._call, self._steps)
+        self.capsule = Capsule(self._call, self._steps)
+        self.blobs = Blobs(self._call, self._steps)
+        self.collect = Collect(self._call, self._steps)
+        self.egress = Egress(self._call, self._steps)
+        self.jobs = Jobs(self._call, self._steps)
 
     def _encode(self, call: str, args: dict[str, object]) -> bytes:
         if self._steps.current:
             args["step"] = self._steps.current["step"]
+        if transaction := transactions.current.get():
+            args.setdefault("transaction", transaction)
         try:
             return encode(args, "arguments")
         except NotJSON as error:
@@ -119,6 +203,9 @@ class Context:
     def emit(self, event: str, payload: object = None) -> Any:
         return self._call("emit", event=event, payload=payload)
 
+    def progress(self, value: object) -> None:
+        self._call("progress", value=value)
+
     def step(
         self,
         name: str,
@@ -134,7 +221,7 @@ class Context:
         self._steps.sleep(duration)
 
     def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any:
-        return self._steps.wait(name, timeout)
+        return self._steps.wait("wait", name, timeout)
 
     def fetch(self, url: str) -> Any:
         return self._call("web_fetch", url=url)

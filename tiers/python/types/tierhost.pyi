@@ -1,9 +1,22 @@
-"""Types for the authors of Python ops. Copy this file into the app's folder."""
+"""Types for the authors of Python ops. `tierhost types` writes this file, in the app's folder."""
 
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from typing import Any, Literal, TypedDict, TypeVar
 
-__all__ = ["Capsule", "Collect", "Context", "Egress", "HostError", "Jobs", "Records", "RetryableError", "TerminalError"]
+__all__ = [
+    "AppError",
+    "Blobs",
+    "Capsule",
+    "Collect",
+    "Context",
+    "Egress",
+    "HostError",
+    "Jobs",
+    "Records",
+    "RetryableError",
+    "TerminalError",
+    "Transaction",
+]
 
 _Scope = Literal["global", "installation"]
 _Result = TypeVar("_Result")
@@ -31,6 +44,30 @@ class _Documents(TypedDict):
 class _File(TypedDict):
     path: str
     size_bytes: int
+
+class _Files(TypedDict):
+    files: list[_File]
+    next_cursor: str | None
+
+class _Blob(TypedDict):
+    id: str
+    name: str
+    sha256: str
+    size_bytes: int
+    content_type: str
+    member: str
+    created_at: str
+    provenance: dict[str, str] | None
+
+class _Blobs(TypedDict):
+    blobs: list[_Blob]
+    next_cursor: str | None
+
+class _Bounds(TypedDict, total=False):
+    gt: str | float | None
+    gte: str | float | None
+    lt: str | float | None
+    lte: str | float | None
 
 class _Receipt(TypedDict):
     id: str
@@ -74,7 +111,11 @@ class _Started(TypedDict):
 class _Job(TypedDict):
     status: str
     result: Any
-    error: dict[str, str] | None
+    progress: Any
+    error: dict[str, Any] | None
+
+class _Cancelled(TypedDict):
+    cancelled: bool
 
 class _Emitted(TypedDict):
     runs: list[str]
@@ -117,7 +158,16 @@ class HostError(Exception):
     status: int
     def __init__(self, message: str, code: str, status: int) -> None: ...
 
-class Records:
+class AppError(Exception):
+    """A failure that the app means. The caller gets its status (400 to 499), code, message and data."""
+
+    code: str
+    message: str
+    status: int
+    data: Any
+    def __init__(self, code: str, message: str | None = None, *, status: int = 400, data: object = None) -> None: ...
+
+class Transaction:
     """A version of 0 means that the record must not exist."""
 
     def get(self, scope: _Scope, collection: str, id: str) -> _Lookup: ...
@@ -129,16 +179,43 @@ class Records:
         collection: str,
         *,
         where: dict[str, Any] | None = None,
+        range: dict[str, _Bounds] | None = None,
+        prefix: str | None = None,
         sort: str | None = None,
         after: str | None = None,
         limit: int | None = None,
     ) -> _Documents: ...
+    def count(
+        self,
+        scope: _Scope,
+        collection: str,
+        *,
+        where: dict[str, Any] | None = None,
+        range: dict[str, _Bounds] | None = None,
+        prefix: str | None = None,
+    ) -> int: ...
+
+class Records(Transaction):
+    def transaction(self, fn: Callable[[Transaction], _Result]) -> _Result:
+        """Makes fn's writes together or not at all. fn runs again after a conflict, so it makes no other host call."""
 
 class Capsule:
     """The member's private files."""
 
     def read(self, path: str) -> bytes: ...
     def write(self, path: str, data: bytes | bytearray | memoryview | str) -> _File: ...
+    def list(self, prefix: str | None = None, *, after: str | None = None, limit: int | None = None) -> _Files: ...
+    def delete(self, path: str) -> _Deleted: ...
+
+class Blobs:
+    """Files that any member's op can reach by id. list shows the member's own."""
+
+    def put(self, data: bytes | bytearray | memoryview | str, *, name: str | None = None) -> _Blob: ...
+    def get(self, id: str) -> bytes: ...
+    def info(self, id: str) -> _Blob: ...
+    def delete(self, id: str) -> _Deleted: ...
+    def list(self, *, after: str | None = None, limit: int | None = None) -> _Blobs: ...
+    def url(self, id: str, *, expires: str | float | None = None) -> str: ...
 
 class Collect:
     def submit(self, channel: str, payload: object) -> _Receipt: ...
@@ -156,6 +233,8 @@ class Jobs:
     ) -> _Started: ...
     def get(self, id: str) -> _Job: ...
     def signal(self, id: str, name: str, payload: object = None) -> None: ...
+    def cancel(self, id: str) -> _Cancelled: ...
+    def wait(self, id: str, *, timeout: str | float | None = None) -> Any: ...
 
 class Context:
     """Host calls other than stream are synchronous. They raise HostError when they are refused."""
@@ -168,6 +247,7 @@ class Context:
     request: _Request | None
     records: Records
     capsule: Capsule
+    blobs: Blobs
     collect: Collect
     egress: Egress
     jobs: Jobs
@@ -177,6 +257,7 @@ class Context:
     def call(self, name: str, args: object = None) -> Any: ...
     def stream(self, name: str, args: object = None) -> _Stream: ...
     def emit(self, event: str, payload: object = None) -> _Emitted: ...
+    def progress(self, value: object) -> None: ...
     def step(
         self,
         name: str,

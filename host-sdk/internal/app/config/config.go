@@ -77,6 +77,18 @@ type Limits struct {
 	RecordDocBytes           int64  `toml:"record_doc_bytes" range:"0 268435456"`
 	RecordsGlobalQuota       int64  `toml:"records_global_quota_bytes" range:"0"`
 	RecordsInstallationQuota int64  `toml:"records_installation_quota_bytes" range:"0"`
+	TransactionAttempts      int    `toml:"transaction_attempts" range:"1"`
+	TransactionBytes         int64  `toml:"transaction_bytes" range:"0"`
+	BlobBytes                int64  `toml:"blob_bytes" range:"0"`
+	BlobCallBytes            int64  `toml:"blob_call_bytes" range:"0 268435456"`
+	BlobsQuota               int64  `toml:"blobs_quota_bytes" range:"0"`
+	BlobsMemberQuota         int64  `toml:"blobs_member_quota_bytes" range:"0"`
+	ConcurrentUploads        int64  `toml:"concurrent_uploads" range:"1"`
+	LiveWatchers             int    `toml:"live_watchers" range:"0"`
+	LiveWatchersPerMember    int    `toml:"live_watchers_per_member" range:"0"`
+	LiveBytes                int64  `toml:"live_bytes" range:"0"`
+	LiveConnection           Millis `toml:"live_connection_ms" range:"1 2592000000"`
+	ProgressBytes            int64  `toml:"progress_bytes" range:"0 268435456"`
 	CollectPayloadBytes      int64  `toml:"collect_payload_bytes" range:"0 268435456"`
 	WebFetchesPerDay         int64  `toml:"web_fetches_per_installation_per_day" range:"0"`
 	HTTPRequestBytes         int64  `toml:"http_request_bytes" range:"0 268435456"`
@@ -116,6 +128,18 @@ func defaults() *Settings {
 			RecordDocBytes:           1 << 20,
 			RecordsGlobalQuota:       256 << 20,
 			RecordsInstallationQuota: 64 << 20,
+			TransactionAttempts:      200,
+			TransactionBytes:         32 << 20,
+			BlobBytes:                4 << 30,
+			BlobCallBytes:            32 << 20,
+			BlobsQuota:               64 << 30,
+			BlobsMemberQuota:         8 << 30,
+			ConcurrentUploads:        128,
+			LiveWatchers:             20_000,
+			LiveWatchersPerMember:    5000,
+			LiveBytes:                256 << 20,
+			LiveConnection:           3_600_000,
+			ProgressBytes:            64 << 10,
 			CollectPayloadBytes:      64 << 10,
 			WebFetchesPerDay:         1000,
 			HTTPRequestBytes:         32 << 20,

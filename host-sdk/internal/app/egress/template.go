@@ -43,6 +43,7 @@ type Template struct {
 
 // A Schema validates a JSON value, which its error refers to as name.
 type Schema interface {
+	Source() []byte
 	Check(name string, value []byte) error
 }
 

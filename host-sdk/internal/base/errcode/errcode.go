@@ -40,6 +40,9 @@ func Add(err error) error {
 	return err
 }
 
+// ErrBadCursor refuses a cursor that no page has given.
+var ErrBadCursor = BadRequest("after is not a cursor; pass the next_cursor of the page before")
+
 // BadRequest returns an error with the code bad_request.
 func BadRequest(format string, args ...any) error {
 	return plugin.Errorf(plugin.CodeBadRequest, format, args...)

@@ -4,34 +4,44 @@ package capsule
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
+	"fmt"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/plugin"
-	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/capsule"
 	"github.com/tierhost/tierhost/records/database"
 )
 
-type handlers struct{ store *capsule.Store }
+const maxPage = 1000
+
+type handlers struct {
+	db    *database.DB
+	store *capsule.Store
+}
 
 // Handlers returns the calls of ctx.capsule.
 func Handlers(db *database.DB) []broker.Handler {
-	h := handlers{capsule.NewStore(db)}
+	h := handlers{db, capsule.NewStore(db)}
 	return []broker.Handler{
-		{Name: "capsule_read", Serve: h.read},
+		{Name: "capsule_read", Serve: h.read, ReadOnly: true},
+		{Name: "capsule_list", Serve: h.list, ReadOnly: true},
 		{Name: "capsule_write", Serve: h.write},
+		{Name: "capsule_delete", Serve: h.delete},
 	}
 }
 
-func (h handlers) read(_ context.Context, call *broker.Call) ([]byte, error) {
+func (h handlers) read(ctx context.Context, call *broker.Call) ([]byte, error) {
 	path, err := call.Args.String("path")
 	if err != nil {
 		return nil, err
 	}
-	data, err := h.store.Read(call.Member, path)
+	member := call.Member
+	data, err := call.Read(ctx, h.db, reads.Read{
+		Topic: capsule.Topic(member),
+		Fetch: func(_ context.Context, tx database.Tx) ([]byte, error) { return capsule.ReadIn(tx, member, path) },
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -40,12 +50,12 @@ func (h handlers) read(_ context.Context, call *broker.Call) ([]byte, error) {
 		return nil, plugin.Errorf(plugin.CodePayloadTooLarge,
 			"this run would have read %d bytes of files and limits.capsule_read_total_bytes is %d; read less", total, limit)
 	}
-	return append(base64.StdEncoding.AppendEncode([]byte(`{"base64":"`), data), `"}`...), nil
+	return broker.EncodeBytes(data), nil
 }
 
 func (h handlers) write(ctx context.Context, call *broker.Call) ([]byte, error) {
 	path, pathErr := call.Args.String("path")
-	data, dataErr := fileContent(call.Args)
+	data, dataErr := call.Content()
 	if err := cmp.Or(pathErr, dataErr); err != nil {
 		return nil, err
 	}
@@ -58,14 +68,38 @@ func (h handlers) write(ctx context.Context, call *broker.Call) ([]byte, error) 
 	return broker.Encode(map[string]any{"path": path, "size_bytes": len(data)})
 }
 
-func fileContent(args jsonobject.Object) ([]byte, error) {
-	if text, ok := canon.String(args.Value("text")); ok {
-		return []byte(text), nil
+func (h handlers) delete(ctx context.Context, call *broker.Call) ([]byte, error) {
+	path, err := call.Args.String("path")
+	if err != nil {
+		return nil, err
 	}
-	encoded, ok := canon.String(args.Value("base64"))
-	data, err := base64.StdEncoding.DecodeString(encoded)
-	if !ok || err != nil {
-		return nil, errcode.BadRequest("a file's content must be bytes, or text with no lone surrogate")
+	deleted, err := h.store.Delete(ctx, call.Member, path)
+	return fmt.Appendf(nil, `{"deleted":%t}`, deleted), err
+}
+
+// list answers with a page of files. Its cursor is the last one's path.
+func (h handlers) list(ctx context.Context, call *broker.Call) ([]byte, error) {
+	prefix, prefixErr := call.Args.String("prefix")
+	after, limit, pageErr := call.Page(maxPage)
+	if err := cmp.Or(prefixErr, pageErr); err != nil {
+		return nil, err
 	}
-	return data, nil
+	member := call.Member
+	return call.Read(ctx, h.db, reads.Read{
+		Topic: capsule.Topic(member),
+		Fetch: func(_ context.Context, tx database.Tx) ([]byte, error) {
+			found, err := capsule.ListOwn(tx, member, prefix, after, limit+1)
+			if err != nil {
+				return nil, err
+			}
+			files, next := []map[string]any{}, api.Cursor("")
+			for _, file := range found[:min(limit, len(found))] {
+				files = append(files, map[string]any{"path": file.Path, "size_bytes": file.Size})
+			}
+			if len(found) > limit {
+				next = api.Cursor(found[limit-1].Path)
+			}
+			return broker.Encode(map[string]any{"files": files, "next_cursor": next})
+		},
+	})
 }

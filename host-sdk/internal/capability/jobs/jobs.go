@@ -1,4 +1,4 @@
-// Package jobs implements ctx.jobs and ctx.emit, by which an op starts and steers background runs.
+// Package jobs implements ctx.jobs, ctx.emit and ctx.progress, by which an op starts and steers background runs.
 package jobs
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
@@ -21,14 +22,16 @@ type handlers struct {
 	engine *run.Engine
 }
 
-// Handlers returns the calls of ctx.jobs and ctx.emit.
+// Handlers returns the calls of ctx.jobs, ctx.emit and ctx.progress.
 func Handlers(db *database.DB, engine *run.Engine) []broker.Handler {
 	h := handlers{db, engine}
 	return []broker.Handler{
 		{Name: "jobs_start", Serve: h.start},
-		{Name: "jobs_get", Serve: h.get},
+		{Name: "jobs_get", Serve: h.get, ReadOnly: true},
+		{Name: "jobs_cancel", Serve: h.cancel},
 		{Name: "jobs_signal", Serve: h.signal},
 		{Name: "emit", Serve: h.emit},
+		{Name: "progress", Serve: h.progress, Unrecorded: true},
 	}
 }
 
@@ -41,7 +44,7 @@ func (h handlers) start(ctx context.Context, call *broker.Call) ([]byte, error) 
 		return nil, err
 	}
 	member = cmp.Or(member, call.Member)
-	if !mayActFor(call, member) {
+	if !app.MayActFor(call.Member, member) {
 		return nil, plugin.Errorf(plugin.CodeForbidden, "only the member %q can start a run as another", app.SystemMember)
 	}
 	target := call.Target("op")
@@ -57,44 +60,64 @@ func (h handlers) start(ctx context.Context, call *broker.Call) ([]byte, error) 
 	})
 }
 
-func mayActFor(call *broker.Call, member string) bool {
-	return call.Member == member || call.Member == app.SystemMember
-}
-
-// find returns the run that a call names. Another member's run looks like one that does not exist.
-func find(tx database.Tx, call *broker.Call) (*runs.Run, error) {
-	id, err := call.Args.String("id")
-	if err != nil {
-		return nil, err
-	}
+// find returns a run for a member. Another member's run looks like one that does not exist.
+func find(tx database.Tx, member, id string) (*runs.Run, error) {
 	found, err := runs.Get(tx, id)
-	if err == nil && !mayActFor(call, found.Member) {
+	if err == nil && !app.MayActFor(member, found.Member) {
 		return nil, runs.NoSuchRun(id)
 	}
 	return found, err
 }
 
-func (h handlers) get(_ context.Context, call *broker.Call) (answer []byte, err error) {
-	err = h.db.Read(func(tx database.Tx) error {
-		found, err := find(tx, call)
-		if err != nil {
-			return err
-		}
-		result, err := runs.GetDetail(tx, found.ID, runs.Result)
-		answer = fmt.Appendf(nil, `{"error":%s,"result":%s,"status":%q}`,
-			cmp.Or(found.Error, "null"), cmp.Or(string(result.Data), "null"), found.Status)
-		return err
-	})
-	return answer, err
-}
-
-func (h handlers) signal(ctx context.Context, call *broker.Call) ([]byte, error) {
-	name, err := call.Args.String("name")
+func (h handlers) get(ctx context.Context, call *broker.Call) ([]byte, error) {
+	id, err := call.Args.String("id")
 	if err != nil {
 		return nil, err
 	}
+	member := call.Member
+	report := func(_ context.Context, tx database.Tx) ([]byte, error) {
+		found, err := find(tx, member, id)
+		if err != nil {
+			return nil, err
+		}
+		return runs.Report(tx, found)
+	}
+	inSnapshot := func(ctx context.Context) (answer []byte, err error) {
+		err = h.db.Read(func(tx database.Tx) (err error) {
+			answer, err = report(ctx, tx)
+			return err
+		})
+		return answer, err
+	}
+	return call.Read(ctx, h.db, reads.Read{Topic: runs.Topic, Fetch: report, First: inSnapshot})
+}
+
+// cancel does not refuse a run that has finished, because its caller cannot know that it has not.
+func (h handlers) cancel(ctx context.Context, call *broker.Call) ([]byte, error) {
+	id, err := call.Args.String("id")
+	if err != nil {
+		return nil, err
+	}
+	return call.Once(ctx, call.Target("id"), func(tx database.Tx) ([]byte, error) {
+		if _, err := find(tx, call.Member, id); err != nil {
+			return nil, err
+		}
+		job, err := runs.Lock(tx, id)
+		if err != nil || job.Status.Finished() {
+			return []byte(`{"cancelled":false}`), err
+		}
+		return []byte(`{"cancelled":true}`), h.engine.CancelIn(tx, job)
+	})
+}
+
+func (h handlers) signal(ctx context.Context, call *broker.Call) ([]byte, error) {
+	id, idErr := call.Args.String("id")
+	name, nameErr := call.Args.String("name")
+	if err := cmp.Or(idErr, nameErr); err != nil {
+		return nil, err
+	}
 	return call.Once(ctx, call.Target("id", "name"), func(tx database.Tx) ([]byte, error) {
-		found, err := find(tx, call)
+		found, err := find(tx, call.Member, id)
 		if err != nil {
 			return nil, err
 		}

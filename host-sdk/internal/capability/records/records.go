@@ -13,21 +13,24 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/records"
-	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 )
 
-type handlers struct{ store *records.Store }
+type handlers struct {
+	db    *database.DB
+	store *records.Store
+}
 
-// Handlers returns the calls of ctx.records.
+// Handlers returns the calls of ctx.records, and of its transactions.
 func Handlers(db *database.DB) []broker.Handler {
-	h := handlers{records.NewStore(db)}
-	return []broker.Handler{
-		{Name: "records_get", Serve: h.get},
+	h := handlers{db, records.NewStore(db)}
+	return append(h.transactionHandlers(), []broker.Handler{
+		{Name: "records_get", Serve: h.serveRead(h.get), ReadOnly: true},
+		{Name: "records_query", Serve: h.serveRead(h.query), ReadOnly: true, ExtraDepth: 1},
+		{Name: "records_count", Serve: h.serveRead(h.count), ReadOnly: true, ExtraDepth: 1},
 		{Name: "records_put", Serve: h.put},
 		{Name: "records_delete", Serve: h.delete},
-		{Name: "records_query", Serve: h.query, ExtraDepth: 1},
-	}
+	}...)
 }
 
 // CheckGrant refuses a scope or a collection that the manifest does not declare.
@@ -84,18 +87,6 @@ func targetOf(call *broker.Call) (target, error) {
 	return target{collection, id, version}, cmp.Or(collectionErr, idErr, optionsErr, versionErr)
 }
 
-func (h handlers) get(_ context.Context, call *broker.Call) ([]byte, error) {
-	t, err := targetOf(call)
-	if err != nil {
-		return nil, err
-	}
-	record, err := h.store.Get(t.collection, t.id)
-	if record.Version == 0 {
-		record.Data = []byte("null")
-	}
-	return fmt.Appendf(nil, `{"doc":%s,"found":%t,"version":%d}`, record.Data, record.Version > 0, record.Version), err
-}
-
 func (h handlers) put(ctx context.Context, call *broker.Call) ([]byte, error) {
 	t, err := targetOf(call)
 	if err != nil {
@@ -113,40 +104,4 @@ func (h handlers) delete(ctx context.Context, call *broker.Call) ([]byte, error)
 	}
 	deleted, err := h.store.Delete(ctx, t.collection, t.id, t.ifVersion)
 	return fmt.Appendf(nil, `{"deleted":%t}`, deleted), err
-}
-
-func (h handlers) query(ctx context.Context, call *broker.Call) ([]byte, error) {
-	collection, collectionErr := collectionOf(call)
-	options, optionsErr := call.Args.Options("options", "where", "sort", "after", "limit")
-	sort, sortErr := options.String("sort")
-	after, afterErr := options.String("after")
-	limit, limitErr := options.Integer("limit")
-	if err := cmp.Or(collectionErr, optionsErr, sortErr, afterErr, limitErr); err != nil {
-		return nil, err
-	}
-	query := records.Query{Where: options.Value("where"), Sort: sort, After: after, Limit: records.MaxLimit}
-	if limit != nil {
-		query.Limit = int(*limit)
-	}
-	page, err := h.store.Query(ctx, collection, query)
-	if err != nil {
-		return nil, err
-	}
-	return encodePage(page), nil
-}
-
-func encodePage(page records.Page) []byte {
-	answer := []byte(`{"documents":[`)
-	for i, record := range page.Records {
-		if i > 0 {
-			answer = append(answer, ',')
-		}
-		answer = fmt.Appendf(answer, `{"data":%s,"doc":%s,"version":%d}`,
-			record.Data, canon.AppendString(nil, record.ID), record.Version)
-	}
-	cursor := []byte("null")
-	if page.NextCursor != "" {
-		cursor = canon.AppendString(nil, page.NextCursor)
-	}
-	return fmt.Appendf(answer, `],"next_cursor":%s}`, cursor)
 }

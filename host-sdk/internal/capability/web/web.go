@@ -51,7 +51,7 @@ func (w *Web) Handlers() []broker.Handler {
 		{Name: "web_fetch", Serve: w.fetch},
 		{Name: "egress_invoke", Serve: w.invoke, ExtraDepth: 1},
 		{Name: "connect", Serve: w.connect},
-		{Name: "http_origin", Serve: findOrigin, LookupOnly: true},
+		{Name: "http_origin", Serve: findOrigin, Unrecorded: true, ReadOnly: true, InTransaction: true},
 		{Name: "http_request", Serve: w.request, ExtraDepth: 2, Summarize: summarize},
 	}
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
+	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
-	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/lifecycle"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/runs"
 )
@@ -52,6 +53,8 @@ type Execution struct {
 	Effects effect.Scope
 	// Guard, if not nil, can refuse any write that a host call makes.
 	Guard func(database.Tx) error
+	// Tracker, if not nil, follows what the op reads.
+	Tracker *reads.Tracker
 	// Output, if not nil, also receives what the op prints.
 	Output *clip.Buffer
 }
@@ -83,6 +86,11 @@ func (x *Executor) Execute(ctx context.Context, e Execution) Outcome {
 		return Outcome{Kind: lifecycle.Returned, Result: result, TierGeneration: p.tierGeneration}
 	}
 	failure := plugin.AsError(err)
+	if failure.AppError != nil && !failure.NotStarted {
+		if failure = x.appError(failure, e.Settings); failure.IsApp() {
+			return Outcome{Kind: lifecycle.Failed, Err: failure, TierGeneration: p.tierGeneration}
+		}
+	}
 	// SDKs often replace a network error with a message of their own.
 	if refusal := p.failedRequest.Load(); refusal != nil && failure.Code == plugin.CodeUpstreamFailed &&
 		!strings.Contains(failure.Message, refusal.Message) {
@@ -125,11 +133,12 @@ func (x *Executor) run(ctx context.Context, p *process) ([]byte, error) {
 	p.Waiting(true)
 	defer p.stopTimer()
 
-	source := tier.Source{Program: p.Version.Program, Parity: parity.Of(p.Settings).RestrictsProgram(), Standby: p.Older}
+	source := tier.SourceOf(p.Version, p.op().Entrypoint, p.Settings)
+	source.Standby = p.Older
 	if x.Debugger != nil {
 		source.Debug = x.Debugger.Address
 	}
-	lease, err := x.Tiers.Acquire(ctx, p.Version.Manifest.Language, source)
+	lease, err := x.Tiers.Acquire(ctx, p.op().Language, source)
 	if err != nil {
 		return nil, err
 	}
@@ -148,9 +157,10 @@ func (x *Executor) run(ctx context.Context, p *process) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	schema := p.Version.Manifest.Ops[p.Run.Op].Output
-	return CheckValue("result", result, schema, &p.Settings.Limits, plugin.CodeUpstreamFailed)
+	return CheckValue("result", result, p.op().Output, &p.Settings.Limits, plugin.CodeUpstreamFailed)
 }
+
+func (e *Execution) op() *app.Op { return e.Version.Manifest.Ops[e.Run.Op] }
 
 func (e *Execution) background() bool { return e.Run.Trigger == runs.Background }
 
@@ -162,17 +172,19 @@ func (e *Execution) call() plugin.Call {
 	if hasConnections {
 		maxMessageBytes = max(maxMessageBytes, 2*limits.HTTPRequestBytes) // A body is sent in base64.
 	}
+	if e.Version.Manifest.Blobs != nil {
+		maxMessageBytes = max(maxMessageBytes, 2*limits.BlobCallBytes)
+	}
 	var request []byte
 	if e.Request != nil {
 		request = fmt.Appendf(nil, `"request":%s,`, e.Request)
 	}
 	return plugin.Call{
 		Kind: plugin.KindOp, Op: run.Op, Input: e.Input, Background: e.background(), Durable: run.Durable,
-		// Neither a member nor a run's id needs escaping.
-		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":"dev-%s",%s"run_id":"%s","trigger":"%s","user_id":"%[2]s"}`,
-			run.Cause, run.Member, request, run.ID, run.Trigger),
+		Context: fmt.Appendf(nil, `{"cause":%s,"installation_id":%s,%s"run_id":"%s","trigger":"%s","user_id":%s}`,
+			run.Cause, canon.AppendString(nil, "dev-"+run.Member), request, run.ID, run.Trigger, canon.AppendString(nil, run.Member)),
 		// Without the sandbox, an app that declares no connection keeps the machine's own network.
-		RoutesHTTP:      hasConnections || e.Settings.Tier(e.Version.Manifest.Language).Sandbox == config.SandboxRequired,
+		RoutesHTTP:      hasConnections || e.Settings.Tier(e.op().Language).Sandbox == config.SandboxRequired,
 		MaxMessageBytes: int(maxMessageBytes),
 	}
 }

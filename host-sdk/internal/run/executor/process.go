@@ -45,14 +45,12 @@ type process struct {
 var _ plugin.Streamer = (*process)(nil)
 
 func (x *Executor) newProcess(e Execution, cancel context.CancelCauseFunc) *process {
+	p := &process{Execution: e, debugger: x.Debugger, cancel: cancel, readyBy: time.Now().Add(maxProcessWait)}
 	caller := broker.Caller{
 		RunID: e.Run.ID, Op: e.Run.Op, Member: e.Run.Member, Manifest: e.Version.Manifest, Settings: e.Settings,
-		Background: e.background(), Depth: e.Run.Depth, Began: time.Now(),
+		Background: e.background(), Depth: e.Run.Depth, Began: time.Now(), Tracker: e.Tracker, Log: p.Log,
 	}
-	p := &process{
-		Execution: e, session: x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript),
-		debugger: x.Debugger, cancel: cancel, readyBy: time.Now().Add(maxProcessWait),
-	}
+	p.session = x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript)
 	p.timeLimit, p.timeLimitKey = e.timeLimitOfOp()
 	if x.Debugger != nil {
 		p.timeLimit = debugTimeLimit
@@ -61,7 +59,7 @@ func (x *Executor) newProcess(e Execution, cancel context.CancelCauseFunc) *proc
 }
 
 func (e *Execution) timeLimitOfOp() (limit config.Millis, key string) {
-	declared := e.Version.Manifest.Ops[e.Run.Op].Timeout
+	declared := e.op().Timeout
 	limit, key = e.Settings.Limits.SyncOpTimeout, "limits.sync_op_timeout_ms in plugin.toml"
 	if e.background() && parity.Of(e.Settings).AllowsBackgroundTimeout(declared > 0) {
 		limit, key = e.Settings.Limits.BackgroundOpTimeout, "limits.background_op_timeout_ms in plugin.toml"

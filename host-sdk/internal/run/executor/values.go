@@ -20,7 +20,7 @@ func CheckValue(name string, value []byte, schema *app.Schema, limits *config.Li
 			name, len(value), limits.BodyBytes)
 	}
 	if err := schema.Check(name, value); err != nil {
-		return nil, plugin.Errorf(code, "the %s does not fit the op's schema: %v", name, err)
+		return nil, plugin.Errorf(code, "the %s does not fit its schema: %v", name, err)
 	}
 	return value, nil
 }

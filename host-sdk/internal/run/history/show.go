@@ -23,7 +23,9 @@ func (r *Recorder) Show(id string) (api.Run, error) {
 			RunSummary: summarize(run), Steps: []api.Step{}, Attempts: []api.Attempt{}, Calls: []api.HostCall{},
 			Writes: []api.Write{}, Truncated: []string{},
 		}
-		for _, read := range []func(database.Tx) error{v.readDetails, v.readCalls, v.readAttempts, v.readWrites, v.readSteps} {
+		for _, read := range []func(database.Tx) error{
+			v.readDetails, v.readProgress, v.readCalls, v.readAttempts, v.readWrites, v.readSteps,
+		} {
 			if err := read(tx); err != nil {
 				return err
 			}
@@ -62,6 +64,12 @@ func (v *view) readDetails(tx database.Tx) error {
 		}
 	}
 	return nil
+}
+
+func (v *view) readProgress(tx database.Tx) error {
+	progress, err := runs.GetProgress(tx, v.ID)
+	v.Progress = validJSON(string(v.masker.JSON(progress.Value)))
+	return err
 }
 
 // eachItem calls use for each item of a part that is stored in chunks.

@@ -92,6 +92,9 @@ func brief(run *runs.Run) api.RunSummary {
 	s := summarize(run)
 	if s.Error != nil {
 		s.Error.Message = clip.Text(s.Error.Message, briefErrorBytes)
+		if len(s.Error.Data) > briefErrorBytes {
+			s.Error.Data = nil
+		}
 	}
 	return s
 }

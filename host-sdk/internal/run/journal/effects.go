@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
@@ -24,12 +25,13 @@ var errHeld = plugin.Errorf(plugin.CodeConflict, "the step waits for a person, a
 
 // effectState is what an attempt remembers of its effects.
 type effectState struct {
-	applied map[string]int // How many effects inside the database it has had, by name.
-	places  places         // Of the effects outside it.
-	sending int            // How many of those are being sent.
-	held    bool           // It waits for a person, and all its host calls are refused.
-	overdue bool           // It has been held for heldStepGrace.
-	denied  bool
+	applied  map[string]int // How many effects inside the database it has had, by name.
+	reserved int            // How many names it has reserved.
+	places   places         // Of the effects outside it.
+	sending  int            // How many of those are being sent.
+	held     bool           // It waits for a person, and all its host calls are refused.
+	overdue  bool           // It has been held for heldStepGrace.
+	denied   bool
 }
 
 // StepOf implements broker.Journal.
@@ -62,6 +64,20 @@ func (a *attempt) Deny() {
 	a.journal.mu.Lock()
 	defer a.journal.mu.Unlock()
 	a.denied = true
+}
+
+// Reserve implements broker.Step.
+func (a *attempt) Reserve(kind string) (name string, recorded []byte) {
+	j := a.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	a.reserved++
+	name = fmt.Sprint(kind, " ", a.reserved)
+	entry := j.entryAt(runs.Place{Kind: runs.Effect, Name: name, Parent: a.entry.Seq, Occurrence: 1})
+	if entry.Status == runs.Completed {
+		recorded = []byte(entry.Value)
+	}
+	return name, recorded
 }
 
 // Admit implements [effect.Scope].
@@ -106,7 +122,7 @@ func (a *attempt) admitInside(
 		record.State, record.Answer = runs.Applied, entry.Value
 		err = rule(j.DB.Direct(), false) // Its answer is reused, which writes nothing.
 	} else {
-		err = j.saveWith(ctx, &entry, rule)
+		err = j.saveWith(ctx, &entry, e.Pools, rule)
 	}
 	if err != nil {
 		return nil, 0, err
@@ -125,7 +141,7 @@ func (a *attempt) admitOutside(
 	j := a.journal
 	ordinal := a.places.take(e)
 	var before effect.Record
-	err = j.transact(ctx, func(tx database.Tx, stopping bool) (err error) {
+	err = j.transact(ctx, nil, func(tx database.Tx, stopping bool) (err error) {
 		if record, err = runs.WriteAt(tx, j.Run.ID, a.entry.Seq, ordinal); err != nil {
 			return err
 		}
@@ -187,7 +203,7 @@ func (a *attempt) Record(ctx context.Context, _ *effect.Effect, record *effect.R
 	defer j.mu.Unlock()
 	a.sending--
 	defer j.suspendIfOnlyHeldSteps()
-	if err := j.transact(ctx, func(tx database.Tx, _ bool) error { return runs.PutWrite(tx, record) }); err != nil {
+	if err := j.transact(ctx, nil, func(tx database.Tx, _ bool) error { return runs.PutWrite(tx, record) }); err != nil {
 		return err
 	}
 	if mayRepeat {

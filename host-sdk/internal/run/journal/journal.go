@@ -40,6 +40,8 @@ type Config struct {
 	Interrupt func(executor.Interruption)
 	// OnApproval is told of each new request for approval.
 	OnApproval func(*runs.Write)
+	// RecordedJob is nil except in an app's own tests.
+	RecordedJob RecordedJob
 }
 
 // A Journal serves one activation of a durable run. It reads the stored entries once, and then writes through.
@@ -113,6 +115,7 @@ var calls = map[string]func(*Journal, context.Context, jsonobject.Object) ([]byt
 	"step_turn":  (*Journal).takeTurn,
 	"sleep":      (*Journal).sleep,
 	"wait":       (*Journal).wait,
+	"jobs_wait":  (*Journal).waitForJob,
 	"settle":     (*Journal).settle,
 }
 

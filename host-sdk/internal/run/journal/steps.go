@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -119,6 +120,9 @@ func (j *Journal) endStep(ctx context.Context, args jsonobject.Object) ([]byte, 
 		thrown = &stepError{Name: "Error", Message: "the step failed with an error that cannot be read"}
 	case delayErr != nil:
 		thrown = terminalError("the RetryableError's %v", delayErr)
+	case thrown != nil && int64(len(thrown.AppError)) > j.MaxResultBytes:
+		thrown = terminalError("the AppError of step %q is over limits.body_bytes (%d); give it less data",
+			a.entry.Name, j.MaxResultBytes)
 	case thrown == nil && int64(len(value)) > j.MaxResultBytes:
 		thrown = terminalError("the result of step %q is %d bytes and limits.body_bytes is %d; "+
 			"keep it in records, and return its id", a.entry.Name, len(value), j.MaxResultBytes)
@@ -140,7 +144,7 @@ func (j *Journal) failAttempt(ctx context.Context, a *attempt, thrown stepError,
 	if delay < 0 {
 		delay = a.policy.backoff(entry.Failures)
 	}
-	if !thrown.Terminal && !a.denied && entry.Failures < a.policy.attempts {
+	if !thrown.Terminal && thrown.AppError == nil && !a.denied && entry.Failures < a.policy.attempts {
 		entry.Status, entry.WakeAt = runs.Waiting, j.after(delay)
 	}
 	return j.endAttempt(ctx, a)
@@ -158,7 +162,8 @@ func (j *Journal) endAttempt(ctx context.Context, a *attempt) ([]byte, error) {
 
 // A stepError is what a step threw, in the form in which a replay throws it again.
 type stepError struct {
-	Fields   json.RawMessage `json:"fields,omitempty"` // The error's own plain attributes.
+	AppError json.RawMessage `json:"app_error,omitempty"` // As in [plugin.Error].
+	Fields   json.RawMessage `json:"fields,omitempty"`    // The error's own plain attributes.
 	Message  string          `json:"message"`
 	Module   string          `json:"module,omitempty"` // The module of its class, in Python.
 	Name     string          `json:"name"`
@@ -168,6 +173,15 @@ type stepError struct {
 
 func terminalError(format string, args ...any) *stepError {
 	return &stepError{Name: "TerminalError", Message: fmt.Sprintf(format, args...), Terminal: true}
+}
+
+// hostError returns a refusal of a host call as the op gets it.
+func hostError(call string, refusal *plugin.Error) stepError {
+	status := refusal.Code.Status()
+	return stepError{
+		Name: "HostError", Message: fmt.Sprintf("%s failed [%s %d]: %s", call, refusal.Code, status, refusal.Message),
+		Fields: fmt.Appendf(nil, `{"code":%q,"status":%d}`, refusal.Code, status),
+	}
 }
 
 func (e stepError) encode() string {

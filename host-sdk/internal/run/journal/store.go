@@ -45,7 +45,7 @@ func (j *Journal) put(ctx context.Context, entry *runs.Entry, evenIfStopping boo
 		j.noteStored(entry)
 		return nil
 	}
-	return j.saveWith(ctx, entry, func(_ database.Tx, stopping bool) error {
+	return j.saveWith(ctx, entry, nil, func(_ database.Tx, stopping bool) error {
 		if stopping && !evenIfStopping {
 			return effect.ErrStopping
 		}
@@ -53,9 +53,11 @@ func (j *Journal) put(ctx context.Context, entry *runs.Entry, evenIfStopping boo
 	})
 }
 
-// saveWith stores an entry in one transaction with change, which may alter or refuse it.
-func (j *Journal) saveWith(ctx context.Context, entry *runs.Entry, change func(tx database.Tx, stopping bool) error) error {
-	err := j.transact(ctx, func(tx database.Tx, stopping bool) error {
+// saveWith stores an entry in one transaction with change, which may alter or refuse it, and may write to pools.
+func (j *Journal) saveWith(
+	ctx context.Context, entry *runs.Entry, pools []database.Area, change func(tx database.Tx, stopping bool) error,
+) error {
+	err := j.transact(ctx, pools, func(tx database.Tx, stopping bool) error {
 		if err := change(tx, stopping); err != nil {
 			return err
 		}
@@ -72,9 +74,9 @@ func (j *Journal) saveWith(ctx context.Context, entry *runs.Entry, change func(t
 }
 
 // transact runs fn while the activation holds its lease. stopping says whether the run has been told to stop.
-func (j *Journal) transact(ctx context.Context, fn func(tx database.Tx, stopping bool) error) error {
+func (j *Journal) transact(ctx context.Context, pools []database.Area, fn func(tx database.Tx, stopping bool) error) error {
 	// The lease is checked here, so the guard that would check it is not needed.
-	return j.interruptIfUnstorable(j.DB.Write(database.WithGuard(ctx, nil), func(tx database.Tx) error {
+	return j.interruptIfUnstorable(j.DB.WriteInAll(database.WithGuard(ctx, nil), pools, func(tx database.Tx) error {
 		stopping, err := j.lease.Hold(tx)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -320,7 +321,8 @@ func (m *machine) appendToError(lines []string) {
 	reason := cmp.Or(errcode.Decode(m.Error), plugin.Errorf(plugin.CodeUpstreamFailed, "the run was cancelled"))
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return strings.Contains(reason.Message, line) })
 	if len(lines) > 0 {
-		m.Error = errcode.Encode(plugin.Errorf(reason.Code, "%s\n%.8000s", reason.Message, strings.Join(lines, "\n")))
+		reason.Message += fmt.Sprintf("\n%.8000s", strings.Join(lines, "\n"))
+		m.Error = errcode.Encode(reason)
 	}
 }
 

@@ -44,7 +44,9 @@ func (m *Metrics) Observe(run run.Result) {
 		m.activations.WithLabelValues(run.Op, string(run.Status)).Inc()
 		return
 	}
-	if run.Err != nil {
+	if run.Err.IsApp() {
+		outcome = "app_error" // An app may have any number of codes.
+	} else if run.Err != nil {
 		outcome = string(run.Err.Code)
 	}
 	if run.ID != "" {

@@ -42,9 +42,8 @@ func Collection(scope, member, name string) (records.Collection, error) {
 		return c, errcode.BadRequest("the scope must be %q or %q, not %.50q", app.ScopeGlobal, app.ScopeInstallation, scope)
 	case scope == app.ScopeGlobal && member != "":
 		return c, errcode.BadRequest("a global record has no member")
-	case (scope == app.ScopeInstallation || member != "") && !app.MemberName.MatchString(member):
-		return c, errcode.BadRequest(
-			"an installation's records need a member, of 1 to 64 letters, digits and ._@-, not %.70q", member)
+	case (scope == app.ScopeInstallation || member != "") && app.CheckMember(member) != nil:
+		return c, errcode.BadRequest("an installation's records need a member: %v", app.CheckMember(member))
 	case c.Name == "" || len(c.Name) > 200 || !utf8.ValidString(c.Name) || strings.Contains(c.Name, "\x00"):
 		return c, errcode.BadRequest("a collection's name is 1 to 200 bytes of text, not %.70q", name)
 	}

@@ -17,10 +17,12 @@ func (a *admin) listCollections(*request) (any, error) { return a.service.Collec
 
 func (a *admin) listRecords(r *request) (any, error) {
 	return a.service.Records(r.Context(), r.collection(), api.RecordQuery{
-		Where: json.RawMessage(r.query("where")),
-		Sort:  r.query("sort"),
-		After: api.Cursor(r.query("after")),
-		Limit: r.limit(),
+		Where:  json.RawMessage(r.query("where")),
+		Range:  json.RawMessage(r.query("range")),
+		Prefix: r.query("prefix"),
+		Sort:   r.query("sort"),
+		After:  api.Cursor(r.query("after")),
+		Limit:  r.limit(),
 	})
 }
 

@@ -59,6 +59,10 @@ func (a *admin) routes() []route {
 		{"GET /api/records/export", private, a.exportRecords},
 		{"POST /api/records/import", private, ok(a.importRecords)},
 
+		{"GET /api/blobs", private, ok(a.listBlobs)},
+		{"POST /api/blobs", private, a.uploadBlob},
+		{"GET /api/blobs/{id}", private, a.downloadBlob},
+		{"DELETE /api/blobs/{id}", private, ok(a.deleteBlob)},
 		{"GET /api/files", private, ok(a.listFiles)},
 		{"GET /api/file", private, a.downloadFile},
 		{"GET /api/submissions", private, ok(a.listSubmissions)},

@@ -36,9 +36,9 @@ type connectPage struct {
 // A connectField asks for a secret or for a member's key.
 type connectField struct{ Name, Label, Service string }
 
-// serveOwn serves connect links and the end of OAuth sign-ins. A link's token or a sign-in's state authenticates the
+// serveConnect serves connect links and the end of OAuth sign-ins. A link's token or a sign-in's state authenticates the
 // request, so like a signed webhook it needs no door token and may come through any tunnel.
-func (d *door) serveOwn(w http.ResponseWriter, r *http.Request) error {
+func (d *door) serveConnect(w http.ResponseWriter, r *http.Request) error {
 	state := d.service.CurrentState()
 	token, isLink := strings.CutPrefix(r.URL.Path, connect.LinkPath)
 	var notice string

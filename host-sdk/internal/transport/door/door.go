@@ -1,4 +1,4 @@
-// Package door serves an app to its users: calls of its ops, its webhooks, its pages and its connect links.
+// Package door serves an app to its users: calls of its ops, live results, blobs, webhooks, pages and connect links.
 package door
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 	"github.com/tierhost/tierhost/plugin"
@@ -59,70 +60,103 @@ func (d *door) route(w http.ResponseWriter, r *http.Request) error {
 		state = d.service.CurrentState() // A call must see a file that was just saved.
 	}
 	if strings.HasPrefix(r.URL.Path, ownPrefix) {
-		return d.serveOwn(w, r)
+		return d.serveOwn(w, r, state)
 	}
-	op, isCall := strings.CutPrefix(r.URL.Path, callPrefix)
-	var hook *app.Webhook
-	if name, ok := strings.CutPrefix(r.URL.Path, webhookPrefix); ok {
-		op, hook = name, service.FindWebhook(state, name)
+	if op, isCall := strings.CutPrefix(r.URL.Path, callPrefix); isCall {
+		return d.forMember(w, r, state, func(member string) error { return d.call(w, r, state, op, member) })
 	}
-	if hook != nil && hook.Secret != "" {
-		// The signature authenticates the sender, so it needs no token and may come through any tunnel.
-		return d.deliver(w, r, state, op)
+	op, isHook := strings.CutPrefix(r.URL.Path, webhookPrefix)
+	if hook := service.FindWebhook(state, op); isHook && hook != nil {
+		deliver := func() error { return d.deliver(w, r, state, op) }
+		if hook.Secret != "" {
+			return deliver() // The signature authenticates the sender, so it needs no token and may come through any tunnel.
+		}
+		return d.guarded(w, r, state, deliver)
 	}
 	if err := d.checkHostAndOrigin(r, state); err != nil {
 		return err
 	}
-	if !isCall && hook == nil {
-		return d.servePage(w, r, state)
-	}
-
-	allowOrigin(w, r)
-	switch {
-	case r.Method == http.MethodOptions && httpx.HasOrigin(r):
-		answerPreflight(w, r)
-		return nil
-	case d.config.Token != "" && !httpx.HasBearer(r, d.config.Token):
-		return errNoToken
-	case hook != nil:
-		return d.deliver(w, r, state, op)
-	default:
-		return d.call(w, r, state, op)
-	}
+	return d.servePage(w, r, state)
 }
 
-func (d *door) call(w http.ResponseWriter, r *http.Request, state *app.State, op string) error {
-	if r.Method != http.MethodPost {
-		return httpx.WrongMethod(w, r, http.MethodPost)
+// serveOwn serves the paths that belong to tierhost.
+func (d *door) serveOwn(w http.ResponseWriter, r *http.Request, state *app.State) error {
+	id, isBlobLink := strings.CutPrefix(r.URL.Path, blob.Path+"/")
+	switch path := r.URL.Path; {
+	case isBlobLink:
+		return d.download(w, r, id)
+	case path == blob.Path:
+		return d.forMember(w, r, state, func(member string) error { return httpx.ReceiveBlob(w, r, d.service, state, member) })
+	case path == clientPath:
+		return d.serveClient(w, r, state)
+	case path == livePath && r.Method == http.MethodGet:
+		return d.serveSocket(w, r, state)
+	case path == livePath:
+		return d.forMember(w, r, state, func(member string) error { return d.issueTicket(w, r, member) })
 	}
-	member, err := d.member(r)
-	if err != nil {
-		return err
+	return d.serveConnect(w, r)
+}
+
+// download serves a link to a blob. The link is all the proof that is needed, so any page may use it under any Host.
+func (d *door) download(w http.ResponseWriter, r *http.Request, id string) error {
+	w.Header().Set("Access-Control-Allow-Origin", "*")
+	if !isRead(r) {
+		return httpx.WrongMethod(w, r, "GET, HEAD")
 	}
+	download, err := d.service.LinkedBlob(id, r.URL.Query())
+	if err == nil {
+		httpx.ServeBlob(w, r, download)
+	}
+	return err
+}
+
+func (d *door) call(w http.ResponseWriter, r *http.Request, state *app.State, op, member string) error {
 	body, err := d.bodies.ReadObject(w, r, &state.Settings.Limits, "input")
 	if err != nil {
 		return err
 	}
+	request := api.CallRequest{Op: op, Member: member, Input: body.Object().Value("input")}
+	if declared := state.Manifest.Ops[op]; declared != nil && declared.Live && acceptsEvents(r) {
+		feed, err := d.service.Watch(state, request)
+		body.Release()
+		if err != nil {
+			return err
+		}
+		d.streamEvents(w, r, feed)
+		return nil
+	}
 	defer body.Release()
 
-	request := api.CallRequest{Op: op, Member: member, Input: body.Object().Value("input")}
 	run := d.service.InvokeOn(r.Context(), state, request)
 	if run.ID != "" {
 		w.Header().Set(runHeader, run.ID)
 	}
 	if run.Err != nil {
-		return run.Err
+		return d.publicError(run.Err, run.ID)
 	}
 	httpx.SetWriteTimeout(w, httpx.TransferTimeout)
-	httpx.WriteEncoded(w, http.StatusOK, slices.Concat([]byte(`{"result":`), run.Result, []byte("}")))
+	httpx.WriteEncoded(w, http.StatusOK, encodeResult(run.Result))
 	return nil
+}
+
+func encodeResult(result []byte) []byte {
+	return slices.Concat([]byte(`{"result":`), result, []byte("}"))
+}
+
+// publicError returns a run's error as its caller may see it. A release's users get no trace and no detail of a fault.
+func (d *door) publicError(err *plugin.Error, runID string) *plugin.Error {
+	mayRevealCode := slices.Contains([]plugin.Code{plugin.CodeUpstreamFailed, plugin.CodeUnavailable, plugin.CodeInternal}, err.Code)
+	if d.service.State().Release.Number == 0 || runID == "" || err.IsApp() || !mayRevealCode {
+		return err
+	}
+	return plugin.Errorf(err.Code, "the call has failed; the app's developers can see why in the run %s", runID)
 }
 
 // member identifies the caller.
 func (d *door) member(r *http.Request) (string, error) {
 	if d.config.Member == nil {
 		if names := r.Header.Values(memberHeader); len(names) > 0 {
-			return strings.Join(names, ","), nil // Several headers make one invalid name, which is refused.
+			return strings.Join(names, ", "), nil // Several headers make one invalid name, which is refused.
 		}
 		return service.DefaultMember, nil
 	}

@@ -12,6 +12,36 @@ import (
 var errNoToken = plugin.Errorf(plugin.CodeUnauthorized,
 	"this door needs its token; send it as Authorization: Bearer TOKEN")
 
+// guarded applies the door's rules to a request, and answers a preflight itself.
+func (d *door) guarded(w http.ResponseWriter, r *http.Request, state *app.State, serve func() error) error {
+	if err := d.checkHostAndOrigin(r, state); err != nil {
+		return err
+	}
+	allowOrigin(w, r)
+	switch {
+	case r.Method == http.MethodOptions && httpx.HasOrigin(r):
+		answerPreflight(w, r)
+		return nil
+	case d.config.Token != "" && !httpx.HasBearer(r, d.config.Token):
+		return errNoToken
+	}
+	return serve()
+}
+
+// forMember is guarded for a POST that acts for the calling member.
+func (d *door) forMember(w http.ResponseWriter, r *http.Request, state *app.State, serve func(member string) error) error {
+	return d.guarded(w, r, state, func() error {
+		if r.Method != http.MethodPost {
+			return httpx.WrongMethod(w, r, http.MethodPost)
+		}
+		member, err := d.member(r)
+		if err != nil {
+			return err
+		}
+		return serve(member)
+	})
+}
+
 // checkHostAndOrigin refuses requests that another site's page may have made.
 //
 // [http.CrossOriginProtection] cannot express this rule. It trusts only exact origins, while the door accepts every

@@ -24,22 +24,34 @@ func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // WriteError sends an error as JSON, with the status of its code.
 func WriteError(w http.ResponseWriter, err error) {
 	coded := plugin.AsError(err)
-	if coded.Code == plugin.CodeUnauthorized {
+	if coded.HTTPStatus() == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	_ = WriteJSON(w, coded.Code.Status(), api.Failure{Error: coded}) // Two strings always encode.
+	WriteEncoded(w, coded.HTTPStatus(), EncodeError(coded))
+}
+
+// EncodeError returns the body of an HTTP error.
+func EncodeError(err *plugin.Error) []byte {
+	shown := &plugin.Error{Code: err.Code, Message: err.Message, Data: err.Data}
+	text, _ := encode(api.Failure{Error: shown}) // Strings and checked JSON always encode.
+	return text
+}
+
+func encode(value any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // Users' values stay as they were written. Browsers never treat the answer as a page.
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(text.Bytes()), err
 }
 
 // WriteJSON sends a value as JSON. If the value cannot be encoded, it sends nothing and returns the error.
 func WriteJSON(w http.ResponseWriter, status int, value any) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // Users' values stay as they were written. Browsers never treat the answer as a page.
-	if err := encoder.Encode(value); err != nil {
-		return err
+	text, err := encode(value)
+	if err == nil {
+		WriteEncoded(w, status, text)
 	}
-	WriteEncoded(w, status, bytes.TrimSpace(text.Bytes()))
-	return nil
+	return err
 }
 
 // WriteEncoded sends text that is already JSON.

@@ -11,7 +11,7 @@ CREATE TABLE blob_infos (
     content_type TEXT COLLATE "C" NOT NULL,
     member       TEXT COLLATE "C" NOT NULL,
     created_at   BIGINT NOT NULL,
-    run_id       TEXT COLLATE "C" NOT NULL,
+    provenance   TEXT COLLATE "C" NOT NULL,
     content      TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (app, id)
 );

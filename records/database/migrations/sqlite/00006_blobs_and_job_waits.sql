@@ -10,7 +10,7 @@ CREATE TABLE blob_infos (
     content_type TEXT    NOT NULL,
     member       TEXT    NOT NULL,
     created_at   INTEGER NOT NULL,
-    run_id       TEXT    NOT NULL, -- The run that made it; or '' for an upload.
+    provenance   TEXT    NOT NULL, -- JSON: what made it; null for an upload.
     content      TEXT    NOT NULL, -- Names its chunks, which blobs with the same sha256 share.
     PRIMARY KEY (app, id)
 ) STRICT;

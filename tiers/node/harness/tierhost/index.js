@@ -33,6 +33,23 @@ class RetryableError extends Error {
 }
 RetryableError.prototype.name = "RetryableError";
 
+/** A failure that the app means, and that its caller gets as it is. */
+class AppError extends Error {
+  /**
+   * @param {string} code
+   * @param {string} [message]
+   * @param {{status?: number, data?: unknown} | null} [options]
+   */
+  constructor(code, message, options) {
+    super(message ?? code);
+    this.code = code;
+    this.status = options?.status ?? 400;
+    this.data = options?.data ?? null;
+  }
+}
+AppError.prototype.name = "AppError";
+
+exports.AppError = AppError;
 exports.HostError = HostError;
 exports.RetryableError = RetryableError;
 exports.TerminalError = TerminalError;

@@ -1,4 +1,4 @@
-"""What ctx.step, ctx.sleep and ctx.wait_for_signal do when the op awaits them."""
+"""What ctx.step, ctx.sleep, ctx.wait_for_signal and ctx.jobs.wait do when the op awaits them."""
 
 from __future__ import annotations
 
@@ -44,8 +44,14 @@ class AsyncSteps:
         await self._in_turn(run)
 
     async def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any:
+        return await self._wait("wait", name, timeout)
+
+    async def wait(self, id: str, *, timeout: str | float | None = None) -> Any:
+        return await self._wait("jobs_wait", id, timeout)
+
+    async def _wait(self, call: str, name: str, timeout: str | float | None) -> Any:
         async def run() -> Any:
-            return self._steps.wait(name, timeout)
+            return self._steps.wait(call, name, timeout)
 
         return await self._in_turn(run)
 

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from types import CodeType
 from typing import Any
 
-DURABLE_METHODS = {"step", "sleep", "wait_for_signal"}
+DURABLE_METHODS = {"step", "sleep", "wait_for_signal", "wait"}
 # How many arguments of these functions in asyncio are awaited, or None for all.
 AWAITED_ARGUMENTS = {"gather": None, "create_task": 1, "ensure_future": 1, "shield": 1, "wait_for": 1}
 WORK = (Awaitable, Iterator, AsyncIterator)
@@ -95,14 +95,14 @@ def _each_awaitable(values: Iterable[object]) -> Iterator[object]:
 
 
 def _async_form(method: Any) -> Any:
-    from tierhost import Context
+    from tierhost import Context, Jobs
 
-    ctx = getattr(method, "__self__", None)
-    if type(ctx) is not Context:
+    owner: Any = getattr(method, "__self__", None)
+    if type(owner) not in (Context, Jobs):
         return method
     from .async_steps import AsyncSteps
 
-    return getattr(AsyncSteps(ctx._steps), method.__name__)
+    return getattr(AsyncSteps(owner._steps), method.__name__)
 
 
 vars(builtins).update({_builtin_name(helper): helper for helper in (_awaitable, _each_awaitable, _async_form)})

@@ -14,6 +14,19 @@ class HostError(Exception):
         self.status = status
 
 
+class AppError(Exception):
+    """A failure that the app means, and that its caller gets as it is."""
+
+    __module__ = "tierhost"
+
+    def __init__(self, code: str, message: str | None = None, *, status: int = 400, data: object = None) -> None:
+        self.code = code
+        self.message = code if message is None else message
+        self.status = status
+        self.data = data
+        super().__init__(self.message)
+
+
 class TerminalError(Exception):
     """Raised in a step, it stops the retries."""
 

@@ -7,14 +7,14 @@ import functools
 import importlib
 from _thread import get_ident
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from types import CoroutineType
 from typing import Any
 
 from . import channel
 from .codec import pack, unpack
-from .errors import HostError, RetryableError, TerminalError
-from .traces import format_trace
+from .errors import AppError, HostError, RetryableError, TerminalError
+from .traces import app_error, format_trace
 from .values import NotJSON
 
 # Tells the asyncio tasks of a step from those that run beside it.
@@ -36,7 +36,7 @@ def complete(result: object) -> object:
     else:
         from concurrent.futures import ThreadPoolExecutor
 
-        return ThreadPoolExecutor(1).submit(run, result).result()  # A thread can run only one loop.
+        return ThreadPoolExecutor(1).submit(copy_context().run, run, result).result()  # A thread can run only one loop.
     return run(result)
 
 
@@ -52,12 +52,16 @@ def _encode_error(raised: BaseException) -> dict[str, object]:
     kind = type(raised)
     message = raised.args[0] if len(raised.args) == 1 and isinstance(raised.args[0], str) else str(raised)
     error = {"name": kind.__qualname__, "module": kind.__module__, "message": message, "trace": format_trace(raised)}
+    try:
+        reported = app_error(raised)
+    except NotJSON as unfit:
+        return _encode_error(TerminalError(str(unfit)))
     fields = {}
     for name, value in vars(raised).items():
         with contextlib.suppress(NotJSON, RecursionError):
             fields[name] = pack(value, name)
     delay = raised.delay if isinstance(raised, RetryableError) else None
-    return {"error": {**error, "fields": fields, "terminal": isinstance(raised, TerminalError)}, "delay": delay}
+    return {"error": {**error, **reported, "fields": fields, "terminal": isinstance(raised, TerminalError)}, "delay": delay}
 
 
 def _decode_error(stored: dict[str, Any]) -> Exception:
@@ -70,8 +74,10 @@ def _decode_error(stored: dict[str, Any]) -> Exception:
         error.args = (stored["message"],)
     except (ImportError, AttributeError, TypeError):
         error = (TerminalError if stored.get("terminal") else Exception)(f"{stored['name']}: {stored['message']}")
+        if "app_error" in stored:
+            error = AppError(stored["message"])
     fields = {name: unpack(value) for name, value in stored.get("fields", {}).items()}
-    vars(error).update(fields, _step_trace=stored.get("trace"))
+    vars(error).update({**fields, **stored.get("app_error", {})}, _step_trace=stored.get("trace"))
     return error
 
 
@@ -164,5 +170,5 @@ class Steps:
     def sleep(self, duration: str | float) -> None:
         self.outcome(self.ask("sleep", duration=duration))
 
-    def wait(self, name: str, timeout: str | float | None) -> Any:
-        return self.outcome(self.ask("wait", name=name, options={"timeout": timeout}))
+    def wait(self, call: str, name: str, timeout: str | float | None) -> Any:
+        return self.outcome(self.ask(call, name=name, options={"timeout": timeout}))

@@ -11,6 +11,8 @@ from typing import Any
 
 from . import machine
 from .analysis import Settings, explain_missing
+from .errors import AppError
+from .values import NotJSON, encode
 
 HARNESS_DIR = os.path.dirname(os.path.dirname(__file__))
 
@@ -56,6 +58,15 @@ def format_trace(error: BaseException) -> str:
     return str(getattr(error, "_step_trace", None) or _shorten("".join(own_trace(error).format()).rstrip()))
 
 
+def app_error(error: BaseException) -> dict[str, object]:
+    """The member that reports an AppError to the host, if the error is one. It raises NotJSON for unfit data."""
+    if not isinstance(error, AppError):
+        return {}
+    fields = {name: getattr(error, name, None) for name in ("code", "message", "status", "data")}
+    encode(fields, "AppError")
+    return {"app_error": fields}
+
+
 def describe(error: BaseException, settings: Settings) -> dict[str, object]:
     """The payload of the error frame for what an op raised."""
     trace = own_trace(error)
@@ -69,4 +80,8 @@ def describe(error: BaseException, settings: Settings) -> dict[str, object]:
 
     # The cause comes first, where a reader of one line finds it.
     lines = ["; ".join(filter(None, [text, fix])), *(f"    at {file}:{line}" for file, line in last_own)]
-    return {"message": "\n".join([*lines, format_trace(error)]), "problems": problems}
+    message = "\n".join([*lines, format_trace(error)])
+    try:
+        return {"message": message, "problems": problems, **app_error(error)}
+    except NotJSON as unfit:
+        return {"message": f"{unfit}\n{message}", "problems": problems}

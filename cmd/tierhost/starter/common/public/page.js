@@ -1,13 +1,18 @@
+import { call, watch } from "./_tierhost/client.js";
+
 const [form] = document.forms;
 const [output] = form.getElementsByTagName("output");
+const [list] = document.getElementsByTagName("ol");
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const response = await fetch("_terminus/server/greet", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ input: { name: new FormData(form).get("name") } }),
-  });
-  const { result, error } = await response.json();
-  output.textContent = error ? error.message : `${result.greeting} This is visit ${result.visits}.`;
+  output.textContent = await call("greet", { name: String(new FormData(form).get("name")) }).then(
+    ({ greeting, visits }) => `${greeting} This is visit ${visits}.`,
+    (error) => error.message,
+  );
 });
+
+/** @param {{name: string, visits: number}} visitor */
+const item = ({ name, visits }) => Object.assign(document.createElement("li"), { textContent: `${name}: ${visits}` });
+
+watch("visitors", null, (visitors, error) => list.replaceChildren(...(error ? [error.message] : visitors.map(item))));

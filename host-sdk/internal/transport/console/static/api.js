@@ -42,10 +42,10 @@ export const at = (path, query) => `${path}?${new URLSearchParams(query)}`;
  * Throws an Error that has the API's code.
  * @param {string} method
  * @param {string} path After api/. It is relative, so that it holds under any prefix.
- * @param {unknown} [body]
+ * @param {unknown} [body] A file is sent as it is, and anything else as JSON.
  */
 export async function api(method, path, body) {
-  const response = await fetch(`api/${path}`, { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) }).catch(() => {
+  const response = await fetch(`api/${path}`, { method, headers: { "Content-Type": "application/json" }, body: body instanceof Blob ? body : JSON.stringify(body) }).catch(() => {
     throw new Error("The host does not answer.");
   });
   const answer = parse(await response.text());

@@ -30,8 +30,11 @@ export function Time({ at }) {
 /** @param {{of: string}} props */
 export const Status = ({ of }) => html`<span class="status" data-status=${of}>${of.replace("_", " ")}</span>`;
 
-/** @param {{error?: {message: string} | null}} props */
-export const Alert = ({ error }) => error && html`<pre class="alert" role="alert">${error.message}</pre>`;
+/** @param {{error?: {message: string, code?: string, status?: number, data?: unknown} | null}} props Only an AppError has a status. */
+export function Alert({ error }) {
+  const appError = error?.status && `${error.status} ${error.code}: ${error.message}\ndata: ${pretty(error.data).slice(0, SHOWN_CHARS)}`;
+  return error && html`<pre class="alert" role="alert">${appError || error.message}</pre>`;
+}
 
 /** @param {{title?: string, text: string}} props */
 export function Text({ title, text }) {

@@ -1,10 +1,11 @@
 // The admin API's answers, as far as the console reads them.
 
-export interface Failure { code: string; message: string }
+export interface Failure { code: string; message: string; status?: number; data?: unknown }
 
 export interface App {
   name: string;
   language: string;
+  blobs: boolean;
   release: number;
   ops: Op[];
   problems: { file: string; line: number; text: string; fix: string }[];
@@ -17,7 +18,9 @@ export interface App {
 export interface Op {
   name: string;
   description: string;
-  input_schema: unknown;
+  input_example: unknown;
+  language: string;
+  live: boolean;
   background_only: boolean;
   durable: boolean;
   schedules: { schedule: string; member: string; next_slot?: string }[];
@@ -55,6 +58,7 @@ export interface Run extends Summary {
   input: unknown;
   request?: unknown;
   result: unknown;
+  progress?: unknown;
   logs: string;
   truncated: string[];
   source: { file: string; line: number; first_line: number; lines: string[] } | null;
@@ -104,6 +108,16 @@ export interface Tier {
 }
 
 export interface Sample { op: string; duration_ms: number; failed: boolean; tier_generation: number }
+
+export interface BlobInfo {
+  id: string;
+  name: string;
+  size_bytes: number;
+  content_type: string;
+  member: string;
+  created_at: string;
+  provenance: { run: string } | null;
+}
 
 export interface Stored { collection: string; member?: string; id: string; version: number; data: unknown }
 

@@ -1,6 +1,7 @@
 import { at } from "../api.js";
 import { usePages } from "../hooks.js";
 import { Alert, Pager, Table, Time, html } from "../parts.js";
+import { Blobs } from "./blobs.js";
 import { Records } from "./records.js";
 
 /** @import {View} from "../types.js" */
@@ -10,6 +11,7 @@ export function Data({ live, path }) {
   const places = [
     { href: "records", title: "Records", page: html`<${Records} live=${live} />` },
     { href: "files", title: "Capsule files", page: html`<${Files} live=${live} />` },
+    ...(live.app.blobs ? [{ href: "blobs", title: "Blobs", page: html`<${Blobs} live=${live} />` }] : []),
     ...live.app.channels.map((channel) => ({
       href: `collect/${encodeURIComponent(channel)}`, title: `Collect: ${channel}`, page: html`<${Submissions} key=${channel} live=${live} path=${channel} />`,
     })),

@@ -1,6 +1,5 @@
 import { useState } from "preact/hooks";
 import { api, number, typed } from "../api.js";
-import { example } from "../example.js";
 import { useAction } from "../hooks.js";
 import { Alert, Json, Status, Text, Time, duration, html, pretty } from "../parts.js";
 import { RunPage } from "./run.js";
@@ -17,8 +16,8 @@ export function Ops({ live, path }) {
   if (!op) return html`<p class="empty">The manifest declares no op.</p>`;
   return html`<div class="split">
     <nav class="list" aria-label="Ops">
-      ${ops.map(({ name, durable, background_only, schedules, polls }) => html`<a class="item" href=${`#/ops/${name}`} aria-current=${name === op.name ? "true" : null}>
-        ${name}<small>${polls ? "polls" : schedules.length ? "scheduled" : durable ? "durable" : background_only ? "background" : ""}</small>
+      ${ops.map(({ name, durable, live, background_only, schedules, polls }) => html`<a class="item" href=${`#/ops/${name}`} aria-current=${name === op.name ? "true" : null}>
+        ${name}<small>${polls ? "polls" : schedules.length ? "scheduled" : durable ? "durable" : background_only ? "background" : live ? "live" : ""}</small>
       </a>`)}
     </nav>
     <${OpPage} key=${op.name} op=${op} live=${live} />
@@ -29,7 +28,7 @@ export function Ops({ live, path }) {
 function OpPage({ op, live }) {
   const [outcome, setOutcome] = useState(/** @type {any} */ (null));
   const { busy, error, does } = useAction();
-  const prefilled = pretty(example(op.input_schema) ?? (op.background_only ? {} : null));
+  const prefilled = pretty(op.input_example ?? (op.background_only ? {} : null));
 
   /** @type {(path: string, member: string, input: unknown) => Promise<void>} */
   async function run(path, member, input) {
@@ -49,7 +48,7 @@ function OpPage({ op, live }) {
   const keep = ({ currentTarget }) => drafts.set(op.name, currentTarget.value);
 
   return html`<section>
-    <h1>${op.name}</h1>
+    <h1>${op.name} ${op.language !== live.app.language && html`<small>${op.language}</small>`}</h1>
     ${op.description && html`<p class="hint">${op.description}</p>`}
     ${op.schedules.map(({ schedule, member, next_slot }) => html`<p class="row card">
       <code>${schedule}</code><span>${next_slot && html`next at <${Time} at=${next_slot} />`}</span>

@@ -11,7 +11,7 @@ const PREVIEW_CHARS = 300;
 const EDITABLE_CHARS = 100_000;
 const ABSENT = { collection: "", id: "", version: 0, data: {} };
 
-/** @type {Place & {where: string, sort: string} | undefined} It outlives the view. */
+/** @type {Place & {where: string, range: string, prefix: string, sort: string} | undefined} It outlives the view. */
 let lastQuery;
 
 /** @param {View} props */
@@ -28,7 +28,7 @@ export function Records({ live }) {
 
 /** @param {{live: View["live"], names: string[], members: string[], first: Place}} props */
 function Browser({ live, names, members, first }) {
-  const [query, setQuery] = useState(lastQuery ?? { collection: first.collection, member: first.member, where: "", sort: "" });
+  const [query, setQuery] = useState(lastQuery ?? { collection: first.collection, member: first.member, where: "", range: "", prefix: "", sort: "" });
   const place = { collection: query.collection, member: query.member };
   const [editing, setEditing] = useState(/** @type {{place: Place, record: Stored} | null} */ (null));
   const pages = usePages(at("records", query), editing, live.runs);
@@ -46,11 +46,14 @@ function Browser({ live, names, members, first }) {
       <label>Member<input name="member" list="members" size="10" placeholder="global" defaultValue=${query.member} /></label>
       <datalist id="members">${members.map((member) => html`<option value=${member} />`)}</datalist>
       <label class="grow">Where<input name="where" class="mono" defaultValue=${query.where} placeholder='{"done": true}' /></label>
+      <label>Range<input name="range" class="mono" defaultValue=${query.range} size="18" placeholder='{"price": {"gt": 5}}' /></label>
+      <label>Id prefix<input name="prefix" class="mono" defaultValue=${query.prefix} size="8" /></label>
       <label>Sort<input name="sort" class="mono" defaultValue=${query.sort} size="10" placeholder="-field" /></label>
       <button>Query</button>
       <button type="button" id="new" onClick=${() => setEditing({ place, record: ABSENT })}>New</button>
     </form>
     <${Alert} error=${pages.error} />
+    ${pages.answer?.warning && html`<p class="card notice">${pages.answer.warning}</p>`}
     ${editing && html`<${Editor} key=${editing} ...${editing} close=${() => setEditing(null)} />`}
     <${Table} heads=${["Id", "Version", "Data"]} empty="No record matches." rows=${pages.answer?.records.map(row)} />
     <${Pager} pages=${pages} />`;

@@ -62,6 +62,7 @@ export function RunPage({ live, path }) {
       </tr>`)} />`}
     <div class="columns">
       <${Json} title="Input" value=${run.input} />
+      ${run.progress !== undefined && html`<${Json} title="Progress" value=${run.progress} />`}
       ${run.status === "completed" && html`<${Json} title="Result" value=${run.result} />`}
     </div>
     ${run.request && html`<details><summary>The webhook's request</summary><${Json} value=${run.request} /></details>`}
