@@ -86,7 +86,8 @@ bench: compare
 	$(BENCH) ./bench -bench 'Wake|OlderVersion' -benchtime 3x
 	$(BENCH) ./bench -bench Import -benchtime 1x
 	$(BENCH) ./bench -bench 'Requests|Download' -benchtime 5x
-	$(BENCH) ./bench -bench Queries -benchtime 50x
+	$(BENCH) ./bench -bench 'Queries|Ranges|Live' -benchtime 50x
+	$(BENCH) ./bench -bench 'HotRecords|LargeBlob' -benchtime 1x
 
 clean:
 	rm -rf bin dist .tools

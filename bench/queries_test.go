@@ -7,6 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/backendtest"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 // BenchmarkQueries queries records that have just been imported, beside another app's on PostgreSQL.
@@ -15,11 +16,7 @@ func BenchmarkQueries(b *testing.B) {
 	for _, count := range []int{20_000, 200_000} {
 		for _, name := range []string{"sqlite", "postgres"} {
 			b.Run(fmt.Sprint(count, "/", name), func(b *testing.B) {
-				var backend backendtest.Backend = backendtest.SQLite
-				if name == "postgres" {
-					backend = backendtest.StartPostgres(b).Open
-				}
-				db := backend(b)()
+				db := openDatabase(b, name)
 				if db.Shared() {
 					backendtest.Fill(b, db.ForApp("other"), notes, 40_000)
 				}
@@ -67,4 +64,52 @@ func BenchmarkQueries(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkRanges reads pages of 100 from the middle of a collection.
+func BenchmarkRanges(b *testing.B) {
+	notes := records.Collection{Name: "notes"}
+	for _, count := range []int{2000, 200_000} {
+		for _, name := range []string{"sqlite", "postgres"} {
+			b.Run(fmt.Sprint(count, "/", name), func(b *testing.B) {
+				db := openDatabase(b, name)
+				backendtest.Fill(b, db, notes, count)
+				store := records.NewStore(db)
+				upperHalf := fmt.Appendf(nil, `{"n":{"gte":%d}}`, count/2)
+				queries := map[string]records.Query{
+					"sorted-ms":          {Range: upperHalf, Sort: "n"},
+					"filtered-ms":        {Range: upperHalf, Sort: "-n", Where: []byte(`{"half":1}`)},
+					"narrow-unsorted-ms": {Range: fmt.Appendf(nil, `{"n":{"gte":%d,"lt":%d}}`, count/2, count/2+200)},
+					"wide-unsorted-ms":   {Range: upperHalf},
+					"prefix-ms":          {Prefix: fmt.Sprintf("%06d", count/2)[:3]},
+				}
+				must(store.Query(b.Context(), notes, records.Query{Sort: "n", Where: []byte(`{"half":1}`), Limit: 1})) // Builds the indexes.
+				took := map[string][]float64{}
+				for b.Loop() {
+					for name, query := range queries {
+						start := time.Now()
+						query.Limit = 100
+						if page := must(store.Query(b.Context(), notes, query)); len(page.Records) != query.Limit {
+							b.Fatal(name, len(page.Records))
+						}
+						took[name] = append(took[name], millis(time.Since(start)))
+					}
+					start := time.Now()
+					must(store.Count(b.Context(), notes, records.Query{Range: upperHalf}))
+					took["count-half-ms"] = append(took["count-half-ms"], millis(time.Since(start)))
+				}
+				for name, times := range took {
+					b.ReportMetric(median(times), name)
+				}
+				b.ReportMetric(0, "ns/op")
+			})
+		}
+	}
+}
+
+func openDatabase(b *testing.B, name string) *database.DB {
+	if name == "postgres" {
+		return backendtest.StartPostgres(b).Open(b)()
+	}
+	return backendtest.SQLite(b)()
 }

@@ -106,3 +106,78 @@ func TestADurableRunReplays(t *testing.T) {
 		}
 	})
 }
+
+func (f *fixture) failures(options hostsdk.TestOptions) map[string]string {
+	results, err := hostsdk.Test(f.Context(), f.options, options)
+	f.check(err)
+	failures := map[string]string{}
+	for _, result := range results {
+		failures[result.Name] = result.Failure
+	}
+	return failures
+}
+
+func TestCasesNameValuesAndMatchInPart(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "python")
+	s.write(files{"tests/data/photo.png": pngStart})
+	const made = `{"op": "run", "as": "made", "input": [["blobs.put", "hello", {"name": "a/b"}], ["member"]]`
+	cases := [][2]string{
+		{`"calls": [` + made + `}, {"op": "run", "input": [["blobs.get", {"$from": "made/0/id"}], ["member"]], "result": ["hello", {"$from": "made/1"}]}]`, ""},
+		{`"blobs": [{"as": "p", "file": "tests/data/photo.png", "member": "ada"}], "records": [{"collection": "notes", "id": "a", "data": {"$from": "p/id"}}],
+			"calls": [{"op": "run", "input": [["expect", "a", {"$from": "p/id"}], ["blobs.info", {"$from": "p/id"}]],
+				"result": [null, {"$contains": {"content_type": "image/png", "member": "ada", "name": {"$contains": "photo"}}}]}]`, ""},
+		{`"calls": [` + made + `, "result": {"$contains": [["dev-dev"], {"size_bytes": 5.0, "id": "$any"}]}}]`, ""},
+		{`"calls": [{"op": "run", "input": [["app error", "no", "No", {"data": [1]}]], "error": {"code": "no", "status": 400, "data": [1]}}]`, ""},
+
+		{`"calls": [` + made + `, "result": {"$contains": {"name": "a"}}}]`, "the result differs"},
+		{`"calls": [` + made + `, "result": [{"$contains": {"absent": "$any"}}, "$any"]}]`, "the result differs"},
+		{`"calls": [` + made + `}, {"op": "run", "input": {"$from": "mdae/0"}}]`, `did you mean "made"`},
+		{`"calls": [` + made + `}, {"op": "run", "input": {"$from": "made/id"}}]`, "nothing at that pointer"},
+		{`"calls": [{"op": "run", "input": {"$from": "made/id"}}]`, `give an earlier call "as": "made"`},
+		{`"calls": [{"op": "run", "input": [["app error", "no"]], "error": {"status": 409}}]`, "status to be 409"},
+		{`"calls": [{"op": "run", "input": [["app error", "no"]], "error": {"data": 1}}]`, "data differs"},
+		{`"blobs": [{"file": "../outside"}], "calls": [{"op": "run"}]`, "by its path in the app"},
+	}
+	for i, c := range cases {
+		s.write(files{fmt.Sprintf("tests/%d.json", i): "{" + c[0] + "}"})
+	}
+	failures := s.failures(hostsdk.TestOptions{})
+	for i, c := range cases {
+		if got, ran := failures[fmt.Sprintf("tests/%d.json", i)]; !ran || (got == "") != (c[1] == "") || !strings.Contains(got, c[1]) {
+			t.Errorf("%s: got %q; want %q", c[0], got, c[1])
+		}
+	}
+}
+
+func TestSmoke(t *testing.T) {
+	t.Parallel()
+	const input = `"input_schema": {"required": ["n"], "properties": {"n": {"type": "integer", "minimum": 3}}}`
+	want := map[string]string{
+		"fine": "", "refuses": "", "sampled": "", "waits": "", "crashes": `with the input {"n":3}, it is failed`, "misfits": "does not fit its schema",
+		"unsampled": "made-up answer for https://example.com/b", "starts": "a run of crashes that it started", "impossible": `give the schema "examples"`,
+	}
+	f := newApp(t, files{
+		"terminus.json": manifest("node", "main.js", strings.ReplaceAll(`"fine": {IN}, "refuses": {IN}, "crashes": {IN}, "sampled": {IN}, "unsampled": {IN}, "starts": {IN},
+			"misfits": {IN, "output_schema": {"type": "string"}}, "impossible": {"input_schema": {"type": "integer", "not": {"const": 1}}},
+			"waits": {IN, "durable": true, "signals": {"go": {"required": ["to"]}}}, "covered": {IN}, "schemaless": {}`, "IN", input)),
+		"server/main.js": `exports.fine = exports.misfits = exports.impossible = exports.covered = exports.schemaless = ({ n }) => n;
+			exports.refuses = () => { throw new (require("tierhost").AppError)("no") };
+			exports.crashes = () => null.x;
+			exports.starts = (input, ctx) => ctx.jobs.start("crashes", input);
+			exports.sampled = (_, ctx) => JSON.parse(ctx.egress.invoke("a").body).user.name;
+			exports.unsampled = (_, ctx) => JSON.parse(ctx.egress.invoke("b").body).user.name;
+			exports.waits = async (_, ctx) => (await ctx.waitForSignal("go", { timeout: 1 })).to.length;`,
+		"tests/covered.json": `{"calls": [{"op": "covered", "input": {"n": 3}}]}`,
+	})
+	f.declare(`{"name": "a", "url": "https://example.com/a", "sample": {"body": {"user": {}}}}, {"name": "b", "url": "https://example.com/b"}`)
+	failures := f.failures(hostsdk.TestOptions{Smoke: true})
+	for op, words := range want {
+		if got, ran := failures["smoke: "+op]; !ran || (got == "") != (words == "") || !strings.Contains(got, words) {
+			t.Errorf("%s: got %q; want %q", op, got, words)
+		}
+	}
+	if len(failures) != len(want)+2 {
+		t.Errorf("it ran %q", failures)
+	}
+}

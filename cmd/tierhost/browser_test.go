@@ -21,7 +21,10 @@ type action = chromedp.Action[chromedp.Void]
 var pageChanged = regexp.MustCompile(`Cannot find context|context was destroyed|target navigated`)
 
 // browser starts Chromium, and returns a function that runs actions in its one tab.
-func browser(t *testing.T) func(...action) {
+func browser(t *testing.T) func(...action) { return browserWithTabs(t)() }
+
+// browserWithTabs starts Chromium, and returns a function that opens a tab.
+func browserWithTabs(t *testing.T) (newTab func() func(...action)) {
 	names := []string{"chromium", "chromium-browser", "google-chrome"}
 	found := slices.IndexFunc(names, func(name string) bool { _, err := exec.LookPath(name); return err == nil })
 	if found < 0 {
@@ -33,8 +36,16 @@ func browser(t *testing.T) func(...action) {
 		chromedp.ExecPath(names[found]), chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
+	return func() func(...action) {
+		tab, cancel := chromedp.NewContext(ctx)
+		t.Cleanup(cancel)
+		check(t, chromedp.Do(tab))
+		ctx = tab // The next tab joins this one's browser.
+		return actionsIn(tab, t)
+	}
+}
+
+func actionsIn(ctx context.Context, t *testing.T) func(...action) {
 	return func(actions ...action) {
 		t.Helper()
 		for i, action := range actions {

@@ -19,7 +19,12 @@ def op(input, ctx):
     ctx.step("before", lambda: (ctx.records.put("global", "notes", "é", {"n": 1234567824702058496}), ctx.capsule.write("f", b"\0"), ctx.records.query("global", "notes", sort="n")), undo=print)
     payload = ctx.wait_for_signal("go")
     return ctx.step("after", lambda: [payload, ctx.records.query("global", "notes", sort="n")["documents"], list(ctx.capsule.read("f"))])
-def hook(input, ctx): pass`
+def hook(input, ctx): pass
+def report(input, ctx):
+    made = ctx.step("make", lambda: ctx.records.transaction(lambda tx: tx.put("global", "notes", "t", {"n": 0}) and tx.delete("global", "notes", "t")))
+    ctx.progress(made)
+    link = ctx.step("link", lambda: ctx.blobs.url(ctx.blobs.put(b"x" * 600)["id"], expires="3650d"))
+    return [link, ctx.jobs.wait(input["after"])["status"]]`
 
 // TIERHOST_TEST_STORE=NAME adds the folder of this version.
 func TestStoreThisVersion(t *testing.T) {
@@ -33,12 +38,14 @@ func TestStoreThisVersion(t *testing.T) {
 	local := newScripted(t, "python", storedProgram)
 	local.write("public/index.html", "a page")
 	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global", "installation"], "collections": ["notes"]},
-		"ops": {"op": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}},
+		"blobs": {}, "ops": {"op": {"durable": true}, "report": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}},
 		"egress": {"connections": {"own": {"url": "https://example.com", "scope": "member", "auth": {"type": "bearer", "secret": "OWN"}}}}}}`)
 	for _, s := range []*site{local, newSite(t, local.app).on(url)} {
 		s.setSecret("HOOK", "correct horse")
 		s.exits(0, "deploy")
-		s.expectWords(s.exits(0, "call", "op", "--background"), `"status":"waiting"`)
+		waiting := s.exits(0, "call", "op", "--background")
+		s.expectWords(waiting, `"status":"waiting"`)
+		s.expectWords(s.exits(0, "call", "report", "--background", "--input", `{"after": "`+field(t, waiting, "id")+`"}`), `"status":"waiting"`)
 		s.exits(0, "records", "put", "notes", "tagged", `{"tags": [{"name": "é"}, 1.5]}`, "--member", "ada")
 		s.expectIndexedTerms()
 		link := field(t, s.start().exits(4, "connect", "--member", "ada"), "url")
@@ -63,7 +70,7 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 	check(t, err)
 	finish := func(s *site, version string) {
 		s.serves = "stored"
-		id := regexp.MustCompile(`run_\w+`).FindString(s.start().admin("GET", "/api/runs?status=waiting"))
+		id := regexp.MustCompile(`run_\w+`).FindString(s.start().admin("GET", "/api/runs?status=waiting&op=op"))
 		s.exits(0, "runs", "signal", id, "go", "--payload", "7")
 		s.expect(s.awaitRun(id).Status, "completed")
 		s.expectWords(s.admin("GET", runPath(id)), `"result":[7,[{"data":{"n":1234567824702058496},"doc":"é","version":1}],[0]]`)
@@ -74,6 +81,12 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 		}
 		if version != "v1" && version != "v2" {
 			s.expectWords(s.admin("GET", "/api/connections"), `"accounts":[{"member":"ada","problem":""`)
+		}
+		if report := regexp.MustCompile(`run_\w+`).FindString(s.admin("GET", "/api/runs?op=report")); version > "v3" {
+			s.expect(s.awaitRun(report).Status, "completed")
+			record := s.admin("GET", runPath(report))
+			s.expectWords(record, `"progress":{"deleted":true}`, `","completed"]`)
+			s.expect(request("GET", s.URL+regexp.MustCompile(`/_tierhost/blobs/[^"]+`).FindString(record), "", "Range", "bytes=-3"), "206 xxx")
 		}
 	}
 	for _, version := range versions {

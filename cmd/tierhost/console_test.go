@@ -122,7 +122,9 @@ func TestTheStartersPage(t *testing.T) {
 	t.Parallel()
 	do, s := browser(t), newSite(t, t.TempDir())
 	check(t, s.command("init", s.app).Run())
-	do(chromedp.Navigate(s.start().URL), fill("input", "<Ada>"), click("button"), says("output", "Hello, <Ada>! This is visit 1."))
+	do(chromedp.Navigate(s.start().URL), fill("input", "<Ada>"), click("button"), says("output", "Hello, <Ada>! This is visit 1."), says("li", "<Ada>: 1"))
+	s.expect(s.call("greet", `{"name": "Alan"}`), "200 ")
+	do(says("li", "Alan: 1"))
 }
 
 func TestTheConsolesLibrariesAreAsPublished(t *testing.T) {

@@ -56,38 +56,50 @@ func (c *cli) initApp(dir, language string) error {
 	if err != nil {
 		return err
 	}
-	exists := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(dir, name))
-		return err == nil
-	}
 	for _, name := range []string{"terminus.json", "server"} {
-		if exists(name) {
+		if exists(filepath.Join(dir, name)) {
 			return plugin.Errorf(plugin.CodeConflict,
 				"%s has a %s already, and nothing was changed; name a new folder", dir, name)
 		}
 	}
-	created := []string{}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if exists(name) {
-			note("Kept your own %s.\n", name)
-			continue
-		}
-		if err := createFile(filepath.Join(dir, name), files[name]); err != nil {
-			return usageError("cannot make the app: %v", err)
-		}
-		created = append(created, name)
-	}
-	typeFiles, err := writeTypes(hostsdk.Options{AppDir: absolute})
+	created, err := createMissing(dir, files)
 	if err != nil {
 		return err
 	}
-	created = slices.Sorted(slices.Values(append(created, typeFiles...)))
+	if files, err = typeFiles(hostsdk.Options{AppDir: absolute}); err != nil {
+		return err
+	}
+	types, err := createMissing(dir, files)
+	if err != nil {
+		return err
+	}
+	created = append(created, types...)
 	if c.json {
 		return printJSON(map[string]any{"dir": absolute, "files": created})
 	}
 	say("Made a %s app in %s:\n%s\nIn that folder, run `tierhost test`, and then `tierhost dev`.\n",
 		language, absolute, indent("  ", strings.Join(created, "\n")))
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// createMissing creates those of the files that a folder lacks, and returns their names.
+func createMissing(dir string, files map[string][]byte) (created []string, err error) {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if exists(filepath.Join(dir, name)) {
+			note("Kept your own %s.\n", name)
+			continue
+		}
+		if err := createFile(filepath.Join(dir, name), files[name]); err != nil {
+			return nil, usageError("cannot make the app: %v", err)
+		}
+		created = append(created, name)
+	}
+	return created, nil
 }
 
 // appNameFor derives an app's name from its folder.

@@ -25,9 +25,15 @@ func (c *cli) typesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			names, err := writeTypes(options)
+			files, err := typeFiles(options)
 			if err != nil {
 				return err
+			}
+			names := slices.Sorted(maps.Keys(files))
+			for _, name := range names {
+				if err := renameio.WriteFile(filepath.Join(options.AppDir, name), files[name], 0o644); err != nil {
+					return usageError("cannot write the types: %v", err)
+				}
 			}
 			if c.json {
 				return printJSON(map[string]any{"dir": options.AppDir, "files": names})
@@ -38,8 +44,8 @@ func (c *cli) typesCommand() *cobra.Command {
 	}
 }
 
-// writeTypes writes the files for the app's languages and for its pages, and returns their names.
-func writeTypes(options hostsdk.Options) ([]string, error) {
+// typeFiles returns the files for the app's languages and for its pages, by name.
+func typeFiles(options hostsdk.Options) (map[string][]byte, error) {
 	types, err := hostsdk.Types(options)
 	if err != nil {
 		return nil, err
@@ -51,10 +57,5 @@ func writeTypes(options hostsdk.Options) ([]string, error) {
 	if types.Python != nil {
 		files["tierhost.pyi"], files["tierhost_ops.pyi"] = pythontypes.Stub, types.Python
 	}
-	for name, text := range files {
-		if err := renameio.WriteFile(filepath.Join(options.AppDir, name), text, 0o644); err != nil {
-			return nil, usageError("cannot write the types: %v", err)
-		}
-	}
-	return slices.Sorted(maps.Keys(files)), nil
+	return files, nil
 }
