@@ -44,7 +44,8 @@ func openApp(b *testing.B, database string) *app {
 func (a *app) post(op, input, accept string) io.ReadCloser {
 	request := must(http.NewRequestWithContext(a.Context(), "POST", a.door+"/_terminus/server/"+op, strings.NewReader(`{"input":`+input+`}`)))
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {accept}}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	must(0, err)
 	if response.StatusCode != http.StatusOK {
 		panic(string(must(io.ReadAll(response.Body))))
 	}

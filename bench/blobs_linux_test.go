@@ -31,14 +31,16 @@ func BenchmarkLargeBlob(b *testing.B) {
 			debug.FreeOSMemory()
 			must(0, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // This resets the peak.
 			before, start := memoryMB("VmRSS"), time.Now()
-			uploaded := must(http.Post(a.door+"/_tierhost/blobs", "", io.LimitReader(rand.NewChaCha8([32]byte{}), 200e6)))
+			uploaded, err := http.Post(a.door+"/_tierhost/blobs", "", io.LimitReader(rand.NewChaCha8([32]byte{}), 200e6))
+			must(0, err)
 			var blob api.Blob
 			must(must(0, json.NewDecoder(uploaded.Body).Decode(&blob)), uploaded.Body.Close())
 			b.ReportMetric(time.Since(start).Seconds(), "upload-s")
 
 			link, hash := must(strconv.Unquote(a.call("link", strconv.Quote(blob.ID)))), sha256.New()
 			start = time.Now()
-			downloaded := must(http.Get(a.door + link))
+			downloaded, err := http.Get(a.door + link)
+			must(0, err)
 			size := must(must(io.Copy(hash, downloaded.Body)), downloaded.Body.Close())
 			if size != 200e6 || fmt.Sprintf("%x", hash.Sum(nil)) != blob.SHA256 {
 				b.Fatalf("got %d other bytes", size)

@@ -94,7 +94,9 @@ func (s *statement) passing(filters []filter) *statement {
 			s.where += " AND " + unindexed(s.between("id", f.keys))
 			continue
 		case f.isRange():
-			entry = unindexed(s.between("sort_key", f.keys))
+			slot := slotOfRecord("1", "s.id", s.arg(f.field), " AND "+unindexed(s.between("sort_key", f.keys)))
+			s.where += " AND (" + slot + ") = 1"
+			continue
 		case f.kind == byOrder:
 			entry = fmt.Sprintf("rank = %s AND sort_key = %s", s.arg(f.rank), s.arg([]byte(f.key)))
 		default:
@@ -222,16 +224,22 @@ func (q *search) statementsAfter(after position) (ranges []*statement) {
 }
 
 func (q *search) inOrderOfID(from string) *statement {
-	i := slices.IndexFunc(q.filters, func(f filter) bool { return !f.isRange() })
-	if i < 0 {
-		return fromID(q.collection, from).passing(q.filters)
+	if i := slices.IndexFunc(q.filters, func(f filter) bool { return !f.isRange() }); i >= 0 {
+		return q.filters[i].matches(q.collection, from).passing(slices.Concat(q.filters[:i], q.filters[i+1:]))
 	}
-	return q.filters[i].matches(q.collection, from).passing(slices.Concat(q.filters[:i], q.filters[i+1:]))
+	s := fromID(q.collection, from)
+	if len(q.filters) > 0 { // A query has at most one range.
+		s.table = "record_fields"
+		s.where += " AND " + unindexed("field = "+s.arg(q.filters[0].field)+" AND "+s.between("sort_key", q.filters[0].keys))
+	}
+	return s
 }
 
-// slotByID selects a record's slot in a field. With two equalities, PostgreSQL could use the field's own index.
-const slotByID = "SELECT id, rank, sort_key FROM record_fields WHERE " + inCollection +
-	" AND (id, field) BETWEEN (%[1]s, $4) AND (%[1]s, $4) ORDER BY id"
+// slotOfRecord selects a record's entry in a field. With two equalities, PostgreSQL could use the field's own index.
+func slotOfRecord(columns, id, field, andCondition string) string {
+	return fmt.Sprintf("SELECT %s FROM record_fields WHERE %s AND (id, field) BETWEEN (%s, %s) AND (%[3]s, %[4]s)%s ORDER BY id",
+		columns, inCollection, id, field, andCondition)
+}
 
 // sortFewMatches returns a finder for a query whose first filter has few matches. It sorts them all, once.
 func (q *search) sortFewMatches(tx database.Tx) (finder, error) {
@@ -256,6 +264,7 @@ func (q *search) withSortSlots(tx database.Tx, records []position) (found []posi
 	var rank int
 	var key, id []byte
 	ids, dest := asBytes(idsOf(records)), []any{&id, &rank, &key}
+	slotByID := slotOfRecord("id, rank, sort_key", "%[1]s", "$4", "")
 	err = database.EachByKey(tx, slotByID, q.collection.args(q.field), ids, dest, func() error {
 		if !isBounded || keys.contains(string(key)) {
 			found = append(found, position{slot{rank, string(key)}, string(id)})

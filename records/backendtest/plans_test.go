@@ -130,3 +130,29 @@ func TestWritesOfAnEarlierHostReachTheNewIndexes(t *testing.T) {
 	expect(t, firstIDs(t, db, where, "", 9), []string{"1", "2"})
 	expect(t, countRows(t, db, "record_fields"), 0)
 }
+
+// With few rows and no statistics, PostgreSQL sees no difference between a record's entry and all entries of a field.
+func TestARangeOnPostgresTestsEachRecordByItsKey(t *testing.T) {
+	url, ctx := StartPostgres(t).NewDatabase(t), t.Context()
+	conn := must(pgx.Connect(ctx, url))(t)
+	defer conn.Close(ctx)
+	const count = 2000
+	for i, query := range []records.Query{{}, {Where: []byte(`{"half":1}`)}, {Sort: "half"}} {
+		db := must(database.OpenPostgres(ctx, url, "test"))(t)
+		if i == 0 {
+			Fill(t, db, notes, count)
+			firstIDs(t, db, `{"half":1}`, "n", 1)
+		}
+		query.Range, query.Limit = []byte(`{"n":{"gte":500}}`), 5
+		for range 8 {
+			expect(t, len(must(records.NewStore(db).Query(ctx, notes, query))(t).Records), 5)
+		}
+		check(t, db.Close())
+	}
+	awaitCount(t, conn, "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'tierhost'", 0)
+	var scans int
+	check(t, conn.QueryRow(ctx, "SELECT sum(idx_scan) FROM pg_stat_user_indexes WHERE indexrelname LIKE '%scending'").Scan(&scans))
+	if scans > 500 {
+		t.Errorf("24 queries searched the indexes of fields %d times", scans)
+	}
+}
