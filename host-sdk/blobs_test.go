@@ -181,3 +181,18 @@ func TestBlobsAndTheirLinksSurviveACopy(t *testing.T) {
 		t.Errorf("got %d %.200s", got.status, got.body)
 	}
 }
+
+func TestTextThatCannotBeToldApartIsTakenAlike(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "node")
+	s.edit("terminus.json", "text/plain", "text/csv")
+	s.open()
+	for content, want := range map[string]int{
+		"a;b\n1;2\n": 201, "a,b\n1,2\n3\n": 201, "a\tb\n1\t2\n": 201, "sep=,\r\na,b\r\n": 201, "<html><p>": 415, "%PDF-1.4": 415,
+	} {
+		if got := s.send("POST", s.door+"/_tierhost/blobs", content); got.status != want {
+			t.Errorf("%q: %d %s", content, got.status, got.body)
+		}
+	}
+	s.expectWords(s.send("POST", s.door+"/_tierhost/blobs?name=100%.csv", "a").body, "percent-encode")
+}

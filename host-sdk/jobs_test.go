@@ -163,3 +163,12 @@ func TestParityForbidsTheAdditions(t *testing.T) {
 		s.expectWords(got.body, `"forbidden"`, "parity is on")
 	}
 }
+
+func TestSlipsAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "node").open()
+	s.expectWords(s.call("run", `[["emit", "plased"], ["records.count", "global", "notes", {"where": {"n": {"gte": 1}}}]]`).Logs,
+		`did you mean "placed"`, "use range")
+	s.expectWords(s.post("run", `["app error", "a", "b", 404]`).body, "third argument is {status, data}")
+	s.expectRun(s.begin(`["jobs.wait", {"id": "a"}]`), "failed", "null", "*", "a run's id must be a string")
+}

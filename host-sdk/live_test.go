@@ -264,14 +264,67 @@ func TestTheClientsSocket(t *testing.T) {
 	defer func() { _ = socket.CloseNow() }()
 	for message, want := range map[string]string{
 		`1 {"op": "live", "input": [["member"]]}`: `1 {"result":[["a|b","dev-a|b"]]}`,
-		`2 {"op": "run"}`:                         `2 {"error":{"code":"bad_request"`,
-		`3 {"op": "absent"}`:                      `3 {"error":{"code":"not_found"`,
-		`4 {"op"`:                                 `4 {"error":{"code":"bad_request"`,
-		`5 {"op": "live", "input": ` + text(300_000) + `}`: `5 {"error":{"code":"payload_too_large"`,
+		`2 {"op": "run"}`:                         `2 {"refused":true,"error":{"code":"bad_request"`,
+		`3 {"op": "absent"}`:                      `3 {"refused":true,"error":{"code":"not_found"`,
+		`4 {"op"`:                                 `4 {"refused":true,"error":{"code":"bad_request"`,
+		`5 {"op": "live", "input": ` + text(300_000) + `}`: `5 {"refused":true,"error":{"code":"payload_too_large"`,
 	} {
 		s.check(socket.Write(t.Context(), websocket.MessageText, []byte(message)))
 		_, got, err := socket.Read(t.Context())
 		s.check(err)
 		s.expectWords(string(got), want)
 	}
+}
+
+func TestAResultWhoseReadsDependOnEachOtherIsNeverTorn(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "node")
+	s.edit("server/main.js", "exports.run = exports.live = ", `exports.live = (_, { records }) => {
+		const head = records.get("global", "notes", "head").doc ?? 0;
+		Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+		return [head, head === 0 || records.get("global", "notes", "item " + head).found];
+	};
+	exports.run = `)
+	watcher := s.open().watch("ada", "").gets("0,true")
+	const last = 60
+	var orders []string
+	for n := 1; n <= last; n++ {
+		orders = append(orders, fmt.Sprintf(`["pause", 10], ["transaction", ["add", "head", 1], ["add", "item %d", 1],
+			["tx.delete", "global", "notes", "item %d"]]`, n, n-1))
+	}
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	writing.Go(func() { s.call("run", "["+strings.Join(orders, ",")+"]") })
+	for got := ""; !strings.Contains(got, fmt.Sprint(last)); {
+		got = watcher.next()
+		s.expectWords(got, "true")
+	}
+}
+
+func TestALiveResultKeepsItsCaughtErrorsAndItsLinksGood(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "python")
+	s.options.Guest = true // It never looks unasked.
+	id := decoded[struct{ ID string }](t, s.open().do(`["blobs.put", "a"]`)[0]).ID
+	watcher := s.watch("ada", `["try", ["blobs.list", {"after": "wrong"}]], ["blobs.url", "`+id+`", {"expires": "2s"}]`)
+	for range 3 {
+		s.expectWords(watcher.next(), `{"result":["bad_request","/_tierhost/blobs/`)
+	}
+}
+
+func TestASlowLiveOpDoesNotHoldUpAnother(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "node")
+	s.edit("terminus.json", `"run": {}`, `"run": {"live": true}`)
+	s.write(files{"plugin.toml": "[limits]\nsync_op_timeout_ms = 600000"})
+	ctx, stop := context.WithCancel(t.Context())
+	s.open().Cleanup(func() { stop(); _ = s.host.Close(ctx) })
+	for n := range 8 {
+		request := hostsdk.Request{Op: "run", Input: fmt.Appendf(nil, `[["pause", 60000%d]]`, n)}
+		go func() { _ = s.host.Watch(ctx, request, func(json.RawMessage, *hostsdk.Error) {}) }()
+	}
+	s.await("the slow ones to run", func() bool {
+		return strings.Contains(s.send("GET", s.admin+"/metrics", "", "Authorization: Bearer "+s.host.Token()).body, "tierhost_calls_running 4")
+	})
+	s.watch("ada", "").gets("")
 }

@@ -95,7 +95,7 @@ func TestJobsAndEvents(t *testing.T) {
 		b.expectRun(job, "completed", `["ann","background",{"kind":"job"},{"n":1}]`, "")
 		b.expectRun(heard, "completed", `["ann","background",{"event":"ping","kind":"event"},{"n":2}]`, "")
 		get := fmt.Sprintf(`["jobs.get",%q]`, job)
-		b.expectWords(string(calls("ann", get).Result), `{"error":null,"result":["ann",`, `"status":"completed"}`)
+		b.expectWords(string(calls("ann", get).Result), `{"error":null,"progress":null,"result":["ann",`, `"status":"completed"}`)
 		b.expectError(calls("bob", get), plugin.CodeUpstreamFailed, "not_found")
 		b.expectError(calls("bob", `["jobs.start","plain",{},{"member":"ann"}]`), plugin.CodeUpstreamFailed, "forbidden")
 		b.expectError(calls("ann", `["jobs.start","plain",2,{"idempotency_key":"k"}]`), plugin.CodeUpstreamFailed, "[conflict 409]")

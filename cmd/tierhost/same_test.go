@@ -48,7 +48,7 @@ func TestCommandsAreTheSameWithAndWithoutAHost(t *testing.T) {
 		{"call op --input -", `"` + strings.Repeat("x", 4<<20) + `"`, "payload_too_large"},
 		{"call op --input -", strings.Repeat("[", 300) + strings.Repeat("]", 300), "json_depth"},
 		{"call op --member=", "", "called by dev"},
-		{"call op --member a/b", "", `"a/b"`},
+		{"call op --member a/é", "", `"a/é"`},
 		{"call op --member system", "", "forbidden"},
 		{"call absent", "", "exit 6"},
 		{"call absent --background", "", "exit 6"},

@@ -78,10 +78,10 @@ func putSome(tx database.Tx, blob *Blob, w *contentWriter, quotas Quotas) (done 
 	if err != nil {
 		return false, err
 	}
-	if !done {
-		return false, charge(tx, blob, 0, blob.Size, quotas) // So that one over its quota fails early.
+	if err := checkRoom(tx, blob, quotas); err != nil || !done { // With each chunk, so that a blob over its quota fails early.
+		return false, err
 	}
-	if err := charge(tx, blob, blob.Size, 0, quotas); err != nil {
+	if err := addUsage(tx, blob.Member, blob.Size); err != nil {
 		return false, err
 	}
 	blob.CreatedAt = tx.Now()
@@ -89,8 +89,8 @@ func putSome(tx database.Tx, blob *Blob, w *contentWriter, quotas Quotas) (done 
 	return true, tx.InsertRows("INSERT INTO blob_infos (app, "+columns+") VALUES %s", nil, [][]any{blob.fields()})
 }
 
-// charge adds bytes to the usage of the app and of a blob's member. It fails if that leaves no room for more bytes.
-func charge(tx database.Tx, blob *Blob, bytes, more int64, quotas Quotas) error {
+// checkRoom refuses a blob that would pass the quota of the app or of its member.
+func checkRoom(tx database.Tx, blob *Blob, quotas Quotas) error {
 	for _, pool := range []struct {
 		owner, whose, key string
 		quota             int64
@@ -98,17 +98,25 @@ func charge(tx database.Tx, blob *Blob, bytes, more int64, quotas Quotas) error 
 		{"", "app's", "blobs_quota_bytes", quotas.AppBytes},
 		{blob.Member, "member's", "blobs_member_quota_bytes", quotas.MemberBytes},
 	} {
-		total, err := usage.Add(tx, pool.owner, usage.Blobs, bytes)
+		used, err := usage.Add(tx, pool.owner, usage.Blobs, 0)
 		if err != nil {
 			return err
 		}
-		if bytes+more > 0 && total+more > pool.quota {
+		if blob.Size > 0 && used+blob.Size > pool.quota {
 			return records.Refuse(records.OverQuota,
 				"the file would bring the %s blobs to %d bytes and limits.%s is %d; delete some, or raise it",
-				pool.whose, total+more, pool.key, pool.quota)
+				pool.whose, used+blob.Size, pool.key, pool.quota)
 		}
 	}
 	return nil
+}
+
+func addUsage(tx database.Tx, member string, bytes int64) error {
+	if _, err := usage.Add(tx, "", usage.Blobs, bytes); err != nil {
+		return err
+	}
+	_, err := usage.Add(tx, member, usage.Blobs, bytes)
+	return err
 }
 
 // Find returns a blob, or a refusal if there is none.
@@ -152,7 +160,7 @@ func (s *Store) Delete(ctx context.Context, id string) (deleted bool, err error)
 		if err != nil {
 			return err
 		}
-		return charge(tx, &blob, -blob.Size, 0, Quotas{})
+		return addUsage(tx, blob.Member, -blob.Size)
 	})
 	if err == nil && deleted && !isShared {
 		_ = s.deleteContent(ctx, blob.content) // If this fails, DeleteStrays finishes it.

@@ -41,7 +41,8 @@ func Report(tx database.Tx, run *Run) ([]byte, error) {
 }
 
 // jobIsOver selects the runs that are suspended, not in a backoff after a failure and not stopping, and that wait for
-// a run which has finished or is gone. The columns are joined so that the search starts from the waits, which are few.
+// a run which has finished or is gone. The last line means that the status is waiting and the other two are empty.
+// Written so, it can use no index, and the search starts from the waits, which are few.
 const jobIsOver = `id IN (
 		SELECT run_id FROM journal WHERE app = $1 AND kind = 'job' AND status = 'waiting'
 		AND coalesce((SELECT finished_at FROM runs AS job WHERE job.app = $1 AND job.id = journal.name), 1) > 0

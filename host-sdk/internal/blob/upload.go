@@ -141,16 +141,22 @@ func (u Upload) checkSize(size int64) error {
 	return nil
 }
 
+// plainTypes cannot be told apart by their bytes with any certainty, so an app that takes one takes them all.
+var plainTypes = []string{"text/plain", "text/csv", "text/tab-separated-values", "text/markdown", "application/x-ndjson", "message/rfc822"}
+
 // detectType returns the type of a file that begins with some bytes, if the app accepts that.
 func (u Upload) detectType(head []byte) (string, error) {
 	detected, accepted := mimetype.Detect(head), u.Manifest.Blobs.Types
 	matches := func(pattern string) bool {
 		family, isWildcard := strings.CutSuffix(pattern, "/*")
+		if slices.Contains(plainTypes, pattern) && slices.ContainsFunc(plainTypes, detected.Is) {
+			return true
+		}
 		return detected.Is(pattern) || isWildcard && (family == "*" || strings.HasPrefix(detected.String(), family+"/"))
 	}
 	if len(accepted) > 0 && !slices.ContainsFunc(accepted, matches) {
 		name, _, _ := strings.Cut(detected.String(), ";")
-		return "", plugin.Errorf(plugin.CodeUnsupportedMediaType, "by its bytes the file is %s, and the app takes only %s",
+		return "", plugin.Errorf(plugin.CodeUnsupportedMediaType, "by its bytes the file is %s, and the app takes only %s (blobs.types)",
 			name, strings.Join(accepted, ", "))
 	}
 	return detected.String(), nil

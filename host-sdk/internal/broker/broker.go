@@ -34,6 +34,8 @@ type Handler struct {
 	// Unrecorded is for a call that tells the op nothing about the data, such as a harness's question about the
 	// manifest. It is not counted, recorded or replayed, and needs no step.
 	Unrecorded bool
+	// Uncounted is for a call that ends what a counted one began, and that the rate limit must not refuse.
+	Uncounted bool
 	// ReadOnly lets a live op make the call. The handler must get at the data through [Call.Read].
 	ReadOnly bool
 	// InTransaction lets the function of a transaction make the call.

@@ -14,7 +14,7 @@ func TestTheCallRateIsPerMinute(t *testing.T) {
 		after   time.Duration
 		allowed bool
 	}{{0, true}, {0, true}, {time.Minute - 1, false}, {1, true}, {0, true}, {0, false}} {
-		if now = now.Add(step.after); (s.checkRate() == nil) != step.allowed {
+		if now = now.Add(step.after); (s.checkRate(Handler{}) == nil) != step.allowed {
 			t.Errorf("call %d: allowed is not %v", i, step.allowed)
 		}
 	}

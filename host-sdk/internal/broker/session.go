@@ -130,7 +130,7 @@ func (s *Session) dispatch(ctx context.Context, call *Call, args []byte) ([]byte
 	if s.broker.Replay != nil {
 		recording = s.broker.Replay()
 	}
-	switch err := s.checkRate(); {
+	switch err := s.checkRate(handler); {
 	case err != nil && recording == nil: // A recording knows which calls were refused.
 		return nil, err
 	case !known:
@@ -201,7 +201,10 @@ func (s *Session) begin(ctx context.Context, timeout time.Duration, tooSlow erro
 	}, nil
 }
 
-func (s *Session) checkRate() error {
+func (s *Session) checkRate(handler Handler) error {
+	if handler.Uncounted {
+		return nil
+	}
 	limits := &s.caller.Settings.Limits
 	limit, key := limits.BrokerCallsPerMinute, "broker_calls_per_minute"
 	if s.caller.Background && parity.Of(s.caller.Settings).AllowsBackgroundCallRate() {

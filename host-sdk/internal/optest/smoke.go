@@ -14,6 +14,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/shape"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -83,6 +84,9 @@ func (s *session) judgeSmoke(got outcome) error {
 		if guessed := s.network.guesses(); len(guessed) > 0 {
 			hint = fmt.Sprintf("\nIt got a made-up answer for %.1000s. If that is the cause, give the template a sample, or write a case.",
 				strings.Join(guessed, ", "))
+		}
+		if strings.Contains(ran.Err.Message, "["+string(plugin.CodeNotFound)) {
+			hint += "\nThe input names something that does not exist. Have the op throw an AppError for that, or write a case."
 		}
 		return fmt.Errorf("%s is %s, with %s: %w%s", subject, ran.Status, ran.Err.Code, ran.Err, hint)
 	}

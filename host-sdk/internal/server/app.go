@@ -150,9 +150,17 @@ func (a *App) observe(result run.Result) {
 	}
 }
 
+// recheckTopic stands for all topics when no change is known of, but an announcement may have been lost.
+const recheckTopic database.Topic = "recheck"
+
 // dataChanged wakes whatever depends on a topic. The empty topic stands for all. It never blocks.
 func (a *App) dataChanged(topic database.Topic) {
-	a.live.DataChanged(topic)
+	if topic == recheckTopic {
+		a.live.Recheck()
+		topic = database.AnyTopic
+	} else {
+		a.live.DataChanged(topic)
+	}
 	switch topic {
 	case queue.Topic:
 		a.queue.Wake()

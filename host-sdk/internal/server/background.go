@@ -64,8 +64,8 @@ func (a *App) followChanges(ctx context.Context) {
 func (a *App) applySettings() {
 	state := a.config.Workspace.Last()
 	concurrency := state.Settings.Host.MaxConcurrentRuns
-	hasFailed := func(status tier.Status) bool { return status.State == tier.StateFailed }
-	if a.db.Shared() && slices.ContainsFunc(a.config.Tiers.AppStatuses(), hasFailed) {
+	mayWork := func(status tier.Status) bool { return status.State != tier.StateFailed }
+	if tiers := a.config.Tiers.AppStatuses(); a.db.Shared() && len(tiers) > 0 && !slices.ContainsFunc(tiers, mayWork) {
 		concurrency = 1 // Other hosts get the runs. If there are none, each run still learns why it is held.
 	}
 	a.queue.SetConcurrency(concurrency)

@@ -88,7 +88,7 @@ func (s *Server) start(opening context.Context) (err error) {
 		for {
 			select {
 			case <-ticker.C:
-				s.dispatch(database.Change{})
+				s.dispatch(database.Change{Topic: recheckTopic})
 			case <-ctx.Done():
 				return
 			}

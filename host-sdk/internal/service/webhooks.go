@@ -3,11 +3,13 @@ package service
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/journal"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
@@ -77,7 +79,9 @@ func (s *Service) awaitResult(ctx context.Context, id string, timeout <-chan tim
 			receipt.Answer = result.Data
 			return receipt, nil
 		case run.Status.Finished() && errcode.Decode(run.Error).IsApp():
-			return receipt, errcode.Decode(run.Error)
+			meant := errcode.Decode(run.Error)
+			meant.Message, _, _ = strings.Cut(meant.Message, "\n"+journal.UndoFailure)
+			return receipt, meant
 		case run.Status.Finished():
 			// Any other error of the op is not for the sender, which may show it to its users.
 			return receipt, plugin.Errorf(plugin.CodeUpstreamFailed, "the run has ended as %s; see `tierhost runs show %s`", run.Status, id)

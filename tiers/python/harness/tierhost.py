@@ -47,8 +47,8 @@ def _content(data: object) -> dict[str, object]:
     return {"text": data}
 
 
-class Transaction(_Relay):
-    _family = "tx"
+class Records(_Relay):
+    _family = "records"
 
     def _on(self, verb: str, scope: str, collection: str, **args: object) -> Any:
         return self._call(f"{self._family}_{verb}", collection=collection, **args, scope=scope)
@@ -88,14 +88,14 @@ class Transaction(_Relay):
     ) -> Any:
         return self._on("count", scope, collection, options=_given(prefix=prefix, range=range, where=where))
 
-
-class Records(Transaction):
-    _family = "records"
-
     def transaction(self, fn: Callable[[Transaction], object]) -> Any:
         if not callable(fn):
             raise TypeError("ctx.records.transaction takes a function, which gets tx")
         return transactions.transact(self._call, bool(self._steps.current), lambda call: fn(Transaction(call, self._steps)))
+
+
+class Transaction(Records):
+    _family = "tx"
 
 
 class Capsule(_Relay):

@@ -25,10 +25,13 @@ func (o Object) Value(name string) []byte {
 func (o Object) String(name string) (string, error) {
 	value := o.Value(name)
 	text, ok := canon.String(value)
-	if !ok && !canon.IsNull(value) {
+	switch {
+	case ok || canon.IsNull(value):
+		return text, nil
+	case value[0] == '"':
 		return "", errcode.BadRequest("%s must be a string with no lone surrogate, not %.50s", name, value)
 	}
-	return text, nil
+	return "", errcode.BadRequest("%s must be a string, not %.50s", name, value)
 }
 
 // Integer returns nil for an absent member, and the nearest int64 for one out of range.

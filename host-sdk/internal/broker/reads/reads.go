@@ -7,9 +7,11 @@ package reads
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
+	"net/http"
+	"time"
 
-	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -17,7 +19,9 @@ import (
 type Read struct {
 	// Topic is announced by every write that could change the answer.
 	Topic database.Topic
-	// Fetch returns the answer. It writes nothing.
+	// MaxAge, if set, is how often to repeat a read whose answer changes with time alone.
+	MaxAge time.Duration
+	// Fetch returns the answer. It changes none of the app's data.
 	Fetch func(ctx context.Context, tx database.Tx) ([]byte, error)
 	// First, if set, takes the place of Fetch the first time, outside any transaction. It may build an index.
 	First func(ctx context.Context) ([]byte, error)
@@ -38,7 +42,7 @@ func digestOf(answer []byte, err error) digest {
 	if err == nil {
 		return sha256.Sum256(answer)
 	}
-	if _, isRefusal := errors.AsType[*records.Refusal](err); isRefusal {
+	if plugin.AsError(errcode.Add(err)).Code.Status() < http.StatusInternalServerError {
 		return sha256.Sum256([]byte("\x00" + err.Error()))
 	}
 	return digest{}

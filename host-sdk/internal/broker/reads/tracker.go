@@ -3,6 +3,7 @@ package reads
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tierhost/tierhost/records/database"
 )
@@ -27,7 +28,8 @@ type Tracker struct {
 	mu        sync.Mutex
 	entries   map[string]*entry // By key.
 	keptBytes int
-	fetches   int // The current run's reads that the snapshot did not answer.
+	fetches   int          // The current run's reads that the snapshot did not answer.
+	snapshot  *database.Tx // If set, it answers all of them.
 }
 
 type entry struct {
@@ -56,7 +58,7 @@ func (t *Tracker) Read(ctx context.Context, db *database.DB, key string, read Re
 		return earlier.answer, earlier.err
 	}
 	t.BeforeRead(read.Topic)
-	answer, err := read.Do(ctx, db)
+	answer, err := t.fetch(ctx, db, read)
 	e := &entry{Read: read, seen: digestOf(answer, err), isUsed: true}
 	if earlier != nil && earlier.isUsed && earlier.seen != e.seen {
 		e.seen = digest{} // The run has had two answers, so one of them is out of date.
@@ -69,6 +71,28 @@ func (t *Tracker) Read(ctx context.Context, db *database.DB, key string, read Re
 	t.fetches++
 	return answer, err
 }
+
+func (t *Tracker) fetch(ctx context.Context, db *database.DB, read Read) ([]byte, error) {
+	if t.snapshot != nil {
+		return read.Fetch(ctx, *t.snapshot)
+	}
+	return read.Do(ctx, db)
+}
+
+// InSnapshot answers a whole run from one snapshot, and ends it. That holds a connection for as long as the run takes.
+func (t *Tracker) InSnapshot(db *database.DB, run func()) error {
+	t.Forget()
+	defer t.EndRun()
+	return db.Read(func(tx database.Tx) error {
+		t.snapshot = &tx
+		run()
+		t.snapshot = nil
+		return nil
+	})
+}
+
+// Forget drops all reads.
+func (t *Tracker) Forget() { t.entries, t.keptBytes, t.fetches = nil, 0, 0 }
 
 // EndRun forgets what the run has not read. It reports whether all of the run's answers came from one moment.
 func (t *Tracker) EndRun() (isConsistent bool) {
@@ -121,6 +145,16 @@ func (t *Tracker) Topics() map[database.Topic]bool {
 		topics[e.Topic] = true
 	}
 	return topics
+}
+
+// MaxAge returns the shortest of the reads' own, or 0 if none has one.
+func (t *Tracker) MaxAge() (shortest time.Duration) {
+	for _, e := range t.entries {
+		if e.MaxAge > 0 && (shortest == 0 || e.MaxAge < shortest) {
+			shortest = e.MaxAge
+		}
+	}
+	return shortest
 }
 
 // Size is about how much memory the tracker holds between runs.

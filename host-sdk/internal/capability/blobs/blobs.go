@@ -21,7 +21,11 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
-const defaultLinkLifetime = time.Hour
+const (
+	defaultLinkLifetime = time.Hour
+	// minLinkAge keeps a very short link from running its live op without pause.
+	minLinkAge = 250 * time.Millisecond
+)
 
 type handlers struct{ *blob.Library }
 
@@ -138,7 +142,7 @@ func (h handlers) url(ctx context.Context, call *broker.Call, id string) ([]byte
 		}
 	}
 	settings, until := call.Settings, time.Time{}
-	return call.Read(ctx, h.DB, reads.Read{Topic: blobs.Topic, Fetch: func(ctx context.Context, tx database.Tx) ([]byte, error) {
+	fetch := func(ctx context.Context, tx database.Tx) ([]byte, error) {
 		if _, err := blobs.Find(tx, id); err != nil {
 			return nil, err
 		}
@@ -147,5 +151,6 @@ func (h handlers) url(ctx context.Context, call *broker.Call, id string) ([]byte
 		}
 		link, err := h.Link(ctx, settings, id, until)
 		return canon.AppendString(nil, link), err
-	}})
+	}
+	return call.Read(ctx, h.DB, reads.Read{Topic: blobs.Topic, MaxAge: max(lifetime/8, minLinkAge), Fetch: fetch})
 }

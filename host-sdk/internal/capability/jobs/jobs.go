@@ -5,11 +5,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/run/journal"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
@@ -60,15 +64,6 @@ func (h handlers) start(ctx context.Context, call *broker.Call) ([]byte, error) 
 	})
 }
 
-// find returns a run for a member. Another member's run looks like one that does not exist.
-func find(tx database.Tx, member, id string) (*runs.Run, error) {
-	found, err := runs.Get(tx, id)
-	if err == nil && !app.MayActFor(member, found.Member) {
-		return nil, runs.NoSuchRun(id)
-	}
-	return found, err
-}
-
 func (h handlers) get(ctx context.Context, call *broker.Call) ([]byte, error) {
 	id, err := call.Args.String("id")
 	if err != nil {
@@ -76,7 +71,7 @@ func (h handlers) get(ctx context.Context, call *broker.Call) ([]byte, error) {
 	}
 	member := call.Member
 	report := func(_ context.Context, tx database.Tx) ([]byte, error) {
-		found, err := find(tx, member, id)
+		found, err := journal.FindJob(tx, member, id)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +94,7 @@ func (h handlers) cancel(ctx context.Context, call *broker.Call) ([]byte, error)
 		return nil, err
 	}
 	return call.Once(ctx, call.Target("id"), func(tx database.Tx) ([]byte, error) {
-		if _, err := find(tx, call.Member, id); err != nil {
+		if _, err := journal.FindJob(tx, call.Member, id); err != nil {
 			return nil, err
 		}
 		job, err := runs.Lock(tx, id)
@@ -117,7 +112,7 @@ func (h handlers) signal(ctx context.Context, call *broker.Call) ([]byte, error)
 		return nil, err
 	}
 	return call.Once(ctx, call.Target("id", "name"), func(tx database.Tx) ([]byte, error) {
-		found, err := find(tx, call.Member, id)
+		found, err := journal.FindJob(tx, call.Member, id)
 		if err != nil {
 			return nil, err
 		}
@@ -130,6 +125,7 @@ func (h handlers) emit(ctx context.Context, call *broker.Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnOfMisspelling(call, name)
 	event := trigger.Event{Name: name, Payload: call.Args.Value("payload"), Member: call.Member, Depth: call.Depth}
 	return call.Once(ctx, call.Target("event"), func(tx database.Tx) ([]byte, error) {
 		ids, err := trigger.Emit(tx, h.engine, event)
@@ -138,4 +134,12 @@ func (h handlers) emit(ctx context.Context, call *broker.Call) ([]byte, error) {
 		}
 		return broker.Encode(map[string]any{"runs": ids})
 	})
+}
+
+// warnOfMisspelling only warns, because an event need be neither declared nor listened for.
+func warnOfMisspelling(call *broker.Call, event string) {
+	known := slices.AppendSeq(slices.Sorted(maps.Keys(call.Manifest.Events)), maps.Keys(call.Manifest.Listeners))
+	if nearest := userfile.Nearest(event, known); nearest != "" && !slices.Contains(known, event) {
+		call.Warn(fmt.Sprintf("nothing listens for the event %.70q; did you mean %q?", event, nearest))
+	}
 }

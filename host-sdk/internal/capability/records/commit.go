@@ -39,7 +39,7 @@ func (h handlers) end(ctx context.Context, call *broker.Call) ([]byte, error) {
 		return nil, plugin.Errorf(plugin.CodeConflict, "other calls changed what the transaction read %d times in a row "+
 			"(limits.transaction_attempts), and nothing was written; have it read less, or try again", limit)
 	}
-	call.Refund(t.calls + 1)
+	call.Refund(t.calls)
 	select {
 	case <-time.After(rand.N(firstBackoff << min(t.conflicts-1, maxDoublings))):
 	case <-ctx.Done():

@@ -68,7 +68,7 @@ func selectionOf(call *broker.Call, options jsonobject.Object, pending []records
 }
 
 // operatorKey matches, in canonical JSON, a key that other databases take for an operator.
-var operatorKey = regexp.MustCompile(`[{,]"(\$(?:[gl]te?|eq|ne|n?in|or|and|nor|not|all|exists|regex|like|between))":`)
+var operatorKey = regexp.MustCompile(`[{,]"([gl]te|\$(?:[gl]te?|eq|ne|n?in|or|and|nor|not|all|exists|regex|like|between))":`)
 
 // WarnOfOperators returns a warning if a filter seems to use an operator, and otherwise "".
 func WarnOfOperators(where []byte) string {

@@ -57,7 +57,7 @@ func (h handlers) transactionHandlers() []broker.Handler {
 		inside("tx_count", true, h.readInside(h.count)),
 		inside("tx_put", false, h.putInside),
 		inside("tx_delete", false, h.deleteInside),
-		{Name: "tx_end", Serve: h.end, ReadOnly: true, InTransaction: true, ExtraDepth: typeTagDepth},
+		{Name: "tx_end", Serve: h.end, ReadOnly: true, InTransaction: true, Uncounted: true, ExtraDepth: typeTagDepth},
 	}
 }
 
@@ -65,6 +65,7 @@ func (h handlers) transactionHandlers() []broker.Handler {
 func begin(_ context.Context, call *broker.Call) ([]byte, error) {
 	name, recorded := call.Reserve("transaction")
 	if recorded != nil {
+		call.Warn("an earlier attempt of the step has committed its " + name + ", so that gives its result and does not run again")
 		return fmt.Appendf(nil, `{"value":%s}`, recorded), nil
 	}
 	all := broker.StateOf[transactions](call)

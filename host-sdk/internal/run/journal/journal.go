@@ -182,8 +182,10 @@ func (j *Journal) fail(reason *plugin.Error) error {
 
 // reach returns the entry for the next step, sleep or wait of a name. If the entry is new, it is not stored yet.
 func (j *Journal) reach(kind, name string, args jsonobject.Object) (runs.Entry, error) {
-	switch {
-	case !canon.IsNull(args.Value("step")):
+	switch inStep := !canon.IsNull(args.Value("step")); {
+	case inStep && kind == runs.Job:
+		return runs.Entry{}, errcode.BadRequest("jobs.wait cannot be inside a step or an undo; return the id from the step, and wait after it")
+	case inStep:
 		return runs.Entry{}, errcode.BadRequest("a %s cannot be inside a step or an undo; move it out", kind)
 	case string(args.Value("overlaps")) == "true":
 		return runs.Entry{}, errcode.BadRequest("the %s %q is under way already; give those that run side by side "+

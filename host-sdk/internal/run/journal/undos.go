@@ -101,7 +101,10 @@ func (j *Journal) undoFailures() (failures []string) {
 	for _, undo := range j.find(func(e *runs.Entry) bool { return e.Kind == runs.Undo && e.Status == runs.Failed }) {
 		var thrown stepError
 		_ = json.Unmarshal([]byte(undo.Value), &thrown) // If this fails, the line still names the step.
-		failures = append(failures, fmt.Sprintf("the undo of %q failed: %s: %s", undo.Name, thrown.Name, thrown.Message))
+		failures = append(failures, fmt.Sprintf(UndoFailure+"%q failed: %s: %s", undo.Name, thrown.Name, thrown.Message))
 	}
 	return failures
 }
+
+// UndoFailure begins each line that a failed undo adds to its run's error.
+const UndoFailure = "the undo of "

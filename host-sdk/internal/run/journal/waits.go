@@ -32,6 +32,9 @@ func (j *Journal) sleep(ctx context.Context, args jsonobject.Object) ([]byte, er
 // readWait reads the arguments of a wait. what says what its name is.
 func readWait(args jsonobject.Object, what string) (name string, timeout time.Duration, err error) {
 	name, nameErr := args.String("name")
+	if nameErr != nil {
+		nameErr = errcode.BadRequest("%s must be a string, not %.50s", what, args.Value("name"))
+	}
 	options, optionsErr := args.Options("options", "timeout")
 	timeout, timeoutErr := readDuration(options, "timeout")
 	return name, timeout, cmp.Or(nameErr, executor.CheckName(what, name), optionsErr, timeoutErr)
@@ -79,20 +82,24 @@ func (j *Journal) waitForJob(ctx context.Context, args jsonobject.Object) ([]byt
 	})
 }
 
+// FindJob returns a run for a member. Another member's run looks like one that does not exist.
+func FindJob(tx database.Tx, member, id string) (*runs.Run, error) {
+	found, err := runs.Get(tx, id)
+	if err == nil && !app.MayActFor(member, found.Member) {
+		return nil, runs.NoSuchRun(id)
+	}
+	return found, err
+}
+
 func (j *Journal) reportIfFinished(tx database.Tx, entry *runs.Entry) ([]byte, error) {
 	if j.RecordedJob != nil {
 		if report := j.RecordedJob(entry.Name, entry.Occurrence); report != nil {
 			return report, nil
 		}
 	}
-	job, err := runs.Get(tx, entry.Name)
-	switch {
-	case err != nil:
+	job, err := FindJob(tx, j.Run.Member, entry.Name)
+	if err != nil || job.FinishedAt == 0 || job.FinishedAt > deadlineOf(entry) {
 		return nil, err
-	case !app.MayActFor(j.Run.Member, job.Member):
-		return nil, runs.NoSuchRun(entry.Name)
-	case job.FinishedAt == 0 || job.FinishedAt > deadlineOf(entry):
-		return nil, nil
 	}
 	return runs.Report(tx, job)
 }
@@ -109,6 +116,12 @@ func (j *Journal) await(
 	}
 	if entry.Status.Finished() {
 		return j.answer(&entry), nil
+	}
+	// A run that waits for many jobs comes by each of them at every activation, so it writes only if one is over.
+	if probe := entry; kind == runs.Job && entry.Status == runs.Waiting && deadlineOf(&entry) > j.now() {
+		if err := check(j.DB.Direct(), &probe); err == nil && !probe.Status.Finished() {
+			return j.answer(&entry), nil
+		}
 	}
 	if isNew := entry.Status == ""; isNew && delay >= 0 {
 		entry.WakeAt = j.after(delay)

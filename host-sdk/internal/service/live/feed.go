@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
@@ -40,19 +41,33 @@ func notLive(op string) error {
 	return errcode.BadRequest(`the op %q cannot be watched; declare it with "live": true in %s`, op, app.ManifestName)
 }
 
-func tooManyWatches(whose, setting string, limit int) error {
-	return plugin.Errorf(plugin.CodeRateLimited,
-		"%s has %d live watches (limits.%s); stop some, or raise the limit", whose, limit, setting)
+// checkRoom refuses another watch, or another feed, if the host or the member has as many as it may.
+func checkRoom(ofHost, ofMember int, limits *config.Limits) error {
+	const message = "this %s has %d live watches (limits.%s); stop some, or raise the limit"
+	switch {
+	case ofHost >= limits.LiveWatchers:
+		return plugin.Errorf(plugin.CodeRateLimited, message, "host", limits.LiveWatchers, "live_watchers")
+	case ofMember >= limits.LiveWatchersPerMember:
+		return plugin.Errorf(plugin.CodeRateLimited, message, "member", limits.LiveWatchersPerMember, "live_watchers_per_member")
+	}
+	return nil
+}
+
+func countDown(counts map[string]int, member string) {
+	if counts[member]--; counts[member] == 0 {
+		delete(counts, member)
+	}
 }
 
 // Open returns a feed for a member. The caller must close it.
 func (h *Hub) Open(member string) (*Feed, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if limit := h.state().Settings.Limits.LiveWatchers; h.feeds >= limit {
-		return nil, tooManyWatches("this host", "live_watchers", limit)
+	if err := checkRoom(h.feeds, h.feedsByMember[member], &h.state().Settings.Limits); err != nil {
+		return nil, err
 	}
 	h.feeds++
+	h.feedsByMember[member]++
 	return &Feed{hub: h, member: member, ready: make(chan struct{}, 1), watches: map[int64]*watch{}}, nil
 }
 
@@ -72,13 +87,11 @@ func (f *Feed) Watch(state *app.State, id int64, op string, input []byte) error 
 	h, limits, k := f.hub, &state.Settings.Limits, key{op, f.member, string(input)}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch {
-	case h.closing.Err() != nil || f.watches == nil:
+	if h.closing.Err() != nil || f.watches == nil {
 		return tier.ErrClosed
-	case h.watches >= limits.LiveWatchers:
-		return tooManyWatches("this host", "live_watchers", limits.LiveWatchers)
-	case h.byMember[f.member] >= limits.LiveWatchersPerMember:
-		return tooManyWatches("this member", "live_watchers_per_member", limits.LiveWatchersPerMember)
+	}
+	if err := checkRoom(h.watches, h.byMember[f.member], limits); err != nil {
+		return err
 	}
 	r := h.results[k]
 	if r == nil {
@@ -113,6 +126,7 @@ func (f *Feed) Close() {
 	}
 	f.watches, f.unsent = nil, nil
 	f.hub.feeds--
+	countDown(f.hub.feedsByMember, f.member)
 }
 
 // remove is called with the hub's lock held.
@@ -122,9 +136,7 @@ func (w *watch) remove() {
 	delete(r.watches, w)
 	delete(r.newcomers, w)
 	h.watches--
-	if h.byMember[r.member]--; h.byMember[r.member] == 0 {
-		delete(h.byMember, r.member)
-	}
+	countDown(h.byMember, r.member)
 	if len(r.watches) == 0 {
 		delete(h.results, r.key)
 		r.stop()

@@ -15,23 +15,31 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
-// maxRefreshing is how many results are refreshed at once, so that they cannot crowd out ordinary calls.
-const maxRefreshing = 8
+const (
+	// maxRefreshing is how many results are refreshed at once, so that they cannot crowd out ordinary calls.
+	// One op gets only some of these turns, so that a slow one does not hold up the others.
+	maxRefreshing, maxRefreshingOfOp = 8, 4
+	// recheckSample bounds the work of looking for changes whose announcement was lost.
+	recheckSample = 100
+)
 
 // A Hub holds the live results of one app on one host.
 type Hub struct {
 	engine  *run.Engine
 	closing context.Context
-	turns   chan struct{}
+	turns   turns
+	pinTurn turns // For a run that holds a snapshot, and so a connection to the database.
 	loops   sync.WaitGroup
 
-	mu       sync.Mutex // Guards these, and the shared fields of every result and feed.
-	results  map[key]*result
-	byTopic  map[database.Topic]map[*result]bool
-	feeds    int
-	watches  int
-	byMember map[string]int // Their watches.
-	bytes    int64
+	mu            sync.Mutex // Guards these, and the shared fields of every result and feed.
+	results       map[key]*result
+	byTopic       map[database.Topic]map[*result]bool
+	opTurns       map[string]turns
+	feeds         int
+	feedsByMember map[string]int
+	watches       int
+	byMember      map[string]int // Their watches.
+	bytes         int64
 }
 
 // A key is equal for the watches that share a result.
@@ -40,7 +48,8 @@ type key struct{ op, member, input string }
 // NewHub returns a hub that stops when closing ends. It has no goroutine while nobody watches.
 func NewHub(closing context.Context, engine *run.Engine) *Hub {
 	return &Hub{
-		engine: engine, closing: closing, turns: make(chan struct{}, maxRefreshing),
+		engine: engine, closing: closing, turns: make(turns, maxRefreshing), pinTurn: make(turns, 1),
+		opTurns: map[string]turns{}, feedsByMember: map[string]int{},
 		results: map[key]*result{}, byTopic: map[database.Topic]map[*result]bool{}, byMember: map[string]int{},
 	}
 }
@@ -55,6 +64,19 @@ func (h *Hub) DataChanged(topic database.Topic) {
 		}
 	}
 	for r := range h.byTopic[topic] {
+		r.wake()
+	}
+}
+
+// Recheck has some results check their reads, in case an announcement was lost. A map's order picks them at random.
+func (h *Hub) Recheck() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	woken := 0
+	for _, r := range h.results {
+		if woken++; woken > recheckSample {
+			return
+		}
 		r.wake()
 	}
 }
@@ -107,5 +129,18 @@ func (h *Hub) keepTopics(r *result, kept map[database.Topic]bool) {
 		if delete(h.byTopic[topic], r); len(h.byTopic[topic]) == 0 {
 			delete(h.byTopic, topic)
 		}
+	}
+}
+
+// turns is a semaphore.
+type turns chan struct{}
+
+// run calls fn in its turn, unless ctx ends first.
+func (t turns) run(ctx context.Context, fn func()) {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		fn()
+	case <-ctx.Done():
 	}
 }

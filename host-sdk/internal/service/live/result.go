@@ -12,13 +12,15 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker/reads"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 )
 
 const (
 	// maxTries bounds the runs in a row that are thrown away because the data changed between their reads.
-	maxTries = 4
+	// The next run holds one snapshot for all of them.
+	maxTries = 2
 	// A failure that is the host's is tried again after a delay that doubles between these.
 	firstRetry, lastRetry = 250 * time.Millisecond, 30 * time.Second
 )
@@ -31,10 +33,7 @@ type Outcome struct {
 }
 
 func (o *Outcome) equals(other *Outcome) bool {
-	if other == nil || o.Err == nil || other.Err == nil {
-		return other != nil && o.Err == other.Err && bytes.Equal(o.Result, other.Result)
-	}
-	return errcode.Encode(o.Err) == errcode.Encode(other.Err)
+	return other != nil && bytes.Equal(o.Result, other.Result) && errcode.Encode(o.Err) == errcode.Encode(other.Err)
 }
 
 func (o *Outcome) size() int { return len(o.Result) + len(errcode.Encode(o.Err)) }
@@ -51,9 +50,10 @@ func (o *Outcome) mayPass() bool {
 // A result is the outcome that some watches share. It has one goroutine, in follow.
 type result struct {
 	key
-	hub   *Hub
-	woken chan struct{}
-	stop  context.CancelFunc
+	hub     *Hub
+	opTurns turns
+	woken   chan struct{}
+	stop    context.CancelFunc
 
 	// The hub's lock guards these.
 	watches    map[*watch]bool
@@ -71,8 +71,11 @@ type result struct {
 
 // start adds a result that nobody watches yet. The caller holds the lock.
 func (h *Hub) start(k key) (*result, error) {
+	if h.opTurns[k.op] == nil {
+		h.opTurns[k.op] = make(turns, maxRefreshingOfOp)
+	}
 	r := &result{
-		key: k, hub: h, woken: make(chan struct{}, 1),
+		key: k, hub: h, opTurns: h.opTurns[k.op], woken: make(chan struct{}, 1),
 		watches: map[*watch]bool{}, newcomers: map[*watch]bool{}, topics: map[database.Topic]bool{},
 	}
 	if err := h.resize(r, int64(len(k.input))); err != nil {
@@ -99,23 +102,24 @@ func (r *result) wake() {
 
 func (r *result) follow(ctx context.Context) {
 	defer r.release()
-	var retry <-chan time.Time
+	var retry, ageing <-chan time.Time
 	for delay := firstRetry; ; {
 		isRetry := false
 		select {
 		case <-r.woken:
+		case <-ageing:
 		case <-retry:
 			isRetry, retry, delay = true, nil, min(2*delay, lastRetry)
 		case <-ctx.Done():
 			return
 		}
-		select {
-		case r.hub.turns <- struct{}{}:
-		case <-ctx.Done():
+		r.opTurns.run(ctx, func() { r.hub.turns.run(ctx, func() { r.refresh(ctx, isRetry) }) })
+		if ctx.Err() != nil {
 			return
 		}
-		r.refresh(ctx, isRetry)
-		<-r.hub.turns
+		if ageing = nil; r.tracker.MaxAge() > 0 {
+			ageing = time.After(r.tracker.MaxAge())
+		}
 		if !r.outcome.mayPass() {
 			retry, delay = nil, firstRetry
 		} else if retry == nil {
@@ -140,38 +144,53 @@ func (r *result) refresh(ctx context.Context, mustRun bool) {
 	h.mu.Unlock()
 
 	state, next := h.state(), r.outcome
-	mustRun = mustRun || next == nil || appChanged && next.hasFailed() || state.Version != r.version || state.Settings != r.settings
+	isOutdated := next == nil || state.Version != r.version || state.Settings != r.settings
+	mustRun = mustRun || isOutdated || appChanged && next.hasFailed() // A tier or a package may have been mended.
 	r.version, r.settings = state.Version, state.Settings
 	changed, err := r.tracker.Refresh(ctx, h.engine.DB)
 	switch {
 	case err != nil:
-		next = &Outcome{Err: plugin.AsError(errcode.Add(err))}
+		next = failure(err)
 	case changed || mustRun:
 		next = r.run(ctx, state)
 	}
 	r.publish(ctx, next, newcomers)
 }
 
-// run runs the op until its reads are all true of one moment, or up to maxTries times.
+func failure(err error) *Outcome { return &Outcome{Err: plugin.AsError(errcode.Add(err))} }
+
+// run runs the op until its reads are all true of one moment.
 func (r *result) run(ctx context.Context, state *app.State) *Outcome {
 	if op := state.Manifest.Ops[r.op]; op != nil && !op.Live {
-		return &Outcome{Err: plugin.AsError(notLive(r.op))}
+		return failure(notLive(r.op))
 	}
-	for try := 1; ; try++ {
-		ran := r.hub.engine.Call(ctx, state, run.CallRequest{
-			Op: r.op, Member: r.member, Input: []byte(r.input), Detached: true, Tracker: &r.tracker,
-		})
-		outcome := &Outcome{RunID: ran.ID, Result: ran.Result, Err: ran.Err}
-		if isConsistent := r.tracker.EndRun(); isConsistent || try == maxTries {
+	for range maxTries {
+		outcome := r.call(ctx, state)
+		if isConsistent := r.tracker.EndRun(); isConsistent {
 			return outcome
 		}
 		switch changed, err := r.tracker.Refresh(ctx, r.hub.engine.DB); {
 		case err != nil:
-			return &Outcome{Err: plugin.AsError(errcode.Add(err))}
+			return failure(err)
 		case !changed:
 			return outcome
 		}
 	}
+	outcome := failure(tier.ErrClosed) // It stands if ctx ends first.
+	r.hub.pinTurn.run(ctx, func() {
+		if err := r.tracker.InSnapshot(r.hub.engine.DB, func() { outcome = r.call(ctx, state) }); err != nil {
+			outcome = failure(err)
+		}
+	})
+	r.wake() // A new topic may have been announced between the snapshot and its first read.
+	return outcome
+}
+
+func (r *result) call(ctx context.Context, state *app.State) *Outcome {
+	ran := r.hub.engine.Call(ctx, state, run.CallRequest{
+		Op: r.op, Member: r.member, Input: []byte(r.input), Detached: true, Tracker: &r.tracker,
+	})
+	return &Outcome{RunID: ran.ID, Result: ran.Result, Err: ran.Err}
 }
 
 func (r *result) publish(ctx context.Context, next *Outcome, newcomers map[*watch]bool) {
@@ -179,8 +198,8 @@ func (r *result) publish(ctx context.Context, next *Outcome, newcomers map[*watc
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err := h.resize(r, int64(size)); err != nil {
-		next, topics = &Outcome{Err: plugin.AsError(err)}, nil
-		r.tracker.EndRun() // With no run since the last one, this forgets all its reads.
+		next, topics = failure(err), nil
+		r.tracker.Forget()
 	}
 	h.keepTopics(r, topics)
 	isNew := next != r.outcome && !next.equals(r.outcome)

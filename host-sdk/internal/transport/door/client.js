@@ -160,7 +160,11 @@ async function connect() {
     failures = 0;
     expectNews();
     const space = data.indexOf(" ");
-    if (space > 0) deliver(watches.get(Number(data.slice(0, space))), data.slice(space + 1));
+    if (space < 0) return;
+    const [number, text] = [Number(data.slice(0, space)), data.slice(space + 1)];
+    const tryAgain = () => link === own && watches.has(number) && send(`${number} ${watches.get(number)?.request}`);
+    if (text.startsWith('{"refused"')) setTimeout(tryAgain, LAST_RETRY_MS);
+    deliver(watches.get(number), text);
   };
 }
 

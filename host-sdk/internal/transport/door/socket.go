@@ -26,7 +26,7 @@ import (
 //
 // Each message begins with the number of a watch. The client follows it with a space and {"op", "input"} to start
 // the watch, or with nothing to stop it. The host follows it with a space and {"result"} or {"error"}.
-// An empty message is a heartbeat.
+// With "refused" beside the error, the host has not kept the watch. An empty message is a heartbeat.
 const (
 	livePath        = ownPrefix + "live"
 	socketProtocol  = "tierhost"
@@ -110,7 +110,8 @@ func (d *door) takeMessage(
 		err = d.startWatch(feed, watch, request)
 	}
 	if err != nil {
-		return send(watch, httpx.EncodeError(plugin.AsError(err)))
+		body := httpx.EncodeError(plugin.AsError(err))
+		return send(watch, append([]byte(`{"refused":true,`), body[1:]...))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -41,6 +42,10 @@ func receive(w http.ResponseWriter, r *http.Request, s *service.Service, state *
 		return api.Blob{}, plugin.Errorf(plugin.CodeUnsupportedMediaType,
 			"the body is a form; send the file itself, as upload() in client.js and curl --data-binary do")
 	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return api.Blob{}, plugin.Errorf(plugin.CodeBadRequest, "the query is malformed (%v); percent-encode the name", err)
+	}
 	body, isCompressed, err := Decompress(w, r, StreamReader(w, r))
 	if err != nil {
 		return api.Blob{}, err
@@ -49,7 +54,7 @@ func receive(w http.ResponseWriter, r *http.Request, s *service.Service, state *
 	if isCompressed {
 		length = -1
 	}
-	return s.Upload(r.Context(), state, api.UploadRequest{Name: r.URL.Query().Get("name"), Member: member}, body, length)
+	return s.Upload(r.Context(), state, api.UploadRequest{Name: query.Get("name"), Member: member}, body, length)
 }
 
 // shownTypes are those that a browser may show. It saves any other, since that could be a page or a script.

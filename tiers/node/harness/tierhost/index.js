@@ -41,6 +41,9 @@ class AppError extends Error {
    * @param {{status?: number, data?: unknown} | null} [options]
    */
   constructor(code, message, options) {
+    if (typeof (options ?? {}) !== "object" || Object.keys(options ?? {}).some((key) => key !== "status" && key !== "data")) {
+      throw new TypeError("an AppError's third argument is {status, data}");
+    }
     super(message ?? code);
     this.code = code;
     this.status = options?.status ?? 400;
