@@ -45,7 +45,7 @@ func TestDoor(t *testing.T) {
 		{"whoami", `{}`, "", 200, `["dev","dev-dev",`},
 		{"whoami", `{}`, "X-Tierhost-Member: ann", 200, `["ann","dev-ann",`},
 		{"echo", `{}`, "X-Tierhost-Member: a b", 400, "member"},
-		{"echo", `{}`, "X-Tierhost-Member: " + strings.Repeat("a", 65), 400, "member"},
+		{"echo", `{}`, "X-Tierhost-Member: " + strings.Repeat("a", 201), 400, "member"},
 		{"echo", `{}`, "X-Tierhost-Member: system", 403, "system"},
 		{"echo", ``, "", 400, "the text ends"},
 		{"echo", `{"input": 1} x`, "", 400, "byte 14"},

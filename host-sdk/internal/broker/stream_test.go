@@ -30,7 +30,7 @@ func TestAStreamsTimeoutBoundsEachSilence(t *testing.T) {
 				return []byte("null"), nil
 			}})
 			settings := &config.Settings{Limits: config.Limits{HostCallTimeout: 1000, BrokerCallsPerMinute: 1}}
-			s := b.Open(Caller{Settings: settings, Manifest: &app.Manifest{}}, nil, nil, history.NewTranscript(&settings.Limits))
+			s := b.Open(Caller{Settings: settings, Manifest: &app.Manifest{Ops: map[string]*app.Op{"": {}}}}, nil, nil, history.NewTranscript(&settings.Limits))
 			pieces := 0
 			_, err := s.Call(t.Context(), "slow", []byte("{}"), func([]byte) error {
 				pieces++
