@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier/scratch"
@@ -16,19 +17,20 @@ import (
 
 // A Tier describes a tier that is installed or needed, as GET /api/tiers does.
 type Tier struct {
-	Name           string `json:"name"`
-	State          string `json:"state"`      // ready, starting, idle or failed.
-	Generation     int    `json:"generation"` // How many processes of it have served.
-	PID            int    `json:"pid"`        // 0 unless it is ready.
-	SHA256         string `json:"sha256"`
-	Runtime        string `json:"runtime"`
-	RuntimeVersion string `json:"runtime_version"`
-	Sandbox        string `json:"sandbox"` // full, partial or off; empty unless it is ready.
-	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
-	Path           string `json:"path"`
-	Needed         bool   `json:"needed"` // Whether the app's manifest names it.
-	Pool           int    `json:"pool"`   // The processes that it keeps ready; 0 unless it is ready.
-	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
+	Name           string       `json:"name"`
+	State          string       `json:"state"`      // ready, starting, idle or failed.
+	Generation     int          `json:"generation"` // How many processes of it have served.
+	PID            int          `json:"pid"`        // 0 unless it is ready.
+	SHA256         string       `json:"sha256"`
+	Runtime        string       `json:"runtime"`
+	RuntimeVersion string       `json:"runtime_version"`
+	Sandbox        string       `json:"sandbox"` // full, partial or off; empty unless it is ready.
+	Error          string       `json:"error"`   // A ready tier has one after a failed swap or a crash.
+	Path           string       `json:"path"`
+	Needed         bool         `json:"needed"`            // Whether the app's manifest names it.
+	Pool           int          `json:"pool"`              // The processes that it keeps ready; 0 unless it is ready.
+	Mode           string       `json:"mode"`              // pool, fork or rewind; empty unless it is ready.
+	Rewinds        *api.Rewinds `json:"rewinds,omitempty"` // Only in the mode rewind.
 }
 
 func publicTiers(statuses []tier.Status) []Tier {

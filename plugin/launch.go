@@ -116,6 +116,14 @@ func (p *Process) explain(ctx context.Context, err error) error {
 	return fmt.Errorf("it ended before the plugin handshake (%s)", p.ExitStatus())
 }
 
+// Rewinds implements [Rewinder]. A tier that predates the mode "rewind" answers with an error.
+func (p *Process) Rewinds(ctx context.Context) (Rewinds, error) {
+	if rewinder, ok := p.Tier.(Rewinder); ok {
+		return rewinder.Rewinds(ctx)
+	}
+	return Rewinds{}, nil
+}
+
 // PID is the tier's process id, and that of its process group.
 func (p *Process) PID() int { return p.child.cmd.Process.Pid }
 

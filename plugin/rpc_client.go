@@ -46,6 +46,10 @@ func (c *tierClient) Run(ctx context.Context, call Call, host Host) (Result, err
 	return ask[Result](ctx, c, id, "Plugin.Run", call)
 }
 
+func (c *tierClient) Rewinds(ctx context.Context) (Rewinds, error) {
+	return ask[Rewinds](ctx, c, c.lastID.Add(1), "Plugin.Rewinds", true)
+}
+
 // ask makes one request. It returns within cancelGrace of the context's end,
 // even if the tier has stopped reading.
 func ask[Out, In any](ctx context.Context, c *tierClient, id uint64, method string, args In) (Out, error) {

@@ -40,6 +40,15 @@ func (s *tierServer) Run(in request[Call], out *reply[Result]) error {
 	})
 }
 
+func (s *tierServer) Rewinds(in request[bool], out *reply[Rewinds]) error {
+	return answer(s, in, out, func(ctx context.Context, _ bool) (Rewinds, error) {
+		if rewinder, ok := s.tier.(Rewinder); ok {
+			return rewinder.Rewinds(ctx)
+		}
+		return Rewinds{}, nil
+	})
+}
+
 // Piece delivers one piece of a streamed answer. It returns once the tier has room for it, which is what slows
 // the host down when the op is not reading.
 func (s *tierServer) Piece(in callback, out *reply[bool]) error {

@@ -27,11 +27,22 @@ type Tier interface {
 	// Unload frees a program that has no running calls.
 	Unload(ctx context.Context, programID string) error
 
-	// Run makes one call, in a process that has never run app code.
+	// Run makes one call, in a process that has never run app code, or that has been rewound to before it did.
 	//
 	// The Run of a [Process] cancels the host calls that are still in flight and
 	// waits for them before it returns, however the run ended.
 	Run(ctx context.Context, call Call, host Host) (Result, error)
+}
+
+// A Rewinder is a [Tier] whose Info.Mode can be "rewind".
+type Rewinder interface {
+	Rewinds(ctx context.Context) (Rewinds, error)
+}
+
+// Rewinds counts the calls of ops since a tier started, by what became of their processes.
+type Rewinds struct {
+	Rewound   uint64
+	Discarded map[string]uint64 // By reason. There are few different ones, each a phrase such as "started a thread".
 }
 
 // A Host is an op's only access to the world outside its sandbox. It is valid until Run returns.
@@ -85,7 +96,7 @@ type Config struct {
 
 	Runtime     string            // A name or a path; empty means the tier's default.
 	Pool        int               // Processes to keep ready for each program.
-	Mode        string            // "pool" starts each process, "fork" forks it; empty means the tier's default.
+	Mode        string            // "pool" starts each process, "fork" forks it, "rewind" reuses it; empty means the tier's default.
 	Preload     []string          // Packages to load ahead of any call.
 	OnlyPreload bool              // Load no other packages ahead, even where that is safe.
 	MemoryMB    int               // Memory for one call.

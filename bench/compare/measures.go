@@ -54,9 +54,9 @@ func (r *rig) pace(t *table, op string, servers []*server, rowOf func(int) strin
 }
 
 func (r *rig) paced(t *table) {
-	servers := r.startAll(node, python, nodePool, miniflare, functions)
+	servers := r.startAll(columns...)
 	r.pace(t, "echo", servers, func(int) string { return "Paced echo, ms" })
-	r.pace(t, "rw10", servers[:4], func(int) string { return "Paced rw10, ms" })
+	r.pace(t, "rw10", servers[:len(servers)-1], func(int) string { return "Paced rw10, ms" })
 }
 
 func together(count int, work func() error) {
@@ -81,7 +81,7 @@ func (r *rig) addRate(t *table, row string, s *server, round int, op string) (ca
 }
 
 func (r *rig) underLoad(t *table) {
-	servers := r.startAll(node, python, nodePool, miniflare, functions)
+	servers, withZod := r.startAll(columns...), r.prepare(nodeRewind).withNodePackages(nodeWithZod).start()
 	for round := range r.rounds {
 		for _, s := range servers {
 			before := s.sumOverTree(cpuMillis)
@@ -92,6 +92,9 @@ func (r *rig) underLoad(t *table) {
 			if s.name != functions {
 				r.addRate(t, "rw10 a second, 8 callers", s, round, "rw10")
 			}
+			if s.name == nodeRewind {
+				r.addRate(t, "Echo a second with zod", withZod, round, "echo")
+			}
 		}
 	}
 }
@@ -99,7 +102,7 @@ func (r *rig) underLoad(t *table) {
 // startsAndSaves has one server running at a time, so that none shares pages with another.
 func (r *rig) startsAndSaves(t *table) {
 	var servers []*server
-	for _, name := range append(tiers, nodePool, miniflare, functions) {
+	for _, name := range columns {
 		servers = append(servers, r.prepare(name))
 		servers[len(servers)-1].start().stop() // The data directory is made.
 	}
@@ -146,9 +149,18 @@ const (
 	nodeWithPackages = `import { z } from "zod"; import Stripe from "stripe"; import { addDays } from "date-fns"; import _ from "lodash";
 const schema = z.object({ n: z.number() });
 export const echo = (input) => Stripe.errors && addDays(0, 1) && _.pick(schema.parse(input), "n");`
+	nodeWithZod = `import { z } from "zod";
+const schema = z.object({ n: z.number() });
+export const echo = (input) => schema.parse(input);`
 	pythonWithPackages = `import numpy, pandas
 def echo(input, ctx): return {"n": int(pandas.Series(numpy.array([input["n"]])).sum())}`
 )
+
+func (s *server) withNodePackages(source string) *server {
+	check(os.Symlink(must(filepath.Abs(peersDir+"/node_modules")), s.dir+"/node_modules"))
+	write(s.source, source)
+	return s
+}
 
 func (r *rig) packages(t *table) {
 	pandas := fmt.Sprintf("runtime = %q", output(r.pandasPython, "-c", "import pandas, sys; print(sys.executable)"))
@@ -158,8 +170,7 @@ func (r *rig) packages(t *table) {
 	}
 	plain, ahead, inCall := prepare(true), prepare(true), prepare(false)
 	for _, pair := range [][]*server{ahead, inCall} {
-		check(os.Symlink(must(filepath.Abs(peersDir+"/node_modules")), pair[0].dir+"/node_modules"))
-		write(pair[0].source, nodeWithPackages)
+		pair[0].withNodePackages(nodeWithPackages)
 		write(pair[1].source, pythonWithPackages)
 	}
 	servers := slices.Concat(plain, ahead, inCall)

@@ -25,15 +25,22 @@ const (
 
 // The columns of the table.
 const (
-	nodePool  = "Node, pool"
-	node      = "Node"
-	python    = "Python"
-	miniflare = "miniflare"
-	functions = "Functions Framework"
+	nodePool     = "Node, pool"
+	node         = "Node"
+	python       = "Python"
+	nodeRewind   = "Node, rewind"
+	pythonRewind = "Python, rewind"
+	miniflare    = "miniflare"
+	functions    = "Functions Framework"
 )
 
 // tiers have the default settings.
 var tiers = []string{node, python}
+
+var rewinding = []string{nodeRewind, pythonRewind}
+
+// fallback matches what a tier says if it does not work as it was asked to.
+var fallback = regexp.MustCompile(`not a fork server|no package is loaded ahead|does not rewind`)
 
 // A server is one contender, in a folder of its own.
 type server struct {
@@ -68,7 +75,10 @@ func (r *rig) prepare(name string, settings ...string) *server {
 		return s
 	case nodePool:
 		settings = append(settings, `mode = "pool"`)
-	case python:
+	case nodeRewind, pythonRewind:
+		settings = append(settings, `mode = "rewind"`)
+	}
+	if name == python || name == pythonRewind {
 		language, entry, runtime = "python", "main.py", r.python
 	}
 	if !strings.Contains(strings.Join(settings, ""), "runtime") {
@@ -95,7 +105,7 @@ func (s *server) start() *server {
 	s.process.Stdout, s.process.Stderr = log, log
 	check(s.process.Start())
 	s.await("echo", input)
-	if said := read(log.Name()); strings.Contains(said, "not a fork server") || strings.Contains(said, "no package is loaded ahead") {
+	if said := read(log.Name()); fallback.MatchString(said) {
 		check(errors.New(said))
 	}
 	return s

@@ -6,10 +6,12 @@ import (
 	"strings"
 )
 
-var columns = []string{node, python, nodePool, miniflare, functions}
+var columns = []string{node, python, nodeRewind, pythonRewind, nodePool, miniflare, functions}
 
-// targets compare a row's tiers with a base: miniflare's cell of that row, or the same tier's cell of another.
-var targets = []struct{ row, base, target string }{
+// A target compares a row's tiers with a base: miniflare's cell of that row, or the same tier's cell of another.
+type target struct{ row, base, target string }
+
+var targets = []target{
 	{"Paced echo, ms", "", "at most 1.1"},
 	{"Paced rw10, ms", "", "at most 0.3"},
 	{"Echo a second, 8 callers", "", "at least 0.15"},
@@ -20,6 +22,12 @@ var targets = []struct{ row, base, target string }{
 	{"Idle memory, MB", "", "at most 0.45"},
 	{"Echo a second with 1,000 files", "Echo a second with one file", "at least 0.7"},
 	{"Paced, with packages, ms", "Paced echo with no package, ms", "at most 3"},
+}
+
+var rewindTargets = []target{
+	{"Echo a second, 8 callers", "", "at least 0.5"},
+	{"rw10 a second, 8 callers", "", "at least 5"},
+	{"Echo a second with zod", "Echo a second, 8 callers", "at least 0.5"},
 }
 
 type place struct{ row, column string }
@@ -89,6 +97,11 @@ func (t *table) print() {
 		}
 		printRow(cells...)
 	}
+	t.printRatios(tiers, targets)
+	t.printRatios(rewinding, rewindTargets)
+}
+
+func (t *table) printRatios(tiers []string, targets []target) {
 	printHead(slices.Concat([]string{"Ratio", "To"}, tiers, []string{"Target"})...)
 	for _, target := range targets {
 		cells := []string{strings.TrimSuffix(target.row, ", ms"), miniflare}

@@ -40,8 +40,10 @@ func (s *site) footprint() footprint {
 // restingFootprint waits until the pool is at its configured size, and the footprint no longer changes.
 func (s *site) restingFootprint() (rest footprint) {
 	same, processes := 0, 1+4 // The tier and its workers.
-	if strings.Contains(s.admin("GET", "/api/tiers"), `"mode":"fork"`) {
+	if tiers := s.admin("GET", "/api/tiers"); strings.Contains(tiers, `"mode":"fork"`) {
 		processes++
+	} else if strings.Contains(tiers, `"mode":"rewind"`) {
+		processes += 3 // The fork server, one worker to rewind, and its twin.
 	}
 	s.await("the host to rest", func() bool {
 		now := s.footprint()

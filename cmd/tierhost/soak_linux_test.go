@@ -162,6 +162,7 @@ func kilobytes(pid int, file, key string) (size int) {
 }
 
 // TIERHOST_TEST_SOAK sets how long it lasts; `make soak` gives ten minutes. From a minute on, the disk fills up too.
+// TIERHOST_TEST_MODE sets the tiers' mode.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("TIERHOST_TEST_SOAK"), "3s"))
@@ -193,7 +194,7 @@ func (s *soak) run(language, program string, length time.Duration) {
 	}
 	s.write("terminus.json", fmt.Sprintf(`{"capabilities": {"server": {"language": %q, "entrypoint": %q, "ops": {"put": {}, "op": {"durable": true}},
 		"records": {"scopes": ["global"], "collections": ["notes", "large"]}}}}`, language, entry))
-	s.write("plugin.toml", "host.keep_runs = 100")
+	s.write("plugin.toml", fmt.Sprintf("host.keep_runs = 100\ntiers.%s.mode = %q", language, os.Getenv("TIERHOST_TEST_MODE")))
 	mishaps["saves"]()
 	s.start().expect(s.call("put", `{"key": "first", "n": 1}`), "200 ")
 	rest := s.restingFootprint()

@@ -127,8 +127,22 @@ func printTiers(list api.TierList) {
 	}
 	printTable(rows)
 	for _, tier := range tiers {
+		if tier.Rewinds != nil {
+			printRewinds(tier.Name, *tier.Rewinds)
+		}
 		if tier.Error != "" {
 			say("\n%s:\n%s", tier.Name, indent("  ", tier.Error))
 		}
 	}
+}
+
+func printRewinds(tier string, rewinds api.Rewinds) {
+	const shownReasons = 5
+	calls := rewinds.Rewound + rewinds.Discarded
+	say("\n%s: %d of %d calls rewound (%.1f%%)\n", tier, rewinds.Rewound, calls, 100*float64(rewinds.Rewound)/float64(max(calls, 1)))
+	var rows [][]string
+	for _, r := range rewinds.Reasons[:min(len(rewinds.Reasons), shownReasons)] {
+		rows = append(rows, []string{"", strconv.FormatUint(r.Calls, 10), r.Reason})
+	}
+	printTable(rows)
 }

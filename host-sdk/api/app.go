@@ -54,19 +54,33 @@ type Schedule struct {
 
 // A Tier describes a tier that is installed or needed.
 type Tier struct {
-	Name           string `json:"name"`
-	State          string `json:"state"`      // ready, starting, idle or failed.
-	Generation     int    `json:"generation"` // How many of its processes have served.
-	PID            int    `json:"pid"`        // 0 unless it is ready.
-	SHA256         string `json:"sha256"`
-	Runtime        string `json:"runtime"`
-	RuntimeVersion string `json:"runtime_version"`
-	Sandbox        string `json:"sandbox"` // full, partial or off; empty unless it is ready.
-	Error          string `json:"error"`   // A ready tier has one after a failed swap or a crash.
-	Path           string `json:"path"`
-	Needed         bool   `json:"needed"` // Whether the app's manifest names it.
-	Pool           int    `json:"pool"`   // How many processes it keeps ready; 0 unless it is ready.
-	Mode           string `json:"mode"`   // pool or fork; empty unless it is ready.
+	Name           string   `json:"name"`
+	State          string   `json:"state"`      // ready, starting, idle or failed.
+	Generation     int      `json:"generation"` // How many of its processes have served.
+	PID            int      `json:"pid"`        // 0 unless it is ready.
+	SHA256         string   `json:"sha256"`
+	Runtime        string   `json:"runtime"`
+	RuntimeVersion string   `json:"runtime_version"`
+	Sandbox        string   `json:"sandbox"` // full, partial or off; empty unless it is ready.
+	Error          string   `json:"error"`   // A ready tier has one after a failed swap or a crash.
+	Path           string   `json:"path"`
+	Needed         bool     `json:"needed"`            // Whether the app's manifest names it.
+	Pool           int      `json:"pool"`              // How many processes it keeps ready; 0 unless it is ready.
+	Mode           string   `json:"mode"`              // pool, fork or rewind; empty unless it is ready.
+	Rewinds        *Rewinds `json:"rewinds,omitempty"` // Only in the mode rewind.
+}
+
+// Rewinds counts the calls of a tier's generation by what became of their processes.
+type Rewinds struct {
+	Rewound   uint64          `json:"rewound"`
+	Discarded uint64          `json:"discarded"`
+	Reasons   []DiscardReason `json:"reasons"` // The commonest first.
+}
+
+// A DiscardReason is why some calls' processes were not rewound.
+type DiscardReason struct {
+	Reason string `json:"reason"`
+	Calls  uint64 `json:"calls"`
 }
 
 // A TierList holds a host's tiers, sorted by name.

@@ -36,6 +36,8 @@ type Policy struct {
 	// LoadsPackages narrows ForkServer, for one that runs the code of packages. Before Linux 6.12
 	// neither it nor its children can send signals, not even to themselves.
 	LoadsPackages bool
+	// Rewinds adds to LoadsPackages what a child needs to get ready for being rewound.
+	Rewinds bool
 
 	// Listen lets it open TCP sockets and accept connections, for a debugger.
 	Listen bool

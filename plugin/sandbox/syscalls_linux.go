@@ -76,6 +76,11 @@ func (l *ruleList) allowForking(policy Policy, abi int) {
 	l.add(actionAllow, "clone", masked(0, ^uint32(unix.CLONE_CHILD_SETTID|unix.CLONE_CHILD_CLEARTID), uint32(unix.SIGCHLD)))
 	l.add(actionAllow, "prctl", is(0, unix.PR_SET_PDEATHSIG), is(1, uint32(unix.SIGKILL)))
 	l.add(actionAllow, "prctl", is(0, unix.PR_SET_SECCOMP))
+	if policy.Rewinds {
+		l.add(actionAllow, "clone", is(0, unix.CLONE_PARENT|uint32(unix.SIGCHLD)))
+		l.allowValues("prctl", 0, unix.PR_SET_THP_DISABLE, unix.PR_SET_MEMORY_MERGE)
+		l.add(actionAllow, "seccomp")
+	}
 	if abi >= abiScopes { // Landlock keeps its signals among its own children.
 		l.add(actionAllow, "kill tgkill")
 	}

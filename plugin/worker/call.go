@@ -23,9 +23,11 @@ var (
 	outOfMemory = regexp.MustCompile(`(?i)out of memory|bad_alloc|cannot allocate memory|Fatal process OOM`)
 )
 
-// run gives the worker its one call.
+// run gives the worker a call.
 func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, memoryMB int) ([]byte, error) {
-	defer context.AfterFunc(ctx, w.interrupt)()
+	w.hasEndedWell = false
+	stopInterrupt := context.AfterFunc(ctx, w.interrupt)
+	defer stopInterrupt()
 	op, _ := json.Marshal(call.Op) // A string always encodes.
 	sendErr := w.channel.send(verbRun,
 		fmt.Appendf(nil, `{"durable":%t,"http":%t,"kind":%q,"op":%s`, call.Durable, call.RoutesHTTP, call.Kind, op),
@@ -49,6 +51,7 @@ func (w *worker) run(ctx context.Context, call plugin.Call, host plugin.Host, me
 		w.process.kill()
 	}
 	w.output.finish(outputEnded, host.Log)
+	w.hasEndedWell = err == nil && (failure == nil || !failure.OutOfMemory) && stopInterrupt()
 	if died {
 		failure, err = &report{
 			Message:     "the op's process " + describe(w.process.wait()) + " before it returned",

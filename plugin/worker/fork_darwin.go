@@ -5,3 +5,5 @@ package worker
 const CanFork = false
 
 func newForker(p *program, ahead string) starter { return spawner{p, ahead} }
+
+func (w *worker) rewind() error { return failed }

@@ -50,21 +50,33 @@ func (f *forker) start(ctx context.Context, w *worker, ends childEnds) error {
 	if f.program.plan.ShortConfine {
 		w.found = child.server.found // The child's own report is empty.
 	}
-	payload, ruleset, err := f.confinement(child.pid, w.copy.dir)
+	payload, ruleset, err := f.confinement(child.pid, w)
 	if err != nil {
 		return err
 	}
-	if ruleset == nil {
-		return w.channel.send(verbConfine, payload)
+	var files []*os.File
+	if ruleset != nil {
+		defer ruleset.Close()
+		files = append(files, ruleset)
 	}
-	defer ruleset.Close()
-	return w.channel.sendFiles(verbConfine, payload, ruleset)
+	if !w.isToBeRewound {
+		return w.channel.sendFiles(verbConfine, payload, files...)
+	}
+	if err := w.channel.sendFiles(verbRewind, payload, files...); err != nil {
+		return err
+	}
+	return child.attach(ctx)
 }
 
 // confinement returns the payload of a child's confine frame, and its Landlock ruleset if there is one.
-func (f *forker) confinement(pid int, dir string) ([]byte, *os.File, error) {
+func (f *forker) confinement(pid int, w *worker) ([]byte, *os.File, error) {
+	dir := w.copy.dir
 	if f.program.plan.ShortConfine {
-		c, err := f.children.Confine(pid, dir)
+		confine := f.children.Confine
+		if w.isToBeRewound {
+			confine = f.children.ConfineToRewind
+		}
+		c, err := confine(pid, dir)
 		return fmt.Appendf(nil, "%x %x", dir, c.Filter), c.Ruleset, err
 	}
 	c, err := sandbox.ForChild(f.program.policy(dir), pid)
@@ -89,7 +101,7 @@ func (f *forker) fork(ctx context.Context, ends childEnds) (child *forked, err e
 		}
 	}
 	policy := p.policy(p.copies.dir)
-	policy.ForkServer, policy.LoadsPackages = true, f.ahead != ""
+	policy.ForkServer, policy.LoadsPackages, policy.Rewinds = true, f.ahead != "", p.tier.rewinds
 	policy.Read = slices.Concat(policy.Read, p.plan.ServerReadPaths)
 	w := &worker{}
 	err = w.launch(ctx, func(ends childEnds) (err error) {

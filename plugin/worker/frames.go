@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 
 	"github.com/tierhost/tierhost/plugin/internal/socket"
 )
@@ -44,8 +45,9 @@ var (
 // channel is the tier's end of a worker's descriptor 3.
 type channel struct {
 	*net.UnixConn
-	reader *bufio.Reader
-	writer io.Writer
+	reader  *bufio.Reader
+	writer  io.Writer
+	writing *sync.Mutex // Held while an answer to a host call is written.
 }
 
 func newChannel() (channel, *os.File, error) {
@@ -54,7 +56,7 @@ func newChannel() (channel, *os.File, error) {
 		return channel{}, nil, err
 	}
 	direct := socket.Direct(conn)
-	return channel{conn, bufio.NewReader(direct), direct}, theirs, nil
+	return channel{conn, bufio.NewReader(direct), direct, new(sync.Mutex)}, theirs, nil
 }
 
 func (c channel) send(verb string, payload ...[]byte) error {

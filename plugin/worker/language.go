@@ -1,5 +1,5 @@
 // Package worker implements the parts of a tier that are the same for all languages. It
-// keeps a pool of confined, single-use processes, gives each a clean copy of
+// keeps a pool of confined processes, gives each a clean copy of
 // the program, and speaks the worker protocol (docs/writing-a-tier.md) with the
 // harness that runs inside them.
 package worker
@@ -41,6 +41,10 @@ type Runtime struct {
 	// Forks says that its plans have Fork set. Warnings are as in [plugin.Info].
 	Forks    bool
 	Warnings []string
+	// RewindTest, if not nil, says that its forked children can be rewound, and is the program that proves it. The op
+	// "visit" changes the state of its process, and returns {"found": [what is left of such changes], "random": [texts
+	// from every random generator]}. The op "spoil" changes the umask.
+	RewindTest *plugin.Program
 }
 
 // A Job asks a [Language] to prepare one program.
@@ -85,6 +89,7 @@ type Debugger struct {
 
 // Serve runs a tier for the language until the host stops it. Call it from main.
 func Serve(language Language) {
+	keepDescriptorsFromWorkers()
 	tier := &tier{language: language, log: plugin.Logger(), programs: map[string]*program{}}
 	defer tier.close()
 	plugin.Serve(tier)

@@ -31,10 +31,14 @@ type starter interface {
 // A supply is a pool, and what starts its workers.
 type supply struct {
 	*pool
-	starter starter
+	starter  starter
+	rewinder *rewinder // It is nil unless the program's workers are rewound.
 }
 
 func (s *supply) close() {
+	if s.rewinder != nil {
+		s.rewinder.close()
+	}
 	s.pool.close()
 	s.starter.close()
 }
@@ -47,6 +51,7 @@ type program struct {
 	readable []string
 	listens  bool
 	poolSize int
+	rewinds  bool
 	copies   *copies
 	survey   *survey // It is nil if no packages are to be loaded ahead.
 	// supply is replaced once, when the packages are loaded ahead.
@@ -95,7 +100,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	// The others serve one call at most.
 	servesCalls := source.Entry != "" && source.Debug == "" && !source.Inventory
 	if servesCalls {
-		p.poolSize = config.Pool
+		p.poolSize, p.rewinds = config.Pool, p.tier.rewinds && p.plan.Fork && p.plan.ShortConfine
 	}
 	first, found, err := p.newSupply(ctx, "", source.Standby)
 	if err != nil {
@@ -119,7 +124,7 @@ func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*s
 	if p.plan.Fork {
 		starter = newForker(p, ahead)
 	}
-	newWorker := func(ctx context.Context) (*worker, error) { return p.newWorker(ctx, starter) }
+	newWorker := func(ctx context.Context) (*worker, error) { return p.newWorker(ctx, starter, false) }
 	first, err := newWorker(ctx)
 	if err != nil {
 		starter.close()
@@ -129,12 +134,16 @@ func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*s
 	if p.plan.Fork && len(p.copies.files) > manyFiles {
 		growth = 1
 	}
-	return &supply{newPool(p.poolSize, growth, standby, first, newWorker), starter}, first.found, nil
+	s := &supply{pool: newPool(p.poolSize, growth, standby, first, newWorker), starter: starter}
+	if p.rewinds {
+		s.rewinder = p.newRewinder(starter, s.pool, standby)
+	}
+	return s, first.found, nil
 }
 
 // newWorker returns a worker that is confined and waits for its call.
-func (p *program) newWorker(ctx context.Context, starter starter) (w *worker, err error) {
-	w = &worker{}
+func (p *program) newWorker(ctx context.Context, starter starter, isToBeRewound bool) (w *worker, err error) {
+	w = &worker{isToBeRewound: isToBeRewound}
 	// A fork server outlives its files, as when the system cleans TMPDIR, and its children would miss them too late.
 	if _, err = os.Stat(p.markerFile()); err == nil {
 		w.copy, err = p.copies.take()

@@ -38,7 +38,6 @@ type relay struct {
 	channel channel
 	host    plugin.Host
 
-	writing  sync.Mutex     // Held while a frame is written.
 	syncCall sync.WaitGroup // The synchronous call, if one is in flight.
 	calls    callTable      // The calls that have ids.
 	flushing bool           // The worker has announced output after its outcome.
@@ -65,7 +64,9 @@ func relayCalls(ctx context.Context, channel channel, host plugin.Host, call plu
 // awaitFlush gives a worker that has answered the time to write out its logs. Any frame ends that, as does its death.
 func awaitFlush(ctx context.Context, channel channel, timeout time.Duration) {
 	if channel.SetReadDeadline(time.Now().Add(timeout)) == nil && ctx.Err() == nil {
-		_, _ = channel.receiveVerb() // The outcome stands in any case.
+		if verb, _ := channel.receiveVerb(); verb == verbFlushed { // The outcome stands in any case.
+			_, _ = channel.reader.ReadSlice('\n')
+		}
 	}
 }
 
@@ -128,8 +129,8 @@ func (r *relay) startSyncCall(payload []byte, tooLong bool) error {
 		if !tooLong {
 			answer, err = r.host.Call(r.ctx, name, args)
 		}
-		r.writing.Lock()
-		defer r.writing.Unlock()
+		r.channel.writing.Lock()
+		defer r.channel.writing.Unlock()
 		if err != nil {
 			_ = r.write(r.ctx, verbError, encodeError(name, err))
 		} else {
@@ -192,8 +193,8 @@ func (r *relay) sendPiece(call *openCall, piece []byte) error {
 	if err := call.window.reserve(call.ctx, len(piece)); err != nil {
 		return err
 	}
-	r.writing.Lock()
-	defer r.writing.Unlock()
+	r.channel.writing.Lock()
+	defer r.channel.writing.Unlock()
 	return r.write(call.ctx, verbPiece, []byte(call.id+" "), orElse(piece, "null"))
 }
 
@@ -201,8 +202,8 @@ func (r *relay) sendPiece(call *openCall, piece []byte) error {
 // written, so that answers cannot pile up, and no longer, so that a worker which has read it can start another.
 func (r *relay) finishCall(call *openCall, name string, answer []byte, err error) {
 	close(call.returned)
-	r.writing.Lock()
-	defer r.writing.Unlock()
+	r.channel.writing.Lock()
+	defer r.channel.writing.Unlock()
 	r.calls.close(call)
 	if err != nil {
 		_ = r.write(r.ctx, verbFail, []byte(call.id+" "), encodeError(name, err))
@@ -211,7 +212,7 @@ func (r *relay) finishCall(call *openCall, name string, answer []byte, err error
 	}
 }
 
-// write sends a frame unless ctx has ended. The caller holds r.writing. The error may be ignored: if the channel
+// write sends a frame unless ctx has ended. The caller holds r.channel.writing. The error may be ignored: if the channel
 // is broken, the next read fails too.
 func (r *relay) write(ctx context.Context, verb string, payload ...[]byte) error {
 	if ctx.Err() != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -44,6 +45,17 @@ func (p *program) spawn(policy sandbox.Policy, dir, ahead string, ends childEnds
 		return nil, err
 	}
 	return &spawned{cmd: cmd}, nil
+}
+
+// keepDescriptorsFromWorkers is for those that the host's own parent, such as a shell, has left open.
+// The sandbox does not check a descriptor that is open already.
+func keepDescriptorsFromWorkers() {
+	open, _ := os.ReadDir("/dev/fd") // Linux and macOS both have it.
+	for _, entry := range open {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
 }
 
 // parentThread runs functions on a thread that never ends, because the kernel

@@ -96,7 +96,7 @@ func (p *program) startSurvey() *survey {
 func (p *program) watchImports(ctx context.Context) (found findings, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, surveyTimeout, fmt.Errorf("the module code took over %v", surveyTimeout))
 	defer cancel()
-	w, err := p.newWorker(ctx, p.supply.Load().starter)
+	w, err := p.newWorker(ctx, p.supply.Load().starter, false)
 	if err != nil {
 		return found, err
 	}

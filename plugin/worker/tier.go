@@ -23,6 +23,8 @@ type tier struct {
 	log      hclog.Logger
 	config   plugin.Config
 	runtime  Runtime
+	rewinds  bool
+	tally    tally
 
 	mu       sync.Mutex
 	building int
@@ -54,6 +56,13 @@ func (t *tier) Start(ctx context.Context, config plugin.Config) (plugin.Info, er
 		return info, plugin.Errorf(plugin.CodeUnavailable, "%v", probeErr)
 	}
 	t.config, t.runtime = config, runtime
+	if config.Mode == "rewind" {
+		if err := t.proveRewind(ctx); err != nil {
+			info.Warnings = append(info.Warnings, "it does not rewind, because "+err.Error())
+		} else {
+			t.rewinds, info.Mode = true, config.Mode
+		}
+	}
 	info.SandboxGaps = report.Gaps()
 	info.Sandboxed = config.Confine && len(info.SandboxGaps) == 0
 	return info, nil
@@ -116,6 +125,9 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 	}
 	if call.Kind == plugin.KindImports {
 		return p.survey.await(ctx)
+	}
+	if value, err := p.runRewinding(ctx, call, host); !errors.Is(err, errNoRewinding) && !errors.Is(err, errDiedIdle) {
+		return plugin.Result{Value: value}, err
 	}
 	for {
 		wait := waitNotice{host: host, after: min(call.TimeLimit/unnoticedShare, maxUnnoticed)}

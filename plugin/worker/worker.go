@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -31,6 +32,15 @@ type worker struct {
 	output  output
 	process process
 	found   report // The payload of its ready frame, over that of its fork server's.
+
+	// These are for a worker that serves more than one call. See package rewind.
+	isToBeRewound bool
+	hasEndedWell  bool // Its last call left no doubt about its state.
+	twin          process
+	rewinding     interface {
+		Rewind(check func() error) error
+		Close()
+	}
 }
 
 // childEnds are the descriptors that a worker gets.
@@ -87,6 +97,11 @@ func (w *worker) awaitReady(ctx context.Context) error {
 			return w.found.asError()
 		}
 	}
+	return w.explainEnd()
+}
+
+// explainEnd ends a worker that has failed to get ready, and says what it printed.
+func (w *worker) explainEnd() error {
 	w.process.kill()
 	ending := describe(w.process.wait())
 	w.output.drain(func([]byte) {})
@@ -108,9 +123,15 @@ func (r report) asError() *plugin.Error {
 func (w *worker) interrupt() { _ = w.channel.SetDeadline(time.Unix(1, 0)) }
 
 func (w *worker) dispose() {
-	if w.process != nil {
-		w.process.kill()
-		w.process.wait()
+	processes := slices.DeleteFunc([]process{w.process, w.twin}, func(p process) bool { return p == nil })
+	for _, p := range processes {
+		p.kill()
+	}
+	for _, p := range processes {
+		p.wait()
+	}
+	if w.rewinding != nil {
+		w.rewinding.Close()
 	}
 	_, _ = w.channel.Close(), w.output.pipe.Close()
 	w.copy.release()

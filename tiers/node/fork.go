@@ -19,6 +19,9 @@ import (
 //go:embed selftest.js
 var selfTest []byte
 
+//go:embed rewindtest.js
+var rewindTest []byte
+
 const (
 	selfTestTimeout = 8 * time.Second
 	selfTestMB      = 512

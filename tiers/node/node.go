@@ -46,13 +46,14 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 		Watch:      []string{found.Path},
 		OverheadMB: found.MappedMB,
 	}
-	if config.Mode == "fork" || config.Mode == "" && worker.CanFork {
+	if config.Mode != "pool" && (config.Mode != "" || worker.CanFork) {
 		err := proveFork(ctx, config, runtime)
 		if l.forks = err == nil; !l.forks {
 			runtime.Warnings = []string{"it uses the pool and not a fork server, because " + err.Error()}
 		}
 	}
 	runtime.Forks = l.forks
+	runtime.RewindTest = &plugin.Program{Entry: "rewindtest.js", Files: []plugin.File{{Path: "rewindtest.js", Data: rewindTest}}}
 	if len(config.Preload) > 0 {
 		runtime.Warnings = append(runtime.Warnings, "preload is for Python; Node's packages are loaded ahead wherever that is safe")
 	}
@@ -82,9 +83,10 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	}
 	// The inspector needs threads that a forked child lacks.
 	plan.Fork = l.forks && job.Program.Debug == ""
+	rewinds := job.Config.Mode == "rewind"
 	if plan.Fork {
 		plan.Args = slices.Concat(forkFlags, plan.Args)
-		if len(bundles) > 0 && len(bundles[0].imports) > 0 {
+		if rewinds || len(bundles) > 0 && len(bundles[0].imports) > 0 {
 			// Packages allocate more, and a child's first collection copies many pages. This is room to finish without one.
 			plan.Args = slices.Insert(plan.Args, 0, "--min-semi-space-size=8")
 		}
@@ -114,7 +116,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		}
 	}
 	maps.Copy(described[0], map[string]any{
-		"app_dir": b.appDir, "fork": plan.Fork, "debug": job.Program.Debug, "threads": described[1:],
+		"app_dir": b.appDir, "fork": plan.Fork, "rewinds": rewinds, "debug": job.Program.Debug, "threads": described[1:],
 		"copy_link": copyLink, "env": job.Config.Env, "imports": bundles[0].imports,
 		"connections": job.Program.Connections, "loads_files": len(b.inPlace) > 0 || b.allInPlace,
 		"surveys": len(bundles[0].imports) > 0 || b.inPlace[b.snapshot()] && len(packages.roots) > 0,

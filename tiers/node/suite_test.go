@@ -22,6 +22,8 @@ func TestSuite(t *testing.T) { runSuite(t, "pool") }
 
 func TestSuiteWhenForking(t *testing.T) { runSuite(t, "fork") }
 
+func TestSuiteWhenRewinding(t *testing.T) { runSuite(t, "rewind") }
+
 func runSuite(t *testing.T, mode string) {
 	files, _ := fs.Sub(testdata, "testdata/suite")
 	tiertest.Run(t, tiertest.Suite{

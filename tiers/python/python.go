@@ -23,6 +23,9 @@ var harness embed.FS
 //go:embed locate.py
 var locateScript string
 
+//go:embed rewindtest.py
+var rewindTest []byte
+
 var oldestVersion = []int{3, 9}
 
 // prefixParts are what Python reads of its installation. On macOS the interpreter is a file with its framework's
@@ -79,7 +82,8 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 	}
 	l.siteDirs, l.canFork = found.SiteDirs, native.Library() != nil && found.HasCtypes && config.Mode != "pool"
 	runtime.Forks = l.canFork
-	if config.Mode == "fork" && !l.canFork {
+	runtime.RewindTest = &plugin.Program{Entry: "rewindtest.py", Files: []plugin.File{{Path: "rewindtest.py", Data: rewindTest}}}
+	if config.Mode != "" && config.Mode != "pool" && !l.canFork {
 		runtime.Warnings = []string{"it uses the pool and not a fork server, which needs Linux on amd64 or arm64, and a Python with ctypes"}
 	}
 	return runtime, nil

@@ -18,11 +18,15 @@ var binDir string
 func TestMain(m *testing.M) { tiertest.Main(m, &binDir, "../../cmd/tierhost-tier-python") }
 
 // TIERHOST_TEST_PYTHON may name another runtime than the one on PATH.
-func TestSuite(t *testing.T) {
+func TestSuite(t *testing.T) { runSuite(t, "") }
+
+func TestSuiteWhenRewinding(t *testing.T) { runSuite(t, "rewind") }
+
+func runSuite(t *testing.T, mode string) {
 	files, _ := fs.Sub(testdata, "testdata/suite")
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-python"), Runtime: os.Getenv("TIERHOST_TEST_PYTHON"),
-		Files: files, Entry: "main.py", Broken: "a = 1\nb = = 2\n",
+		Mode: mode, Files: files, Entry: "main.py", Broken: "a = 1\nb = = 2\n",
 		Scripts: []tiertest.Script{
 			{Op: "script", Streams: true, Threads: true, Durable: true},
 			{Op: "async_script", Streams: true},

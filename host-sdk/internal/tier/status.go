@@ -1,9 +1,12 @@
 package tier
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
@@ -16,6 +19,8 @@ const (
 	StateIdle     = "idle"     // The app does not need the tier.
 	StateFailed   = "failed"   // Calls are refused.
 )
+
+const rewindsTimeout = time.Second
 
 // Status describes a tier.
 type Status = api.Tier
@@ -40,10 +45,44 @@ func (r *Registry) Statuses() []Status {
 		if status.Path == "" && status.State == StateIdle {
 			status.State, status.Error = StateFailed, r.explainMissing(name).Error()
 		}
+		if status.Mode == "rewind" {
+			status.Rewinds = r.rewindsOf(name)
+		}
 		status.Needed = slices.Contains(needed, name)
 		statuses[i] = status
 	}
 	return statuses
+}
+
+// rewindsOf asks a tier for its counts. It returns nil if there is no quick answer.
+func (r *Registry) rewindsOf(name string) *api.Rewinds {
+	r.mu.Lock()
+	s := r.supervisors[name]
+	r.mu.Unlock()
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	g := s.current
+	s.mu.Unlock()
+	if g == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), rewindsTimeout)
+	defer cancel()
+	counts, err := g.process.Rewinds(ctx)
+	if err != nil {
+		return nil
+	}
+	rewinds := &api.Rewinds{Rewound: counts.Rewound, Reasons: []api.DiscardReason{}}
+	for reason, calls := range counts.Discarded {
+		rewinds.Discarded += calls
+		rewinds.Reasons = append(rewinds.Reasons, api.DiscardReason{Reason: strings.ToValidUTF8(reason, "?"), Calls: calls})
+	}
+	slices.SortFunc(rewinds.Reasons, func(a, b api.DiscardReason) int {
+		return cmp.Or(cmp.Compare(b.Calls, a.Calls), strings.Compare(a.Reason, b.Reason))
+	})
+	return rewinds
 }
 
 // AppStatuses describes the tiers that the app needs, without reading the disk.

@@ -10,10 +10,10 @@ echo 'SECTIONS { /DISCARD/ : { *(.comment) } } INSERT AFTER .text;' >"$objects/d
 for pair in amd64:x86_64 arm64:aarch64; do
   library=linux-${pair%:*}.so target=${pair#*:}-linux-musl
   # Compiling needs the C library's headers, and linking must leave the library out.
-  for name in server node; do
+  for name in server rewind node; do
     "$zig" cc -target "$target" -std=c11 -Os -g0 -Wall -Wextra -Werror -fPIC -fvisibility=hidden -fno-stack-protector \
       -c -o "$objects/$name.o" "c/$name.c"
   done
-  "$zig" ld.lld -shared -s -z now -o "$library" "$objects/discard.ld" "$objects/server.o" "$objects/node.o"
+  "$zig" ld.lld -shared -s -z now -o "$library" "$objects/discard.ld" "$objects/server.o" "$objects/rewind.o" "$objects/node.o"
   chmod 644 "$library"
 done

@@ -14,10 +14,10 @@ const chunk = Buffer.allocUnsafeSlow(64 * 1024);
 const TIER = { from: FD, position: null, to: FD };
 let ends = TIER;
 let isClosed = false;
-let expectAnswer = () => {};
+const hooks = { expectAnswer() {}, rewind() {} };
 
-/** @param {() => void} expect Runs before each wait for the answer to a host call. */
-const beforeAnswer = (expect) => void (expectAnswer = expect);
+/** @param {typeof hooks} native What a forked child runs before each wait for the answer to a host call, and after its call. */
+const setHooks = (native) => void Object.assign(hooks, native);
 
 /**
  * @param {number} fd
@@ -71,7 +71,7 @@ function exchange(verb, payload) {
   checkOpen();
   if (multiplexer) return multiplexer.exchange(verb, payload);
   send(verb, payload);
-  if (ends === TIER) expectAnswer();
+  if (ends === TIER) hooks.expectAnswer();
   return receive();
 }
 
@@ -86,10 +86,11 @@ function close(verb, payload) {
   send("flushing", `{}\n${verb} ${payload}`);
 }
 
-/** Says that the output is complete, and blocks until the process is killed. */
+/** Says that the output is complete, and blocks until the process is killed or rewound. */
 function end() {
   send("flushed", "{}");
   isClosed = ends === TIER;
+  if (isClosed) hooks.rewind();
   while (isClosed) if (readSync(FD, chunk) === 0) process.exit(1);
 }
 
@@ -120,4 +121,4 @@ function start(name, args) {
 /** Tells whether the op is waiting for a call that it started with {@link start}. */
 const isAwaitingHost = () => multiplexer?.isAwaitingHost() ?? false;
 
-module.exports = { FD, NEWLINE, beforeAnswer, close, decode, end, exchange, isAwaitingHost, receive, rehearse, send, start, writeAll };
+module.exports = { FD, NEWLINE, close, decode, end, exchange, isAwaitingHost, receive, rehearse, send, setHooks, start, writeAll };

@@ -9,6 +9,8 @@ const { enterCopy, settings } = require("./settings.js");
  * See tiers/internal/native/c/node.c.
  * @typedef {object} Addon
  * @property {(report: Buffer, identity: Buffer) => boolean} serve
+ * @property {() => void} checkpoint
+ * @property {() => void} rewind
  * @property {() => void} collect
  * @property {() => void} expectAnswer
  * @property {(status: number) => never} exit
@@ -16,17 +18,17 @@ const { enterCopy, settings } = require("./settings.js");
 
 /** @type {Addon} */
 const addon = require(`${__dirname}/../fork.node`);
-channel.beforeAnswer(addon.expectAnswer);
+channel.setHooks({ expectAnswer: addon.expectAnswer, rewind: addon.rewind });
 
 /**
- * Returns only in a child, which is then confined and in its own copy.
+ * Returns only in a child, which is then confined and in its own copy. In one that is rewound, it returns for each call.
  * @param {string} report The payload of the server's ready frame.
- * @returns {boolean} Whether the child has time to warm up.
+ * @param {() => Promise<void>} warmUp It must run the event loop, whose first turn in a child makes system calls.
  */
-function serve(report) {
+async function serve(report, warmUp) {
   Object.assign(process, { reallyExit: addon.exit });
-  const [identity, text] = [new Uint32Array(5), Buffer.from(`${report}\0`)]; // The first is a pid and a seed.
-  const words = identity.subarray(1);
+  const [identity, text] = [new Uint32Array(6), Buffer.from(`${report}\0`)]; // The first is a struct identity.
+  const words = identity.subarray(2);
   const variables = ["HOME", "TMPDIR"].filter((name) => !(name in (settings.env ?? {})));
   function becomeChild() {
     seed(words);
@@ -36,9 +38,13 @@ function serve(report) {
   }
   for (let round = 0; round < 20; round++) becomeChild(); // So that it is compiled.
   process.chdir("."); // Node forgets the working directory that it has cached.
-  const isIdle = addon.serve(text, Buffer.from(identity.buffer));
+  const hasTime = addon.serve(text, Buffer.from(identity.buffer));
   becomeChild();
-  return isIdle;
+  if (hasTime) await warmUp();
+  const awaitsCheckpoint = identity[1] !== 0;
+  if (!awaitsCheckpoint) return;
+  addon.checkpoint();
+  seed(words);
 }
 
 module.exports = { collectGarbage: addon.collect, serve };

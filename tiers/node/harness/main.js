@@ -1,4 +1,4 @@
-// A worker: gets ready, runs one call, and waits to be killed.
+// A worker: gets ready, runs one call, and waits to be killed or rewound.
 "use strict";
 
 const { readFileSync } = require("node:fs");
@@ -128,12 +128,12 @@ async function main() {
     await hookClients(settings, bundle);
     ahead.forEach(load);
     const fork = settings.fork ? require("./fork.js") : undefined;
-    if (ahead.length > 0 || bundle.length > SMALL_BUNDLE) fork?.collectGarbage();
+    if (ahead.length > 0 || bundle.length > SMALL_BUNDLE || settings.rewinds) fork?.collectGarbage();
     if (ahead.length > 0) new Date().toString(); // The first use of the time zone is slow.
     await rehearse(SERVER_REHEARSALS);
     const report = stringify({ surveys: settings.surveys });
-    if (!fork) channel.send("ready", report);
-    else if (fork.serve(report)) await rehearse(1);
+    if (fork) await fork.serve(report, () => rehearse(1));
+    else channel.send("ready", report);
     await answerCall(evaluate);
   } catch (thrown) {
     fail(thrown);

@@ -11,6 +11,9 @@ const { copyDir } = require("./settings.js");
 
 /** @typedef {import("./settings.js").Settings} Settings */
 
+// Node loads a module for each of these at its first use, which takes a millisecond or more.
+const LAZY_GLOBALS = ["navigator", "performance"];
+
 /**
  * The bundle's file name. It is beside the entrypoint, so that imports with computed names resolve from there.
  * @param {Settings} settings
@@ -42,7 +45,11 @@ function prepare(settings) {
   for (const name of settings.builtins) {
     if (isBuiltin(name)) require(name);
   }
-  return readFileSync(settings.bundle, "utf8");
+  const bundle = readFileSync(settings.bundle, "utf8");
+  for (const name of LAZY_GLOBALS) {
+    if (bundle.includes(name)) Reflect.get(globalThis, name);
+  }
+  return bundle;
 }
 
 /**

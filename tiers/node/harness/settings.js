@@ -16,6 +16,7 @@ const { getEnvironmentData, setEnvironmentData } = require("node:worker_threads"
  * @typedef {object} OtherSettings
  * @property {string} app_dir
  * @property {boolean} fork
+ * @property {boolean} rewinds
  * @property {Record<string, string> | null} env The variables that plugin.toml sets.
  * @property {string} copy_link A path that leads each forked child to its own copy, or "".
  * @property {boolean} connections Whether the app declares any.

@@ -52,7 +52,7 @@ func checkString(rule, value, dir string) (normalized, fix string) {
 			return "", userfile.Suggest(value, modes)
 		}
 	case "mode":
-		if modes := []string{"pool", "fork"}; value != "" && !slices.Contains(modes, value) {
+		if modes := []string{"pool", "fork", "rewind"}; value != "" && !slices.Contains(modes, value) {
 			return "", userfile.Suggest(value, modes)
 		}
 	case "sha256":

@@ -72,6 +72,10 @@ var (
 	readyDesc      = prometheus.NewDesc("tierhost_tier_ready", "1 if the tier takes calls.", []string{"tier"}, nil)
 	generationDesc = prometheus.NewDesc("tierhost_tier_generation",
 		"Generations of the tier that have served.", []string{"tier"}, nil)
+	rewoundDesc = prometheus.NewDesc("tierhost_tier_rewound_total",
+		"Calls whose process was rewound.", []string{"tier"}, nil)
+	discardedDesc = prometheus.NewDesc("tierhost_tier_discarded_total",
+		"Calls in the mode rewind whose process was discarded, by reason.", []string{"tier", "reason"}, nil)
 )
 
 // gauges reads its values when the metrics are gathered.
@@ -81,7 +85,7 @@ type gauges struct {
 }
 
 func (gauges) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, heldDesc, readyDesc, generationDesc} {
+	for _, desc := range []*prometheus.Desc{runningDesc, queuedDesc, heldDesc, readyDesc, generationDesc, rewoundDesc, discardedDesc} {
 		descs <- desc
 	}
 }
@@ -103,5 +107,11 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 		}
 		gauge(readyDesc, ready, status.Name)
 		gauge(generationDesc, status.Generation, status.Name)
+		if rewinds := status.Rewinds; rewinds != nil {
+			metrics <- prometheus.MustNewConstMetric(rewoundDesc, prometheus.CounterValue, float64(rewinds.Rewound), status.Name)
+			for _, r := range rewinds.Reasons {
+				metrics <- prometheus.MustNewConstMetric(discardedDesc, prometheus.CounterValue, float64(r.Calls), status.Name, r.Reason)
+			}
+		}
 	}
 }

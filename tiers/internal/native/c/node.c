@@ -11,8 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// These are from Node-API, libuv and glibc. They are weak so that a process without them can load the library.
-#define IMPORT __attribute__((weak, visibility("default")))
+// These are from Node-API, libuv and glibc.
 typedef struct env *napi_env;
 typedef struct value *napi_value;
 typedef struct info *napi_callback_info;
@@ -36,6 +35,7 @@ enum {
 // What serve() writes for harness/fork.js in each child.
 struct identity {
   int32_t pid;
+  int32_t awaits_checkpoint;
   uint32_t seed[4];
 };
 
@@ -106,26 +106,44 @@ static void replace_inherited(void) {
   close(stand_in);
 }
 
+static void draw_seed(void) {
+  must(syscall(SYS_getrandom, identity->seed, sizeof identity->seed, 0) == sizeof identity->seed, "getrandom");
+}
+
 static void prepare_child(void) {
   replace_inherited();
   must(uv_loop_fork(loop) == 0, "uv_loop_fork");
   int copy = syscall(SYS_openat, AT_FDCWD, ".", O_PATH);
   must(copy >= 0 && dup3(copy, COPY_FD, O_CLOEXEC) == COPY_FD && close(copy) == 0, "the copy");
   identity->pid = getpid();
-  must(syscall(SYS_getrandom, identity->seed, sizeof identity->seed, 0) == sizeof identity->seed, "getrandom");
+  identity->awaits_checkpoint = tierhost_awaits_checkpoint();
+  draw_seed();
 }
 
 // serve(report, identity) is tierhost_serve. Both are Buffers, and the report ends with a zero byte.
 static napi_value serve(napi_env env, napi_callback_info info) {
-  napi_value args[2], is_idle;
+  napi_value args[2], has_time;
   size_t count = 2, size;
   char *report;
   must(napi_get_cb_info(env, info, &count, args, NULL, NULL) == 0 && napi_get_uv_event_loop(env, &loop) == 0 &&
            napi_get_buffer_info(env, args[0], (void **)&report, &size) == 0 &&
            napi_get_buffer_info(env, args[1], (void **)&identity, &size) == 0 && size == sizeof *identity,
        "the arguments of serve");
-  napi_get_boolean(env, tierhost_serve(report, prepare_server, prepare_child), &is_idle);
-  return is_idle;
+  napi_get_boolean(env, tierhost_serve(report, prepare_server, prepare_child, prepare_child), &has_time);
+  return has_time;
+}
+
+// checkpoint() returns once for each call, with a new seed.
+static napi_value checkpoint(napi_env env, napi_callback_info info) {
+  (void)env, (void)info;
+  tierhost_checkpoint(NULL, draw_seed);
+  return NULL;
+}
+
+static napi_value rewind_process(napi_env env, napi_callback_info info) {
+  (void)env, (void)info;
+  tierhost_rewind();
+  return NULL;
 }
 
 // collect() ends any collection that V8 has begun, or is about to, which every child would otherwise go on with.
@@ -162,6 +180,8 @@ static void export_function(napi_env env, napi_value exports, const char *name, 
 
 EXPORT napi_value napi_register_module_v1(napi_env env, napi_value exports) {
   export_function(env, exports, "serve", serve);
+  export_function(env, exports, "checkpoint", checkpoint);
+  export_function(env, exports, "rewind", rewind_process);
   export_function(env, exports, "collect", collect);
   export_function(env, exports, "expectAnswer", expect_answer);
   export_function(env, exports, "exit", exit_now);

@@ -2,7 +2,6 @@
 #include "server.h"
 
 #include <errno.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sched.h>
@@ -18,7 +17,6 @@
 #include <unistd.h>
 
 enum {
-  MAX_FRAME = 16 << 10,
   // Under load a call comes sooner than this, and warming up for it would only double the work.
   IDLE_MS = 10,
   POLL_MICROSECONDS = 1000,
@@ -63,18 +61,20 @@ static size_t decode_word(const char **text, unsigned char *bytes) {
   return digits / 2;
 }
 
-// Follows the frame `confine FOLDER FILTER`, which brings a Landlock ruleset. The limits are the server's own.
+// Follows the frame `confine FOLDER FILTER`, or `rewind FOLDER FILTER`, which brings a Landlock ruleset. The limits are the server's own.
 static void confine(char frame[MAX_FRAME]) {
   int fds[2];
   receive(frame, fds);
-  const char *text = frame + strlen("confine ");
+  bool rewinds = frame[0] == 'r';
+  const char *text = strchr(frame, ' ') + 1;
   unsigned char *decoded = (unsigned char *)frame; // Each word is shorter than its text.
 
   decoded[decode_word(&text, decoded)] = 0;
   must(chdir(frame) == 0, "chdir");
   must(fds[0] < 0 || (syscall(SYS_landlock_restrict_self, fds[0], 0) == 0 && close(fds[0]) == 0), "Landlock");
   struct sock_fprog filter = {decode_word(&text, decoded) / sizeof(struct sock_filter), (struct sock_filter *)frame};
-  must(filter.len == 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "seccomp");
+  if (rewinds) plan_checkpoint(&filter);
+  else must(filter.len == 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0, "seccomp");
 }
 
 static int reap(int pid) {
@@ -93,7 +93,14 @@ static int fork_child(int channel, int output) {
   return pid;
 }
 
-bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void)) {
+void send_ready(void) {
+  static const char ready[] = "ready {}\n";
+  must(write(CHANNEL, ready, strlen(ready)) > 0, "write");
+}
+
+bool is_idle(void) { return is_polling = !is_readable(IDLE_MS); }
+
+bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void), void (*after_if_rewound)(void)) {
   _Alignas(struct sock_filter) char frame[MAX_FRAME];
   int fds[2], server = getpid();
   before();
@@ -108,11 +115,10 @@ bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void
   }
   must(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server, "prctl");
   confine(frame);
+  if (tierhost_awaits_checkpoint()) return after_if_rewound(), true;
   after();
-  static const char ready[] = "ready {}\n";
-  must(write(CHANNEL, ready, strlen(ready)) > 0, "write");
-  is_polling = !is_readable(IDLE_MS);
-  return is_polling;
+  send_ready();
+  return is_idle();
 }
 
 static long microseconds(void) {

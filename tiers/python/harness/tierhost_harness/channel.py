@@ -24,8 +24,9 @@ _sending = _thread.RLock()  # A collection of garbage may close a socket, which 
 _decode = json.JSONDecoder().decode
 _unread = b""  # What the last read brought beyond the end of its frame.
 _is_closed = False
-# Runs before each wait for the answer to a host call. A fork server sets it.
+# A fork server sets these. They run before each wait for the answer to a host call, and after the op's own call.
 expect_answer: Callable[[], object] = tuple
+rewind: Callable[[], object] = tuple
 
 
 def check_open() -> None:
@@ -65,7 +66,7 @@ def receive(fd: int = FD) -> tuple[bytes, Any]:
 
 
 def finish(verb: bytes, payload: bytes) -> NoReturn:
-    """Sends the outcome and waits to be killed. It does not wait for the host calls that are still in flight."""
+    """Sends the outcome and waits to be killed or rewound. It does not wait for the host calls that are still in flight."""
     global _is_closed
     if payload is not OUT_OF_MEMORY and has_output_to_flush():
         _is_closed = True
@@ -74,6 +75,8 @@ def finish(verb: bytes, payload: bytes) -> NoReturn:
         send(b"flushed", b"{}")
     else:
         send(verb, payload)
+    if payload is not OUT_OF_MEMORY:
+        rewind()
     turn.acquire()
     while True:
         read_frame()

@@ -1,4 +1,4 @@
-"""A worker: gets ready, runs one call, and waits to be killed."""
+"""A worker: gets ready, runs one call, and waits to be killed or rewound."""
 
 from __future__ import annotations
 
@@ -52,22 +52,25 @@ def main() -> None:
     preload(analysis)
     renewals = [] if settings["parity"] else load_packages(analysis)
     program = Program(analysis) if settings["entry"] else None
-    is_idle = True
+    has_time, is_rewound = True, False
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up(20)
-        is_idle = forkserver.serve(encode(found), settings["env"] or {})
-        for renew in renewals:
-            renew()
+        has_time, is_rewound = forkserver.serve(encode(found), settings["env"] or {}), forkserver.is_rewound()
+        if not is_rewound:
+            _renew(renewals)
 
     machine.copy_dir = os.getcwd()
     evaluate: Callable[[], object] = SimpleNamespace
     if program:
         program.enter(machine.copy_dir)
         evaluate = program.evaluate
-    if is_idle:
+    if has_time:
         _warm_up(1)
+    if is_rewound:
+        forkserver.checkpoint()
+        _renew(renewals)
     if not settings["fork"]:
         channel.send(b"ready", encode(found))
     try:
@@ -94,6 +97,11 @@ def main() -> None:
     except BaseException as error:
         outcome = b"error", encode(describe(error, settings))
     channel.finish(*outcome)
+
+
+def _renew(renewals: list[Callable[[], object]]) -> None:
+    for renew in renewals:
+        renew()
 
 
 def _run(
