@@ -47,6 +47,7 @@ func newRewound(t *testing.T, language, settings string) rewound {
 		ops += fmt.Sprintf(`, "change%d": {"timeout_ms": %d}`, n, timeout)
 	}
 	r := rewound{newFromTestdata(t, "rewind", language, ops), language}
+	settings += "\nenv = { MALLOC_MMAP_THRESHOLD_ = '131072' }" // Or the long text below would be in the heap.
 	r.write(files{"server/data.txt": "original", "plugin.toml": fmt.Sprintf("[tiers.%s]\nmode = 'rewind'\n%s", language, settings)})
 	r.edit("server/"+entries[language], "LONG TEXT", strings.Repeat("x", 1<<20))
 	r.check(r.open().host.Wait(t.Context()))
