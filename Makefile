@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint native swaps crash cluster postgres packages peers compare bench fuzz soak race dist clean
+.PHONY: build run test lint native swaps crash rewinds cluster postgres packages peers compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -30,6 +30,9 @@ swaps:
 
 crash:
 	TIERHOST_TEST_KILLS=100 go test -count=1 -v -run TestDurableRunsSurviveKills ./cmd/tierhost
+
+rewinds:
+	TIERHOST_TEST_CALLS=500000 go test -count=1 -timeout 60m -v -run TestRewoundProcessesKeepTheirSize ./host-sdk
 
 cluster:
 	TIERHOST_TEST_CLUSTER_RUNS=1000 go test -count=1 -timeout 20m -v -run TestRunsSurviveTheirHosts ./cmd/tierhost

@@ -247,7 +247,7 @@ func TestTheClientsSocket(t *testing.T) {
 	s := newShop(t, "python").open()
 	door := s.serve(s.host.Door(hostsdk.DoorOptions{Token: "key"})) + "/_tierhost/live"
 	dial := func(ticket string, header http.Header) (*websocket.Conn, error) {
-		socket, _, err := websocket.Dial(t.Context(), door, &websocket.DialOptions{Subprotocols: []string{"tierhost", ticket}, HTTPHeader: header})
+		socket, _, err := websocket.Dial(t.Context(), door, &websocket.DialOptions{Subprotocols: []string{"tierhost", ticket}, HTTPHeader: header}) //nolint:bodyclose // Dial does that.
 		return socket, err
 	}
 	if got := s.send("POST", door, ""); got.code() != plugin.CodeUnauthorized {

@@ -15,7 +15,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/tiertest"
 )
 
@@ -38,7 +41,7 @@ type rewound struct {
 }
 
 func newRewound(t *testing.T, language, settings string) rewound {
-	ops := `"look": {}, "echo": {}`
+	ops := `"look": {}, "echo": {}, "allocate_until_alarm": {}`
 	for n := range changeOps {
 		timeout := 60_000
 		if n < len(harmful) && harmful[n][0] == "spin" {
@@ -202,6 +205,18 @@ func TestAProcessServesOneVersionAndIsCounted(t *testing.T) {
 	r.expectWords(r.metrics(), `tierhost_tier_discarded_total{reason="wrote a file",tier="python"} 40`, `tierhost_tier_rewound_total{tier="python"} 42`)
 }
 
+func TestAnOpThatSetsAnAlarmGetsAnOrdinaryProcess(t *testing.T) {
+	t.Parallel()
+	r := newRewound(t, "python", "")
+	for n := range 3 {
+		pid := r.look().PID
+		result, _, reason := r.fate("allocate_until_alarm", "null")
+		if got := decoded[[2]int](t, result); got[0] == pid || got[1] != n+1 || reason != "set an alarm" {
+			t.Errorf("after process %d it gave %v, and %q", pid, got, reason)
+		}
+	}
+}
+
 // TIERHOST_TEST_CALLS makes it longer.
 func TestRewoundProcessesKeepTheirSize(t *testing.T) {
 	t.Parallel()
@@ -255,4 +270,15 @@ func childrenOf(pid int) (children []int) {
 		children = append(children, child)
 	}
 	return children
+}
+
+func TestAWorkerGetsNoDescriptorThatTheHostInherited(t *testing.T) {
+	inherited, err := unix.FcntlInt(os.Stdin.Fd(), unix.F_DUPFD, 90) // Unlike Go's own, it stays open in a child.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(inherited) }()
+	source := fmt.Sprintf("import os\ndef op(input, ctx): os.fstat(%d)", inherited)
+	f := newProgram(t, "main.py", files{"server/main.py": source}).open()
+	f.expectError(f.call("op", "null"), plugin.CodeUpstreamFailed, "Bad file descriptor")
 }

@@ -35,6 +35,13 @@ type supply struct {
 	rewinder *rewinder // It is nil unless the program's workers are rewound.
 }
 
+func (s *supply) standBy() {
+	s.pool.standBy()
+	if s.rewinder != nil {
+		s.rewinder.standBy()
+	}
+}
+
 func (s *supply) close() {
 	if s.rewinder != nil {
 		s.rewinder.close()
@@ -136,7 +143,7 @@ func (p *program) newSupply(ctx context.Context, ahead string, standby bool) (*s
 	}
 	s := &supply{pool: newPool(p.poolSize, growth, standby, first, newWorker), starter: starter}
 	if p.rewinds {
-		s.rewinder = p.newRewinder(starter, s.pool, standby)
+		s.rewinder = p.newRewinder(ctx, starter, standby)
 	}
 	return s, first.found, nil
 }

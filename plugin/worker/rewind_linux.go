@@ -3,8 +3,8 @@ package worker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -15,7 +15,7 @@ import (
 )
 
 // verbRewind takes the place of verbConfine for a child that is to be rewound. Before it is ready, the child then
-// sends `twin PID` with its seccomp listener.
+// sends `twin PID`, and `listener {}` with its seccomp listener.
 const verbRewind = "rewind"
 
 const leftFrames rewind.Reason = "left a host call unfinished"
@@ -26,8 +26,19 @@ func (f *forked) attach(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, w.interrupt)()
-	frame, control := make([]byte, maxVerbBytes*2), make([]byte, syscall.CmsgSpace(4))
-	size, controlSize, _, _, err := w.channel.ReadMsgUnix(frame, control)
+	// The channel's own reader would drop the descriptor.
+	frame, control := make([]byte, len("twin 0123456789\n")), make([]byte, syscall.CmsgSpace(4))
+	if _, err := io.ReadFull(w.channel.UnixConn, frame); err != nil {
+		return w.explainEnd()
+	}
+	twin := &forked{server: f.server, worker: w}
+	if _, err := fmt.Sscanf(string(frame), "twin %d\n", &twin.pid); err != nil || !isOurs(twin.pid) {
+		return fmt.Errorf("the child sent %q", frame)
+	}
+	twin.handle, _ = os.FindProcess(twin.pid) // It cannot fail here.
+	w.twin = twin
+
+	_, controlSize, _, _, err := w.channel.ReadMsgUnix(frame, control)
 	messages, _ := syscall.ParseSocketControlMessage(control[:max(controlSize, 0)])
 	if err != nil || len(messages) != 1 {
 		return w.explainEnd()
@@ -36,13 +47,7 @@ func (f *forked) attach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	twin := &forked{server: f.server, worker: w}
-	if _, err := fmt.Sscanf(string(frame[:size]), "twin %d\n", &twin.pid); err != nil || !isOurs(twin.pid) {
-		return errors.Join(fmt.Errorf("the child sent %q", frame[:size]), syscall.Close(fds[0]))
-	}
-	twin.handle, _ = os.FindProcess(twin.pid) // It cannot fail here.
-	w.twin = twin
-	attached, err := rewind.Attach(f.pid, twin.pid, fds[0])
+	attached, err := rewind.Attach(f.pid, twin.pid, fds[0], func(reason rewind.Reason) { w.trial.Load().noteSpoiled(reason) })
 	if err == nil {
 		w.rewinding = attached
 	}

@@ -3,14 +3,13 @@ package worker
 import (
 	"context"
 	"errors"
-	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/plugin/internal/rewind"
 )
 
@@ -23,30 +22,29 @@ const (
 )
 
 const (
-	noneReady   rewind.Reason = "found no process ready"
-	wasCutShort rewind.Reason = "crashed, ran out of time or memory, or was cancelled"
-	copyChanged rewind.Reason = "had its files changed"
-	failed      rewind.Reason = "could not be restored"
+	noneReady    rewind.Reason = "found no process ready"
+	wasCutShort  rewind.Reason = "crashed, ran out of time or memory, or was cancelled"
+	wasDisturbed rewind.Reason = "found its process or its files gone"
+	unprepared   rewind.Reason = "came while no process could be prepared; see the log"
+	failed       rewind.Reason = "could not be restored"
 )
-
-var errNoRewinding = errors.New("no worker that is rewound can take the call")
 
 // A rewinder keeps the workers of one program that serve again and again. No call waits for one: if there is none,
 // the call gets an ordinary worker, and one more is prepared.
 type rewinder struct {
-	newWorker   func(context.Context) (*worker, error)
-	isOnStandby func() bool
-	tally       *tally
-	log         hclog.Logger
-	ctx         context.Context
-	cancel      context.CancelFunc
-	busy        sync.WaitGroup // Workers that are being prepared, used, rewound or disposed of.
+	newWorker func(context.Context) (*worker, error)
+	tally     *tally
+	log       hclog.Logger
+	ctx       context.Context
+	cancel    context.CancelFunc
+	busy      sync.WaitGroup // Workers that are being prepared, used, rewound or disposed of.
 
 	mu        sync.Mutex
 	idle      []idleWorker // The last used is last, and is the next: its memory may still be in a cache.
 	count     int
 	preparing bool
-	failure   error // The last one to prepare a worker.
+	standby   bool  // The program is an older version.
+	failure   error // Why the last worker could not be prepared.
 	failedAt  time.Time
 	ops       map[string]*opRecord
 	trimming  *time.Timer
@@ -65,29 +63,34 @@ type opRecord struct {
 }
 
 // newRewinder also waits for the first worker, unless the program is on standby.
-func (p *program) newRewinder(starter starter, ordinary *pool, standby bool) *rewinder {
+func (p *program) newRewinder(ctx context.Context, starter starter, standby bool) *rewinder {
 	r := &rewinder{
-		newWorker:   func(ctx context.Context) (*worker, error) { return p.newWorker(ctx, starter, true) },
-		isOnStandby: ordinary.isOnStandby, tally: &p.tier.tally, log: p.tier.log, ops: map[string]*opRecord{},
+		newWorker: func(ctx context.Context) (*worker, error) { return p.newWorker(ctx, starter, true) },
+		standby:   standby, tally: &p.tier.tally, log: p.tier.log, ops: map[string]*opRecord{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.trimming = time.AfterFunc(shrinkAfter, r.trim)
 	if !standby {
-		r.prepare()
+		r.prepare(ctx)
 	}
 	return r
 }
 
 // take returns a worker for an op, or nil. The caller must give it back.
-func (r *rewinder) take(op string) *worker {
+func (r *rewinder) take(op string, background bool) *worker {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.standby = r.standby && background // Only the app's current program gets other calls.
 	switch record := r.ops[op]; {
 	case r.ctx.Err() != nil:
 		return nil
 	case record != nil && record.skips > 0:
 		record.skips--
 		r.tally.add(record.reason)
+		return nil
+	case len(r.idle) == 0 && r.failure != nil:
+		r.grow()
+		r.tally.add(unprepared)
 		return nil
 	case len(r.idle) == 0:
 		r.grow()
@@ -106,20 +109,22 @@ func (r *rewinder) grow() {
 		return
 	}
 	r.preparing = true
-	r.busy.Go(r.prepare)
+	r.busy.Go(func() { r.prepare(r.ctx) })
 }
 
-func (r *rewinder) prepare() {
-	w, err := r.newWorker(r.ctx)
+func (r *rewinder) prepare(ctx context.Context) {
+	w, err := r.newWorker(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.preparing = false
 	if err != nil {
-		if r.failure, r.failedAt = err, time.Now(); r.ctx.Err() == nil {
+		if r.failure == nil && ctx.Err() == nil {
 			r.log.Warn("cannot prepare a process to be rewound, so calls are forked", "error", err)
 		}
+		r.failure, r.failedAt = err, time.Now()
 		return
 	}
+	r.failure = nil
 	r.count++
 	r.idle = append(r.idle, idleWorker{w, time.Now()})
 	r.trimming.Reset(shrinkAfter)
@@ -161,20 +166,32 @@ func (r *rewinder) settle(w *worker, op string, reason rewind.Reason) {
 		record = &opRecord{}
 		r.ops[op] = record
 	}
-	*record = opRecord{penalty: min(2*record.penalty+1, maxSkips), skips: record.penalty, reason: reason}
+	switch {
+	case reason.NeedsNewProcess():
+		*record = opRecord{skips: math.MaxInt, reason: reason}
+	case reason != wasDisturbed && !record.reason.NeedsNewProcess():
+		*record = opRecord{penalty: min(2*record.penalty+1, maxSkips), skips: record.penalty, reason: reason}
+	}
 	if r.count--; len(r.idle) == 0 {
 		r.grow()
 	}
 }
 
-// trim disposes of the workers that have not been needed for a while, except one for a program that is current.
-func (r *rewinder) trim() {
-	kept := 1
-	if r.isOnStandby() {
-		kept = 0
-	}
+func (r *rewinder) standBy() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.standby = true
+	r.trimming.Reset(shrinkAfter)
+}
+
+// trim disposes of the workers that have not been needed for a while, except one for a program that is current.
+func (r *rewinder) trim() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	kept := 1
+	if r.standby {
+		kept = 0
+	}
 	for r.ctx.Err() == nil && r.count > kept && len(r.idle) > 0 && time.Since(r.idle[0].since) >= shrinkAfter {
 		r.busy.Go(r.idle[0].dispose)
 		r.idle, r.count = slices.Delete(r.idle, 0, 1), r.count-1
@@ -194,54 +211,4 @@ func (r *rewinder) close() {
 	for _, w := range r.idle {
 		w.dispose()
 	}
-}
-
-// A tally counts a tier's calls by what became of their processes.
-type tally struct {
-	mu     sync.Mutex
-	counts plugin.Rewinds
-}
-
-// add counts a call. The reason is empty if its process was rewound.
-func (t *tally) add(reason rewind.Reason) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case reason == "":
-		t.counts.Rewound++
-	case t.counts.Discarded == nil:
-		t.counts.Discarded = map[string]uint64{string(reason): 1}
-	default:
-		t.counts.Discarded[string(reason)]++
-	}
-}
-
-// Rewinds implements [plugin.Rewinder].
-func (t *tier) Rewinds(context.Context) (plugin.Rewinds, error) {
-	t.tally.mu.Lock()
-	defer t.tally.mu.Unlock()
-	return plugin.Rewinds{Rewound: t.tally.counts.Rewound, Discarded: maps.Clone(t.tally.counts.Discarded)}, nil
-}
-
-// runRewinding makes a call in a worker that is rewound afterwards. It returns errNoRewinding if the call needs another.
-func (p *program) runRewinding(ctx context.Context, call plugin.Call, host plugin.Host) ([]byte, error) {
-	r := p.supply.Load().rewinder
-	if r == nil || call.Kind != plugin.KindOp {
-		return nil, errNoRewinding
-	}
-	w := r.take(call.Op)
-	if w == nil {
-		return nil, errNoRewinding
-	}
-	if w.copy.hasChanged() { // Its calls have not done that, or it would have been discarded.
-		r.giveBack(w, "", copyChanged)
-		return nil, errNoRewinding
-	}
-	value, err := w.run(ctx, call, host, p.tier.config.MemoryMB)
-	var spoiled error
-	if !w.hasEndedWell {
-		spoiled = wasCutShort
-	}
-	r.giveBack(w, call.Op, spoiled)
-	return value, err
 }

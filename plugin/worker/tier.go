@@ -126,7 +126,7 @@ func (t *tier) Run(ctx context.Context, call plugin.Call, host plugin.Host) (plu
 	if call.Kind == plugin.KindImports {
 		return p.survey.await(ctx)
 	}
-	if value, err := p.runRewinding(ctx, call, host); !errors.Is(err, errNoRewinding) && !errors.Is(err, errDiedIdle) {
+	if value, err := p.runRewinding(ctx, call, host); !errors.Is(err, errNeedsOrdinary) {
 		return plugin.Result{Value: value}, err
 	}
 	for {

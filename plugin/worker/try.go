@@ -72,7 +72,7 @@ func checkRewinds(r *rewinder, call func(op string) ([]byte, error)) error {
 	for range visits {
 		var visit struct{ Found, Random []string }
 		result, err := call("visit")
-		r.busy.Wait()
+		r.busy.Wait() // After this, nothing else uses the rewinder.
 		switch err := cmp.Or(r.failure, err, json.Unmarshal(result, &visit)); {
 		case err != nil:
 			return err
@@ -85,7 +85,6 @@ func checkRewinds(r *rewinder, call func(op string) ([]byte, error)) error {
 		}
 		drawn = append(drawn, visit.Random...)
 	}
-	r.failedAt = time.Now() // No replacement is needed.
 	_, err := call("spoil")
 	if r.busy.Wait(); err == nil && r.tally.counts.Rewound != visits {
 		return errors.New("a change to the kernel's state went unnoticed")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,7 +36,8 @@ type worker struct {
 
 	// These are for a worker that serves more than one call. See package rewind.
 	isToBeRewound bool
-	hasEndedWell  bool // Its last call left no doubt about its state.
+	hasEndedWell  bool                  // Its last call left no doubt about its state.
+	trial         atomic.Pointer[trial] // Its last call.
 	twin          process
 	rewinding     interface {
 		Rewind(check func() error) error

@@ -25,6 +25,7 @@ func TestSuiteWhenForking(t *testing.T) { runSuite(t, "fork") }
 func TestSuiteWhenRewinding(t *testing.T) { runSuite(t, "rewind") }
 
 func runSuite(t *testing.T, mode string) {
+	t.Parallel()
 	files, _ := fs.Sub(testdata, "testdata/suite")
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-node"), Runtime: os.Getenv("TIERHOST_TEST_NODE"),

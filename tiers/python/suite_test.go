@@ -23,6 +23,7 @@ func TestSuite(t *testing.T) { runSuite(t, "") }
 func TestSuiteWhenRewinding(t *testing.T) { runSuite(t, "rewind") }
 
 func runSuite(t *testing.T, mode string) {
+	t.Parallel()
 	files, _ := fs.Sub(testdata, "testdata/suite")
 	tiertest.Run(t, tiertest.Suite{
 		Binary: filepath.Join(binDir, "tierhost-tier-python"), Runtime: os.Getenv("TIERHOST_TEST_PYTHON"),

@@ -96,6 +96,15 @@ def echo(input, ctx):
     return input
 
 
+def allocate_until_alarm(input, ctx):
+    ticks = []
+    signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    while len(ticks) < 10:
+        bytearray(40 << 20)
+    return [os.getpid(), ctx.records.put("global", "notes", "runs", 1)["version"]]
+
+
 def change(input, ctx):
     for kind in input["kinds"]:
         changes[kind](input["mark"], input["size"], ctx)

@@ -103,7 +103,8 @@ var habits = map[Reason]string{
 	startedThread:                "clone clone3",
 	"wrote a file":               "open openat creat mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink symlinkat truncate",
 	"changed its signals":        "rt_sigaction rt_sigprocmask sigaltstack kill tgkill",
-	"set an alarm":               "alarm setitimer timer_create timerfd_create",
+	setAlarm:                     "alarm setitimer timer_create",
+	setLimit:                     "setrlimit prlimit64",
 	"changed its working folder": "chdir fchdir",
 }
 

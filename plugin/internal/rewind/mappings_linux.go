@@ -25,7 +25,7 @@ type mapping struct {
 	span
 	protection       uint64
 	isShared, isHeap bool
-	isAnonymous      bool // It is private, and has neither a file nor a name.
+	canBeRemade      bool // It is private, has neither a file nor a name, and its contents are known.
 }
 
 func (m mapping) isWritable() bool { return m.protection&unix.PROT_WRITE != 0 }
@@ -41,7 +41,7 @@ func readLayout(pid int) (mappings layout, err error) {
 		start, _ := strconv.ParseUint(string(first), 16, 64) // The kernel writes them.
 		end, _ := strconv.ParseUint(string(last), 16, 64)
 		m := mapping{span: span{start, end}, isShared: rest[3] == 's', isHeap: bytes.HasSuffix(rest, []byte(" [heap]\n"))}
-		m.isAnonymous = bytes.Equal(bytes.TrimSpace(rest[3:]), []byte("p 00000000 00:00 0"))
+		m.canBeRemade = bytes.Equal(bytes.TrimSpace(rest[3:]), []byte("p 00000000 00:00 0"))
 		for i, bit := range []uint64{unix.PROT_READ, unix.PROT_WRITE, unix.PROT_EXEC} {
 			if rest[i] != '-' {
 				m.protection |= bit
@@ -124,7 +124,7 @@ func (r *remaps) touch(target span) error {
 		m.span = span{max(m.start, target.start), min(m.end, target.end)}
 		switch {
 		case !overlaps || slices.Contains(r.altered, m):
-		case !m.isAnonymous:
+		case !m.canBeRemade:
 			return changedMapping
 		case len(r.altered) == maxSteps:
 			return tooManyMappings

@@ -35,12 +35,14 @@ type Process struct {
 	listener  listener
 	stops     chan systemCall
 
-	stat     *os.File
-	pageMap  pageMap
-	writable []span
-	saved    savedPages
-	copied   int64
-	last     status // As it was when the written pages were last looked for.
+	stat      *os.File
+	pageMap   pageMap
+	writable  []span
+	saved     savedPages
+	copied    int64
+	last      status // As it was when the written pages were last looked for.
+	mustScan  bool
+	onSpoiled func(Reason)
 
 	mu         sync.Mutex // Guards these, which the listener uses.
 	checkpoint *systemCall
@@ -49,8 +51,9 @@ type Process struct {
 
 // Attach waits for a worker's first stop, takes note of its state, and lets it go on. It takes over the descriptor of
 // the worker's seccomp listener. The caller must keep both pids from being reused until it has closed the result.
-func Attach(pid, twin, listenerFD int) (_ *Process, err error) {
-	p := &Process{pid: pid, twin: twin, stops: make(chan systemCall, 1)}
+// onSpoiled is called, from another goroutine, as soon as a call does something that cannot be undone.
+func Attach(pid, twin, listenerFD int, onSpoiled func(Reason)) (_ *Process, err error) {
+	p := &Process{pid: pid, twin: twin, onSpoiled: onSpoiled, stops: make(chan systemCall, 1)}
 	if p.listener, err = newListener(listenerFD); err != nil {
 		return nil, err
 	}
@@ -82,6 +85,9 @@ func (p *Process) hear(call systemCall) {
 		return
 	}
 	p.changes.note(call)
+	if reason, isSpoiled := errors.AsType[Reason](p.changes.spoiled); isSpoiled {
+		p.onSpoiled(reason)
+	}
 	_ = p.listener.answer(answer{id: call.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}) // It may have died.
 }
 
@@ -138,10 +144,10 @@ func (p *Process) snapshot() (err error) {
 	}
 	notInTwin := own.without(twins) // A runtime can ask that a mapping be left out of a fork.
 	for i, m := range own {         // Nothing could say what such a one held, unless it is saved below.
-		own[i].isAnonymous = m.isAnonymous && (m.isWritable() || !slices.ContainsFunc(notInTwin, m.overlaps))
+		own[i].canBeRemade = m.canBeRemade && (m.isWritable() || !slices.ContainsFunc(notInTwin, m.overlaps))
 	}
 	p.mu.Lock()
-	p.changes.remaps.before, p.changes.counters.before = own, readCounts(p.pid)
+	p.changes.remaps.before, p.changes.eventfds.before = own, readCounts(p.pid)
 	p.mu.Unlock()
 	return p.savePages(p.pid, func(page, entry uint64) bool {
 		return mayBeWritten(entry) || slices.ContainsFunc(notInTwin, span{page, page + 1}.overlaps)
@@ -181,7 +187,7 @@ func (p *Process) Rewind(check func() error) error {
 	}
 	now, err := p.readStatus()
 	made.remaps.isAny = made.remaps.isAny || now.mappedBytes != p.last.mappedBytes // The stack grows with no system call.
-	if err == nil && (made.remaps.isAny || len(made.counters.used) > 0) {
+	if err == nil && (made.remaps.isAny || len(made.eventfds.used) > 0) {
 		if stop, err = p.undo(stop, made); err == nil {
 			now, err = p.readStatus()
 		}
@@ -191,11 +197,11 @@ func (p *Process) Rewind(check func() error) error {
 		return err
 	case now.mappedBytes != p.last.mappedBytes:
 		return changedMapping
-	case now.faults != p.last.faults: // The first write to a page is a fault, so without one no new page has been written.
+	case p.mustScan || now.faults != p.last.faults: // The first write to a page is a fault, so without one no new page has been written.
 		if err := p.savePages(p.twin, func(_, entry uint64) bool { return mayBeWritten(entry) }); err != nil {
 			return err
 		}
-		p.last = now
+		p.last, p.mustScan = now, false
 	}
 	if err := p.saved.restore(p.pid); err != nil {
 		return err

@@ -6,8 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxSteps is the size of the worker's list of them.
-const maxSteps = 64
+const (
+	// maxSteps is the size of the worker's list of them.
+	maxSteps = 64
+	// With more reported calls than maxReported, an op is quicker in an ordinary process.
+	maxReported = 500
+)
 
 // A step is a system call for the worker to make: its number, and six arguments.
 type step [7]uint64
@@ -15,22 +19,39 @@ type step [7]uint64
 // changes is what a call has done to the kernel's state, going by the system calls that were reported.
 type changes struct {
 	remaps   remaps
-	counters counters
+	eventfds eventfds
+	reported int
 	spoiled  error // Why they cannot be undone.
 }
 
 func (c *changes) note(call systemCall) {
 	isMapping, err := c.remaps.note(call)
-	if !isMapping && !c.counters.note(call) {
+	if !isMapping && !c.eventfds.note(call) {
 		err = call.reason()
 	}
-	if c.spoiled == nil || errors.Is(err, startedThread) { // Starting one takes other calls first.
+	if c.reported++; err == nil && c.reported > maxReported {
+		err = tooManyMappings
+	}
+	if weight(err) > weight(c.spoiled) {
 		c.spoiled = err
 	}
 }
 
+// weight picks the reason that says most. Starting a thread, for one, takes other calls first.
+func weight(err error) int {
+	switch reason, _ := errors.AsType[Reason](err); {
+	case err == nil:
+		return 0
+	case reason.NeedsNewProcess():
+		return 3
+	case reason == startedThread:
+		return 2
+	}
+	return 1
+}
+
 func (c *changes) reset() {
-	*c = changes{remaps: remaps{before: c.remaps.before}, counters: counters{before: c.counters.before}}
+	*c = changes{remaps: remaps{before: c.remaps.before}, eventfds: eventfds{before: c.eventfds.before}}
 }
 
 func (p *Process) currentChanges() changes {
@@ -42,7 +63,7 @@ func (p *Process) currentChanges() changes {
 // undo has the worker make the system calls that no other process can make for it. It returns the next stop.
 func (p *Process) undo(stop systemCall, made changes) (systemCall, error) {
 	list := stop.arguments[1]
-	steps := made.counters.undo(p.pid, list)
+	steps := made.eventfds.undo(p.pid, list)
 	if made.remaps.isAny {
 		now, err := readLayout(p.pid)
 		if err == nil {
@@ -59,7 +80,7 @@ func (p *Process) undo(stop systemCall, made changes) (systemCall, error) {
 	case len(steps) > maxSteps:
 		return stop, tooManyMappings
 	}
-	p.last.faults = 0 // This writes to a page with no fault that the worker counts.
+	p.mustScan = true // This writes to a page with no fault that the worker counts.
 	err := copyBytes(unix.SYS_PROCESS_VM_WRITEV, p.pid, asBytes(steps), list)
 	if err == nil {
 		err = p.listener.answer(answer{id: stop.id, value: int64(len(steps))})

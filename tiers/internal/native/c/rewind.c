@@ -60,7 +60,10 @@ static void steady_memory(void) {
     unsigned size = __rseq_size < RSEQ_MIN_SIZE ? RSEQ_MIN_SIZE : __rseq_size;
     must(syscall(SYS_rseq, (char *)__builtin_thread_pointer() + __rseq_offset, size, RSEQ_UNREGISTER, RSEQ_SIGNATURE) == 0, "rseq");
   }
-  if (mallopt) mallopt(TRIM_THRESHOLD, 64 << 20), mallopt(MMAP_THRESHOLD, 1 << 20);
+  if (mallopt) { // These are the most to which glibc would raise them by itself.
+    mallopt(TRIM_THRESHOLD, 64 << 20);
+    mallopt(MMAP_THRESHOLD, 32 << 20);
+  }
 }
 
 // With the low numbers all taken, the filter can tell a call's own descriptors by their numbers.
@@ -93,14 +96,12 @@ static void send_descriptor(char *frame, int fd) {
 }
 
 // From here on, the tier hears of every system call that could leave something behind.
-static void start_listening(int twin) {
+static void start_listening(void) {
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); // The sandbox has set it, unless that is off.
   int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
   int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter);
   must(listener >= 0, "seccomp's user notification, as in Linux 5.19");
-  char frame[32];
-  snprintf(frame, sizeof frame, "twin %d\n", twin);
-  send_descriptor(frame, listener);
+  send_descriptor("listener {}\n", listener);
 }
 
 // Returns once the tier answers 0. Any other answer is a number of steps to make first.
@@ -120,14 +121,15 @@ void tierhost_checkpoint(void (*before)(void), void (*after)(void)) {
   if (fegetenv) fegetenv(&floating_point);
   steady_memory();
   take_low_descriptors();
-  start_listening(fork_twin());
+  dprintf(CHANNEL, "twin %010d\n", fork_twin()); // The tier reads just this many bytes.
+  start_listening();
   send_ready();
   _setjmp(checkpoint);
   stop();
   must(syscall(SYS_close_range, FIRST_CALL_FD, ~0u, 0) == 0, "close_range");
   if (fesetenv) fesetenv(&floating_point);
   after();
-  is_idle();
+  await_call();
 }
 
 void tierhost_rewind(void) {

@@ -65,7 +65,7 @@ static size_t decode_word(const char **text, unsigned char *bytes) {
 static void confine(char frame[MAX_FRAME]) {
   int fds[2];
   receive(frame, fds);
-  bool rewinds = frame[0] == 'r';
+  bool rewinds = strncmp(frame, "rewind ", strlen("rewind ")) == 0;
   const char *text = strchr(frame, ' ') + 1;
   unsigned char *decoded = (unsigned char *)frame; // Each word is shorter than its text.
 
@@ -98,7 +98,7 @@ void send_ready(void) {
   must(write(CHANNEL, ready, strlen(ready)) > 0, "write");
 }
 
-bool is_idle(void) { return is_polling = !is_readable(IDLE_MS); }
+bool await_call(void) { return is_polling = !is_readable(IDLE_MS); }
 
 bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void), void (*after_if_rewound)(void)) {
   _Alignas(struct sock_filter) char frame[MAX_FRAME];
@@ -115,10 +115,13 @@ bool tierhost_serve(const char *report, void (*before)(void), void (*after)(void
   }
   must(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == server, "prctl");
   confine(frame);
-  if (tierhost_awaits_checkpoint()) return after_if_rewound(), true;
+  if (tierhost_awaits_checkpoint()) {
+    after_if_rewound();
+    return true;
+  }
   after();
   send_ready();
-  return is_idle();
+  return await_call();
 }
 
 static long microseconds(void) {

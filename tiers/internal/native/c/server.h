@@ -21,8 +21,8 @@ EXPORT bool tierhost_serve(const char *report, void (*before)(void), void (*afte
 
 void send_ready(void);
 
-// Waits a moment for the call, and says whether none has come.
-bool is_idle(void);
+// Waits a moment for the call. If none comes it returns true, and the child will poll for the answers of its host calls.
+bool await_call(void);
 
 // Polls the channel for a moment before the caller blocks on it, in a child that had time to warm up. Waking a core that
 // has gone idle takes longer than most host calls, and this also keeps the tier and the host together on another core.

@@ -31,7 +31,7 @@ def serve(report: bytes, env: Container[str]) -> bool:
     return has_time
 
 
-def is_rewound() -> bool:
+def awaits_checkpoint() -> bool:
     return bool(_library.tierhost_awaits_checkpoint())
 
 

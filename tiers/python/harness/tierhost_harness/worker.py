@@ -52,13 +52,13 @@ def main() -> None:
     preload(analysis)
     renewals = [] if settings["parity"] else load_packages(analysis)
     program = Program(analysis) if settings["entry"] else None
-    has_time, is_rewound = True, False
+    has_time, awaits_checkpoint = True, False
     if settings["fork"]:
         from . import forkserver  # Needs ctypes, which some builds of Python lack.
 
         _warm_up(20)
-        has_time, is_rewound = forkserver.serve(encode(found), settings["env"] or {}), forkserver.is_rewound()
-        if not is_rewound:
+        has_time, awaits_checkpoint = forkserver.serve(encode(found), settings["env"] or {}), forkserver.awaits_checkpoint()
+        if not awaits_checkpoint:
             _renew(renewals)
 
     machine.copy_dir = os.getcwd()
@@ -68,7 +68,7 @@ def main() -> None:
         evaluate = program.evaluate
     if has_time:
         _warm_up(1)
-    if is_rewound:
+    if awaits_checkpoint:
         forkserver.checkpoint()
         _renew(renewals)
     if not settings["fork"]:

@@ -99,6 +99,7 @@ export interface Tier {
   pid: number;
   pool: number;
   mode: string;
+  rewinds?: Rewinds;
   sha256: string;
   runtime: string;
   runtime_version: string;
@@ -137,3 +138,9 @@ export interface Live {
 
 /** `path` is what follows the view's name in the address. */
 export interface View { live: Live & { app: App }; path: string }
+
+export interface Rewinds {
+  rewound: number;
+  discarded: number;
+  reasons: { reason: string; calls: number }[];
+}

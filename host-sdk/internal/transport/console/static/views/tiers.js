@@ -6,6 +6,10 @@ import { Alert, Facts, Status, duration, html } from "../parts.js";
 
 const FEWEST_COLUMNS = 60;
 
+/** @param {import("../types.js").Rewinds} rewinds */
+const describeRewinds = ({ rewound, discarded, reasons: [commonest] }) =>
+  `${rewound} of ${rewound + discarded} calls${commonest ? `; ${commonest.calls} ${commonest.reason}` : ""}`;
+
 /** @param {View} props */
 export function Tiers({ live }) {
   const { busy, error, does } = useAction();
@@ -21,7 +25,8 @@ export function Tiers({ live }) {
         Generation: tier.generation,
         Runtime: `${tier.runtime_version} ${tier.runtime}`.trim(),
         Sandbox: tier.sandbox,
-        Pool: tier.pid && `${tier.pool} kept ready${tier.mode === "fork" ? ", forked" : ""}`,
+        Pool: tier.pid && `${tier.pool} kept ready${["fork", "rewind"].includes(tier.mode) ? ", forked" : ""}`,
+        Rewound: tier.rewinds && describeRewinds(tier.rewinds),
         Process: tier.pid,
         "SHA-256": tier.sha256 && html`<code title=${tier.sha256}>${tier.sha256.slice(0, 12)}</code>`,
       }} />

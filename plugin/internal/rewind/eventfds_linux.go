@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,15 +14,15 @@ import (
 
 var countLine = regexp.MustCompile(`eventfd-count: *(\w+)`)
 
-// counters follows a process's eventfds. V8 wakes the event loop through one whenever it has a chore, such as a
+// eventfds follows those that a process had before its call. V8 wakes the event loop through one whenever it has a chore, such as a
 // collection, so discarding the process for that would discard most.
-type counters struct {
+type eventfds struct {
 	before map[uint64]uint64 // Their counts, by descriptor.
 	used   []uint64          // By the call.
 }
 
 // readCount reports false for a descriptor of another kind.
-func readCount(pid int, fd uint64) (count uint64, isCounter bool) {
+func readCount(pid int, fd uint64) (count uint64, isEventfd bool) {
 	info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", pid, fd))
 	found := countLine.FindSubmatch(info)
 	if found == nil {
@@ -36,17 +35,17 @@ func readCount(pid int, fd uint64) (count uint64, isCounter bool) {
 func readCounts(pid int) map[uint64]uint64 {
 	counts := map[uint64]uint64{}
 	for fd := range uint64(sandbox.FirstCallFD) {
-		if count, isCounter := readCount(pid, fd); isCounter {
+		if count, isEventfd := readCount(pid, fd); isEventfd {
 			counts[fd] = count
 		}
 	}
 	return counts
 }
 
-// note reports whether a system call reads or writes a counter.
-func (c *counters) note(call systemCall) bool {
+// note reports whether a system call reads or writes one.
+func (c *eventfds) note(call systemCall) bool {
 	fd := uint64(uint32(call.arguments[0]))
-	if _, isCounter := c.before[fd]; !isCounter || call.number != unix.SYS_READ && call.number != unix.SYS_WRITE {
+	if _, isEventfd := c.before[fd]; !isEventfd || call.number != unix.SYS_READ && call.number != unix.SYS_WRITE {
 		return false
 	}
 	if !slices.Contains(c.used, fd) {
@@ -56,11 +55,12 @@ func (c *counters) note(call systemCall) bool {
 }
 
 // undo returns the steps that set the counts back. They must come first in the worker's list, which is at an address.
-func (c *counters) undo(pid int, address uint64) (steps []step) {
+func (c *eventfds) undo(pid int, address uint64) (steps []step) {
 	add := func(call, fd, count uint64) {
-		const lastArgument = len(step{}) - 1 // Neither call has that many, so it serves as their buffer.
-		buffer := address + uint64(len(steps))*uint64(unsafe.Sizeof(step{})) + 8*uint64(lastArgument)
-		steps = append(steps, step{call, fd, buffer, 8, lastArgument: count})
+		// Neither call uses its last argument, so that is where the count stands in the worker's memory.
+		const lastArgument, word = len(step{}) - 1, 8
+		buffer := address + uint64(word*(len(steps)*len(step{})+lastArgument))
+		steps = append(steps, step{call, fd, buffer, word, 0, 0, count})
 	}
 	for _, fd := range c.used {
 		now, isKnown := readCount(pid, fd)
