@@ -24,12 +24,13 @@ export class CallError extends Error {
 }
 
 /** @typedef {Record<string, string>} Headers */
-/** @type {Headers | (() => Headers | Promise<Headers>)} */
+/** @typedef {Headers | (() => Headers | Promise<Headers>)} HeaderSource */
+/** @type {HeaderSource} */
 let ownHeaders = {};
 
 /**
  * Sets the headers of all requests, such as a token. Watches start again under the new ones.
- * @param {{headers: typeof ownHeaders}} options
+ * @param {{headers: HeaderSource}} options
  */
 export function configure({ headers }) {
   ownHeaders = headers;

@@ -10,7 +10,6 @@ from collections.abc import Container
 from . import channel
 from .traces import HARNESS_DIR
 
-
 _PATH = os.path.join(HARNESS_DIR, "..", "fork.so")
 _library = ctypes.PyDLL(_PATH)  # A PyDLL keeps the interpreter's lock, as a fork needs. See tiers/internal/native/c.
 _library.tierhost_serve.restype = _library.tierhost_awaits_checkpoint.restype = ctypes.c_bool
