@@ -6,7 +6,7 @@ import (
 )
 
 // pruneBatch bounds how long one transaction holds its locks.
-const pruneBatch = 100
+const pruneBatch = 400
 
 // Prune removes a batch of finished runs beyond the newest keep of each trigger, the program versions
 // that only they used, and expired keys. It reports whether more runs may be left to remove.
@@ -31,7 +31,7 @@ func Prune(tx database.Tx, keep int, now int64) (more bool, err error) {
 				continue
 			}
 			versions[r.ProgramVersion] = true
-			if err := remove(tx, r.ID); err != nil {
+			if err := remove(tx, r); err != nil {
 				return false, err
 			}
 		}
@@ -44,11 +44,15 @@ func Prune(tx database.Tx, keep int, now int64) (more bool, err error) {
 	return more, tx.Exec("DELETE FROM run_keys WHERE app = $1 AND expires_at <= $2", now)
 }
 
-func remove(tx database.Tx, id string) error {
-	for _, table := range []string{"run_details", "journal", "signals", "writes"} {
-		if err := tx.Exec("DELETE FROM "+table+" WHERE app = $1 AND run_id = $2", id); err != nil {
+func remove(tx database.Tx, r *Run) error {
+	tables := []string{"run_details", "writes"}
+	if r.Trigger != Sync {
+		tables = append(tables, "journal", "signals")
+	}
+	for _, table := range tables {
+		if err := tx.Exec("DELETE FROM "+table+" WHERE app = $1 AND run_id = $2", r.ID); err != nil {
 			return err
 		}
 	}
-	return tx.Exec("DELETE FROM runs WHERE app = $1 AND id = $2", id)
+	return tx.Exec("DELETE FROM runs WHERE app = $1 AND id = $2", r.ID)
 }

@@ -75,9 +75,37 @@ func asBytes[T any](items []T) []byte {
 // of these in common. Sharing them saves memory, and keeps them in the processor's cache.
 type savedPages struct {
 	contents map[uint64]unique.Handle[string] // By address.
-	// These two name each page, here and in the worker, in the order of the addresses.
+	batches  []batch
+}
+
+// A batch is what one system call copies: ranges here, and ranges of the same total size in another process.
+type batch struct {
 	local  []unix.Iovec
 	remote []unix.RemoteIovec
+	size   int
+}
+
+// add joins neighbours in the other process, since the kernel looks up and pins each of its ranges separately.
+func (b *batch) add(data *byte, size int, address uint64) {
+	b.local, b.size = append(b.local, unix.Iovec{Base: data, Len: uint64(size)}), b.size+size
+	if last := len(b.remote) - 1; last >= 0 && b.remote[last].Base+uintptr(b.remote[last].Len) == uintptr(address) {
+		b.remote[last].Len += size
+		return
+	}
+	b.remote = append(b.remote, unix.RemoteIovec{Base: uintptr(address), Len: size})
+}
+
+// transfer copies in the direction of a system call.
+func (b *batch) transfer(call uintptr, pid int) error {
+	copied, _, errno := unix.RawSyscall6(call, uintptr(pid),
+		uintptr(unsafe.Pointer(&b.local[0])), uintptr(len(b.local)), uintptr(unsafe.Pointer(&b.remote[0])), uintptr(len(b.remote)), 0)
+	if errno == 0 && int(copied) != b.size {
+		errno = unix.EFAULT
+	}
+	if errno != 0 {
+		return fmt.Errorf("copying the memory of a process: %w", errno)
+	}
+	return nil
 }
 
 func (s *savedPages) has(page uint64) bool {
@@ -105,18 +133,20 @@ func (s *savedPages) add(pages []uint64, pid int) error {
 		}
 		s.contents[page] = unique.Make(string(content))
 	}
-	s.local, s.remote = s.local[:0], s.remote[:0]
-	for _, page := range slices.Sorted(maps.Keys(s.contents)) {
-		s.local = append(s.local, unix.Iovec{Base: unsafe.StringData(s.contents[page].Value()), Len: pageSize})
-		s.remote = append(s.remote, unix.RemoteIovec{Base: uintptr(page), Len: int(pageSize)})
+	s.batches = nil
+	for pages := range slices.Chunk(slices.Sorted(maps.Keys(s.contents)), maxRanges) {
+		var b batch
+		for _, page := range pages {
+			b.add(unsafe.StringData(s.contents[page].Value()), int(pageSize), page)
+		}
+		s.batches = append(s.batches, b)
 	}
 	return nil
 }
 
 func (s *savedPages) restore(pid int) error {
-	for start := 0; start < len(s.local); start += maxRanges {
-		end := min(start+maxRanges, len(s.local))
-		if err := transfer(unix.SYS_PROCESS_VM_WRITEV, pid, s.local[start:end], s.remote[start:end]); err != nil {
+	for _, b := range s.batches {
+		if err := b.transfer(unix.SYS_PROCESS_VM_WRITEV, pid); err != nil {
 			return err
 		}
 	}
@@ -125,18 +155,7 @@ func (s *savedPages) restore(pid int) error {
 
 // copyBytes copies between data and an address in another process, in the direction of a system call.
 func copyBytes(call uintptr, pid int, data []byte, address uint64) error {
-	return transfer(call, pid, []unix.Iovec{{Base: &data[0], Len: uint64(len(data))}}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}})
-}
-
-// transfer takes ranges that all have one size.
-func transfer(call uintptr, pid int, local []unix.Iovec, remote []unix.RemoteIovec) error {
-	copied, _, errno := unix.RawSyscall6(call, uintptr(pid),
-		uintptr(unsafe.Pointer(&local[0])), uintptr(len(local)), uintptr(unsafe.Pointer(&remote[0])), uintptr(len(remote)), 0)
-	if errno == 0 && int(copied) != len(remote)*remote[0].Len {
-		errno = unix.EFAULT
-	}
-	if errno != 0 {
-		return fmt.Errorf("copying the memory of a process: %w", errno)
-	}
-	return nil
+	var b batch
+	b.add(&data[0], len(data), address)
+	return b.transfer(call, pid)
 }
