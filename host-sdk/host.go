@@ -19,6 +19,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
+	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/executor"
 	"github.com/tierhost/tierhost/host-sdk/internal/server"
@@ -118,6 +119,7 @@ func (h *Host) appConfig(storage storage) server.AppConfig {
 	config := server.AppConfig{
 		Name: storage.app, Workspace: h.workspace, Tiers: h.tiers, Log: options.Logger, Release: options.Release,
 		SecretKey: storage.key, SecretKeyFile: storage.keyFile(), Now: options.Now, EmbedderCalls: options.embedderCalls(),
+		CaseOf: optest.CaseOf,
 	}
 	if options.OnRun != nil {
 		config.OnResult = func(result run.Result) { options.OnRun(publicRun(result)) }

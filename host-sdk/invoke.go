@@ -30,6 +30,8 @@ type Run struct {
 	Err        *Error          // nil if it succeeded.
 	Logs       string          // What the op printed. Like Op and Err, it may hold terminal escapes.
 	Duration   time.Duration
+	// Skipped says that the op's concurrency limit kept a run from starting. ID is the run that is in the way.
+	Skipped bool
 }
 
 // Invoke calls an op by the same rules as the door. The error is the run's Err.
@@ -81,6 +83,6 @@ func (h *Host) Start(ctx context.Context, request Request) (Run, error) {
 func publicRun(r run.Result) Run {
 	return Run{
 		ID: r.ID, Op: r.Op, Member: r.Member, Trigger: r.Trigger, Status: string(r.Status),
-		Result: r.Result, Err: r.Err, Logs: r.Logs, Duration: r.Duration,
+		Result: r.Result, Err: r.Err, Logs: r.Logs, Duration: r.Duration, Skipped: r.Skipped,
 	}
 }

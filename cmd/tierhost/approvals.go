@@ -13,15 +13,17 @@ import (
 )
 
 func (c *cli) approvalsCommand() *cobra.Command {
+	var after string
 	list := c.adminCommand(&cobra.Command{
 		Use:     "list",
 		Short:   "List the pending approvals, each with its request",
 		Example: "  tierhost approvals list",
 		Args:    cobra.ExactArgs(0),
 	}, func(ctx context.Context, admin *client.Client, _ []string) error {
-		approvals, err := admin.Approvals(ctx)
+		approvals, err := admin.ApprovalsAfter(ctx, api.Cursor(after))
 		return show(c, approvals, err, printApprovals)
 	})
+	list.Flags().StringVar(&after, "after", "", "go on from this `CURSOR`")
 	answer := c.adminCommand(&cobra.Command{
 		Use:     "answer ID approve|deny",
 		Short:   "Approve or deny a request",
@@ -43,9 +45,10 @@ func printApprovals(list api.ApprovalList) {
 		if approval.Connection != "" {
 			source = "connection " + approval.Connection
 		}
-		say("%s  %s of %s, denied at %s unless answered\n%s\n", approval.ID, source, approval.Run,
-			formatTime(approval.ExpiresAt), indent("  ", formatRequest(approval.Request)))
+		say("%s  %s of %s (%s, for %s), denied at %s unless answered\n%s\n", approval.ID, source, approval.Run,
+			approval.Op, approval.Member, formatTime(approval.ExpiresAt), indent("  ", formatRequest(approval.Request)))
 	}
+	noteNextPage(list.NextCursor)
 }
 
 // formatRequest lays out an egress request as HTTP does. A request whose record is damaged is nil.

@@ -143,7 +143,7 @@ func (c *cli) callInBackground(ctx context.Context, running *runningHost, reques
 	if running != nil {
 		var started api.Started
 		started, err = running.client().StartRun(ctx, request)
-		run = hostsdk.Run{ID: started.ID, Status: string(api.StatusQueued)}
+		run = hostsdk.Run{ID: started.ID, Skipped: started.Skipped, Status: string(api.StatusQueued)}
 	} else {
 		err = c.withGuest(ctx, func(guest *hostsdk.Host) (err error) {
 			run, err = guest.Start(ctx, hostsdk.Request{Op: request.Op, Input: request.Input, Member: request.Member})
@@ -186,12 +186,21 @@ func (c *cli) printResult(result json.RawMessage) error {
 
 // printBackgroundRun shows how far a background run has come.
 func (c *cli) printBackgroundRun(run hostsdk.Run) (err error) {
+	if run.Skipped {
+		note("No run was started, because the op is at its concurrency limit. This is the run that is in the way.\n")
+	}
 	switch {
 	case c.json:
-		err = printJSON(map[string]any{"id": run.ID, "status": run.Status, "result": run.Result, "error": run.Err})
+		fields := map[string]any{"id": run.ID, "status": run.Status, "result": run.Result, "error": run.Err}
+		if run.Skipped {
+			fields["skipped"] = true
+		}
+		err = printJSON(fields)
 	case run.Result != nil:
 		note("%s is %s\n", run.ID, run.Status)
 		err = printJSON(run.Result)
+	case run.Skipped:
+		say("%s\n", run.ID)
 	default:
 		say("%s\n", run.ID)
 		note("The run is %s; see `tierhost runs show %s`.\n", run.Status, run.ID)

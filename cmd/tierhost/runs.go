@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,18 +29,41 @@ func (c *cli) listRunsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
 		Short:   "List runs, newest first",
-		Example: "  tierhost runs list --status waiting",
+		Example: "  tierhost runs list --status waiting\n  tierhost runs list --member ada --since 2h --search 'order 1042'",
 		Args:    cobra.ExactArgs(0),
 	}
-	op := command.Flags().String("op", "", "only runs of this `OP`")
-	status := command.Flags().String("status", "", "only runs in this `STATUS`, however old")
-	after := command.Flags().String("after", "", "only runs older than this `ID`")
-	limit := command.Flags().Int("limit", 20, "at most this many")
+	var query api.RunQuery
+	flags := command.Flags()
+	flags.StringVar(&query.Op, "op", "", "only runs of this `OP`")
+	flags.StringVar((*string)(&query.Status), "status", "", "only runs in this `STATUS`, however old")
+	flags.StringVar(&query.Member, "member", "", "only runs of this `MEMBER`")
+	flags.StringVar(&query.Parent, "parent", "", "only runs that the run with this `ID` has started")
+	flags.StringVar(&query.Text, "search", "", "only runs with this `TEXT` in their input, result or error")
+	flags.Func("since", "only runs created at or after this `TIME`: 2030-01-02, 2030-01-02T15:04:05Z, or 2h for two hours ago",
+		timeInto(&query.Since))
+	flags.Func("until", "only runs created before this `TIME`", timeInto(&query.Until))
+	flags.StringVar((*string)(&query.After), "after", "", "only runs older than this `ID`")
+	query.Limit = flags.Int("limit", 20, "at most this many")
 	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, _ []string) error {
-		query := api.RunQuery{Op: *op, Status: api.Status(*status), After: api.Cursor(*after), Limit: limit}
 		page, err := admin.Runs(ctx, query)
 		return show(c, page, err, printRuns)
 	})
+}
+
+// timeInto returns a function that reads a flag's time. One without an offset is local.
+func timeInto(target *time.Time) func(string) error {
+	return func(text string) (err error) {
+		if ago, err := time.ParseDuration(text); err == nil {
+			*target = time.Now().Add(-ago.Abs())
+			return nil
+		}
+		for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+			if *target, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+				return nil
+			}
+		}
+		return errors.New("give a time such as 2030-01-02 or 2030-01-02T15:04:05Z, or how long ago, such as 30m or 48h")
+	}
 }
 
 func (c *cli) showRunCommand() *cobra.Command {
@@ -81,7 +106,7 @@ func (c *cli) signalCommand() *cobra.Command {
 // awaitedSignals returns the quoted names of the signals that a run is waiting for.
 func awaitedSignals(run api.Run) (names []string) {
 	for _, step := range run.Steps {
-		if step.Kind == "wait" && step.FinishedAt == nil {
+		if step.Kind == "wait" && step.FinishedAt == nil && step.Outcome == "" {
 			names = append(names, strconv.Quote(step.Name))
 		}
 	}
@@ -108,18 +133,24 @@ func (c *cli) cancelCommand() *cobra.Command {
 func (c *cli) resolveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "resolve ID applied|not_applied",
-		Short:   "Say what happened to the request that holds a run in review",
-		Example: `  tierhost runs resolve run_0193... applied --response '{"body": {"id": "ch_1"}}'`,
+		Short:   "Say what happened to a request that holds a run in review",
+		Example: `  tierhost runs resolve run_0193... applied --write 0 --response '{"body": {"id": "ch_1"}}'`,
 		Args:    cobra.ExactArgs(2),
 	}
 	response := command.Flags().String("response", "null", "what the step gets for an applied request, "+
 		"as {status, content_type, body}: `JSON`, @FILE, or - for standard input")
+	write := command.Flags().Int64("write", 0, "which write, by the number `N` that runs show gives it. "+
+		"Without it, a repeated command settles the next one")
 	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, args []string) error {
 		value, err := readInput(*response)
 		if err != nil {
 			return err
 		}
-		err = admin.ResolveRun(ctx, args[0], api.ResolveRequest{Outcome: args[1], Response: value})
+		request := api.ResolveRequest{Outcome: args[1], Response: value}
+		if command.Flags().Changed("write") {
+			request.Write = write
+		}
+		err = admin.ResolveRun(ctx, args[0], request)
 		return c.confirm(err, "Resolved; see `tierhost runs show %s`.\n", args[0])
 	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -46,6 +47,9 @@ func printRun(run api.Run) {
 		{"input", fmt.Sprintf("%.2000s", run.Input)},
 		{"result", fmt.Sprintf("%.2000s", run.Result)},
 	}
+	if run.Parent != "" {
+		rows = append(rows, []string{"parent", run.Parent})
+	}
 	if run.Progress != nil {
 		rows = append(rows, []string{"progress", fmt.Sprintf("%.2000s", run.Progress)})
 	}
@@ -60,6 +64,7 @@ func printRun(run api.Run) {
 		}
 	}
 	printSection("Steps", run.Steps, stepRow)
+	printSection("Signals that no wait has taken", run.Signals, signalRow)
 	printSection("Writes to the outside", run.Writes, writeRow)
 	printSection("Host calls", run.Calls, hostCallRow)
 	if run.Logs != "" {
@@ -94,7 +99,11 @@ func stepRow(step api.Step) []string {
 	var failure struct{ Message string }
 	_ = json.Unmarshal(step.Error, &failure) // A step without an error has no message.
 	message := fmt.Sprintf("%.200s", oneLine(failure.Message))
-	return []string{step.Kind, oneLine(step.Name), string(step.Status), attempts, message}
+	return []string{step.Kind, oneLine(step.Name), string(cmp.Or(step.Outcome, step.Status)), attempts, message}
+}
+
+func signalRow(signal api.PendingSignal) []string {
+	return []string{oneLine(signal.Name), formatTime(signal.SentAt), fmt.Sprintf("%.200s", signal.Payload)}
 }
 
 func writeRow(write api.Write) []string {
@@ -116,26 +125,26 @@ func hostCallRow(call api.HostCall) []string {
 	}
 	if call.Error != nil {
 		outcome = string(call.Error.Code)
+	} else if call.Skipped {
+		outcome = "skipped"
 	} else if answer.Status != 0 {
 		outcome = strconv.Itoa(answer.Status)
 	}
 	return []string{call.Name, outcome, fmt.Sprintf("%.1f ms", call.DurationMS), subject}
 }
 
-// printReviews shows the writes that need review, which the host lists first. Only the first can be resolved now.
+// printReviews shows each write that needs review, with the commands that settle it.
 func printReviews(run api.Run) {
-	for i, write := range run.Writes {
+	for position, write := range run.Writes {
 		if write.Review == nil {
-			return
+			continue
 		}
 		say("\nNeeds review: %s.\n\n%s", write.Review.Reason, indent("  ", formatRequest(&write.Request)))
 		if write.Review.Instead != nil {
 			say("\nThe new request:\n\n%s", indent("  ", formatRequest(write.Review.Instead)))
 		}
-		if i == 0 {
-			say("\n%s\n", write.Review.Remedy)
-			say("  tierhost runs resolve %s applied [--response JSON]\n", run.ID)
-			say("  tierhost runs resolve %s not_applied\n", run.ID)
-		}
+		say("\n%s\n", write.Review.Remedy)
+		say("  tierhost runs resolve %s applied --write %d [--response JSON]\n", run.ID, position)
+		say("  tierhost runs resolve %s not_applied --write %d\n", run.ID, position)
 	}
 }

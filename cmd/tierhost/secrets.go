@@ -25,6 +25,9 @@ func (c *cli) secretsCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(0),
 	}, func(ctx context.Context, admin *client.Client, _ []string) error {
 		list, err := admin.Secrets(ctx)
+		if list.Problem != "" {
+			defer note("They cannot be read: %s.\n", list.Problem)
+		}
 		return show(c, list, err, func(list api.SecretList) { say("%s", indent("", strings.Join(list.Secrets, "\n"))) })
 	})
 	remove := c.adminCommand(&cobra.Command{

@@ -111,6 +111,8 @@ type RollbackRequest struct {
 // A SecretList holds the names of the secrets that are set.
 type SecretList struct {
 	Secrets []string `json:"secrets"`
+	// Problem says why the host cannot read them, such as a wrong key.
+	Problem string `json:"problem,omitempty"`
 }
 
 // A SetSecretRequest carries a secret's value.

@@ -12,6 +12,13 @@ type File struct {
 	SizeBytes int64  `json:"size_bytes"`
 }
 
+// A FileQuery selects a page of capsule files or of blobs. Every field is optional.
+type FileQuery struct {
+	Member string
+	Prefix string // Of a file's path, or of a blob's name.
+	After  Cursor
+}
+
 // A FilePage is a page of capsule files.
 type FilePage struct {
 	Files      []File `json:"files"`

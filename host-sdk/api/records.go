@@ -1,6 +1,10 @@
 package api
 
-import "encoding/json"
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+)
 
 // A CollectionRef names a collection. Scope defaults to "installation" if there is a Member, and else to "global".
 type CollectionRef struct {
@@ -31,6 +35,9 @@ type Record struct {
 	Data       json.RawMessage `json:"data"`
 }
 
+// ETag identifies the record's content. Its version cannot, since that starts at 1 again after a delete.
+func (r Record) ETag() string { return fmt.Sprintf(`"%x"`, sha256.Sum256(r.Data)) }
+
 // A RecordQuery selects a page of a collection's records. Every field is optional.
 type RecordQuery struct {
 	Where  json.RawMessage // An object that the records must contain.
@@ -54,6 +61,8 @@ type PutRecordRequest struct {
 	Data json.RawMessage `json:"data"`
 	// Version, if set, is the version that the record must have. 0 means that it must not exist.
 	Version *int64 `json:"version,omitempty"`
+	// IfMatch, if set, is the [Record.ETag] that the record must have.
+	IfMatch string `json:"if_match,omitempty"`
 }
 
 // Stored gives the version of a record after a write.
@@ -63,7 +72,8 @@ type Stored struct {
 
 // A DeleteRecordRequest deletes a record.
 type DeleteRecordRequest struct {
-	Version *int64 `json:"version,omitempty"` // If set, the version that the record must have.
+	Version *int64 `json:"version,omitempty"`  // If set, the version that the record must have.
+	IfMatch string `json:"if_match,omitempty"` // If set, the [Record.ETag] that it must have.
 }
 
 // Imported gives the number of records that an import stored.

@@ -35,6 +35,8 @@ type StartRequest struct {
 // Started identifies a background run that has been stored.
 type Started struct {
 	ID string `json:"id"`
+	// Skipped says that the op's concurrency limit kept the run from starting. ID is then the run that is in the way.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // A RunQuery selects a page of runs. Every field is optional.
@@ -43,6 +45,14 @@ type RunQuery struct {
 	Status Status
 	After  Cursor
 	Limit  *int // From 1 to 1,000; the default is 50.
+
+	Member string
+	Parent string // The id of the run that started them.
+	// Since and Until select the runs that were created at or after the one, and before the other.
+	Since, Until time.Time
+	// Text is looked for in the input, the result and the error, in any case. A search that takes long ends its
+	// page early, so go on until there is no cursor.
+	Text string
 }
 
 // A RunPage is a page of runs, newest first.
@@ -71,6 +81,8 @@ type RunSummary struct {
 	ChangedAt      *time.Time      `json:"changed_at"`
 	// HeldSince is set while a queued run cannot begin. Error then says why.
 	HeldSince *time.Time `json:"held_since,omitempty"`
+	// Parent is the run that started this one, with ctx.jobs.start or ctx.emit.
+	Parent string `json:"parent,omitempty"`
 }
 
 // A Run is the full record of a run.
@@ -87,6 +99,15 @@ type Run struct {
 	Calls     []HostCall      `json:"calls"`
 	Writes    []Write         `json:"writes"`
 	Truncated []string        `json:"truncated"` // The parts of the record that were too large to keep whole.
+	// Signals have been sent to the run, and no wait has taken them. The oldest come first.
+	Signals []PendingSignal `json:"signals"`
+}
+
+// A PendingSignal is kept until its run waits for it.
+type PendingSignal struct {
+	Name    string          `json:"name"`
+	Payload json.RawMessage `json:"payload"`
+	SentAt  *time.Time      `json:"sent_at"`
 }
 
 // A Step is a step, an undo, a sleep or a wait of a durable run.
@@ -102,6 +123,9 @@ type Step struct {
 	StartedAt  *time.Time      `json:"started_at"`
 	FinishedAt *time.Time      `json:"finished_at"`
 	WakeAt     *time.Time      `json:"wake_at"`
+	// Outcome is set where Status would mislead: to timed_out for a wait whose time ran out, and to cancelled for
+	// a step or a wait that its run has left unfinished.
+	Outcome Status `json:"outcome,omitempty"`
 }
 
 // An Attempt is one execution of a step or an undo.
@@ -137,9 +161,21 @@ type HostCall struct {
 	Denied bool `json:"denied,omitempty"`
 	// Concurrent says that the op did not block on the call, so others may have overlapped it.
 	Concurrent bool `json:"concurrent,omitempty"`
+	// Skipped says that a concurrency limit kept it from starting a run.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // A SignalRequest carries a signal to a durable run.
 type SignalRequest struct {
 	Payload json.RawMessage `json:"payload,omitempty"`
+}
+
+// A SaveTestRequest names the test case to make of a run.
+type SaveTestRequest struct {
+	Name string `json:"name,omitempty"` // It is saved as tests/NAME.json. The default is the run's id.
+}
+
+// SavedTest gives the path of a new test case within the app.
+type SavedTest struct {
+	Path string `json:"path"`
 }

@@ -34,11 +34,14 @@ type Review struct {
 	Instead *EgressRequest `json:"instead,omitempty"` // The new request, if it differs from the recorded one.
 }
 
-// A ResolveRequest says what happened to the write that holds a run in review.
+// A ResolveRequest says what happened to a write that holds a run in review.
 type ResolveRequest struct {
 	Outcome string `json:"outcome"` // applied or not_applied.
 	// Response is what the step receives for an applied write: {status, headers, content_type, body}.
 	Response json.RawMessage `json:"response,omitempty"`
+	// Write is its position in [Run.Writes]. Set it, so that a repeated request is a conflict and does not settle
+	// another write. The default is the first that needs review.
+	Write *int64 `json:"write,omitempty"`
 }
 
 // An Approval is an egress request that waits for a person's decision.
@@ -49,11 +52,14 @@ type Approval struct {
 	Connection string         `json:"connection,omitempty"` // In place of Template, for the request of an HTTP client.
 	Request    *EgressRequest `json:"request"`
 	ExpiresAt  *time.Time     `json:"expires_at"`
+	Op         string         `json:"op"`
+	Member     string         `json:"member"`
 }
 
-// An ApprovalList holds the oldest pending approvals.
+// An ApprovalList is a page of pending approvals. Those that expire soonest come first.
 type ApprovalList struct {
-	Approvals []Approval `json:"approvals"`
+	Approvals  []Approval `json:"approvals"`
+	NextCursor Cursor     `json:"next_cursor,omitempty"`
 }
 
 // An AnswerRequest decides an approval.

@@ -10,7 +10,12 @@ import (
 
 // Blobs returns a page of a member's blobs, or of everyone's for "", newest first.
 func (c *Client) Blobs(ctx context.Context, member string, after api.Cursor) (api.BlobPage, error) {
-	return get[api.BlobPage](ctx, c, params{"member": member, "after": string(after)}.addTo("/api/blobs"))
+	return c.FindBlobs(ctx, api.FileQuery{Member: member, After: after})
+}
+
+// FindBlobs is [Client.Blobs] with a filter.
+func (c *Client) FindBlobs(ctx context.Context, query api.FileQuery) (api.BlobPage, error) {
+	return get[api.BlobPage](ctx, c, fileParams(query).addTo("/api/blobs"))
 }
 
 // Upload streams a file to the host, which stores it as a blob under the app's rules. It does not close content.

@@ -8,7 +8,16 @@ import (
 
 // Files returns a page of all members' capsule files, in order of member and path.
 func (c *Client) Files(ctx context.Context, after api.Cursor) (api.FilePage, error) {
-	return get[api.FilePage](ctx, c, params{"after": string(after)}.addTo("/api/files"))
+	return c.FindFiles(ctx, api.FileQuery{After: after})
+}
+
+// FindFiles is [Client.Files] with a filter.
+func (c *Client) FindFiles(ctx context.Context, query api.FileQuery) (api.FilePage, error) {
+	return get[api.FilePage](ctx, c, fileParams(query).addTo("/api/files"))
+}
+
+func fileParams(query api.FileQuery) params {
+	return params{"member": query.Member, "prefix": query.Prefix, "after": string(query.After)}
 }
 
 // File returns the content of a file in a member's capsule.

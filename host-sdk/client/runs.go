@@ -22,16 +22,6 @@ func (c *Client) StartRun(ctx context.Context, request api.StartRequest) (api.St
 	return do[api.Started](ctx, c, http.MethodPost, "/api/runs", request)
 }
 
-// Runs returns a page of runs, newest first.
-func (c *Client) Runs(ctx context.Context, query api.RunQuery) (api.RunPage, error) {
-	return get[api.RunPage](ctx, c, params{
-		"op":     query.Op,
-		"status": string(query.Status),
-		"after":  string(query.After),
-		"limit":  formatLimit(query.Limit),
-	}.addTo("/api/runs"))
-}
-
 // runPath replaces an empty id with a space, so that the request reaches its route and finds no such run.
 func runPath(id string) string { return pathOf("/api/runs/%s", cmp.Or(id, " ")) }
 
@@ -55,14 +45,29 @@ func (c *Client) SignalRun(ctx context.Context, id, name string, request api.Sig
 	return c.send(ctx, http.MethodPost, runPath(id)+pathOf("/signals/%s", name), request)
 }
 
-// ResolveRun records what happened to the write that holds a run in review.
+// ResolveRun records what happened to a write that holds a run in review.
 func (c *Client) ResolveRun(ctx context.Context, id string, request api.ResolveRequest) error {
 	return c.send(ctx, http.MethodPost, runPath(id)+"/resolve", request)
 }
 
-// Approvals returns the oldest approvals that can still be answered.
+// TestCase returns the text of a test case that expects a run's host calls and outcome.
+func (c *Client) TestCase(ctx context.Context, id string) ([]byte, error) {
+	return c.download(ctx, runPath(id)+"/test")
+}
+
+// SaveTest has the host write a run's [Client.TestCase] into the app's tests folder.
+func (c *Client) SaveTest(ctx context.Context, id string, request api.SaveTestRequest) (api.SavedTest, error) {
+	return do[api.SavedTest](ctx, c, http.MethodPost, runPath(id)+"/test", request)
+}
+
+// Approvals returns the first page of the approvals that can still be answered.
 func (c *Client) Approvals(ctx context.Context) (api.ApprovalList, error) {
-	return get[api.ApprovalList](ctx, c, "/api/approvals")
+	return c.ApprovalsAfter(ctx, "")
+}
+
+// ApprovalsAfter returns a later page of [Client.Approvals].
+func (c *Client) ApprovalsAfter(ctx context.Context, after api.Cursor) (api.ApprovalList, error) {
+	return get[api.ApprovalList](ctx, c, params{"after": string(after)}.addTo("/api/approvals"))
 }
 
 // AnswerApproval approves or denies a request.

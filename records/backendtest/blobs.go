@@ -52,7 +52,7 @@ var blobCases = map[string]testCase{
 			_, err := blobs.NewStore(on).Put(t.Context(), blobOf("ada", data), bytes.NewReader(data), roomForBlobs)
 			return err == nil
 		}), 40)
-		all := must(blobs.List(db.Direct(), "ada", blobs.Blob{CreatedAt: math.MaxInt64}, 100))(t)
+		all := must(blobs.List(db.Direct(), blobs.Filter{Member: "ada"}, blobs.Blob{CreatedAt: math.MaxInt64}, 100))(t)
 		expect(t, len(all), 40)
 		for _, blob := range all {
 			expect(t, countRows(t, db, "blob_chunks"), 3)

@@ -104,7 +104,7 @@ var dataCases = map[string]testCase{
 			must(capsule.NewStore(db).Write(t.Context(), "ann", path, []byte(data), capsule.Limits{FileBytes: 2, QuotaBytes: 2}))(t)
 			expect(t, string(must(capsule.NewStore(other).Read("ann", path))(t)), data)
 		}
-		expect(t, must(capsule.NewStore(other).List(capsule.File{}, 5))(t), []capsule.File{{Member: "ann", Path: "B"}, {Member: "ann", Path: "a", Size: 2}})
+		expect(t, must(capsule.NewStore(other).List(capsule.File{}, capsule.File{}, 5))(t), []capsule.File{{Member: "ann", Path: "B"}, {Member: "ann", Path: "a", Size: 2}})
 		write(t, db, func(tx database.Tx) { must(collect.Submit(tx, "feedback", "ann", []byte(`"é"`), 4))(t) })
 		expect(t, must(collect.List(other.Direct(), "feedback", collect.Submission{CreatedAt: math.MaxInt64}, 5))(t)[0].Payload, `"é"`)
 		expect(t, must(collect.List(other.Direct(), "\x00\xff", collect.Submission{CreatedAt: math.MaxInt64}, 5))(t), nil)

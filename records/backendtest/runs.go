@@ -40,7 +40,7 @@ var runCases = map[string]testCase{
 			} {
 				expect(t, found, []*runs.Run{run})
 			}
-			for _, found := range [][]*runs.Write{must(runs.Writes(tx, run.ID, 9))(t), must(runs.WithoutUndo(tx, run.ID))(t), must(runs.PendingApprovals(tx, 8, 9))(t)} {
+			for _, found := range [][]*runs.Write{must(runs.Writes(tx, run.ID, 0, 9))(t), must(runs.WithoutUndo(tx, run.ID))(t), must(runs.PendingApprovals(tx, 8, runs.Write{}, 9))(t)} {
 				expect(t, found, []*runs.Write{sent})
 			}
 			expect(t, must(runs.Journal(tx, run.ID))(t), []*runs.Entry{entry})

@@ -5,8 +5,10 @@ package blobs
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
@@ -128,11 +130,18 @@ func Find(tx database.Tx, id string) (blob Blob, err error) {
 	return blob, err
 }
 
-// List returns up to limit blobs that are older than before, newest first: a member's, or everyone's for "".
-func List(tx database.Tx, member string, before Blob, limit int) (found []Blob, err error) {
+// A Filter selects blobs. An empty field matches every blob.
+type Filter struct{ Member, NamePrefix string }
+
+// List returns up to limit blobs that are older than before, newest first.
+func List(tx database.Tx, filter Filter, before Blob, limit int) (found []Blob, err error) {
 	condition, args := "(created_at, id) < ($2, $3)", []any{before.CreatedAt, before.ID, limit}
-	if member != "" {
-		condition, args = condition+" AND member = $5", append(args, member)
+	if filter.Member != "" {
+		condition, args = condition+" AND member = $5", append(args, filter.Member)
+	}
+	if filter.NamePrefix != "" {
+		args = append(args, utf8.RuneCountInString(filter.NamePrefix), filter.NamePrefix)
+		condition += fmt.Sprintf(" AND substr(name, 1, $%d) = $%d", len(args), len(args)+1)
 	}
 	var row Blob
 	err = tx.Each("SELECT "+columns+" FROM blob_infos WHERE app = $1 AND "+condition+" ORDER BY created_at DESC, id DESC LIMIT $4",

@@ -126,9 +126,11 @@ type File struct {
 	Size         int64
 }
 
-// List returns up to limit files that follow after, ordered by member and path.
-func (s *Store) List(after File, limit int) ([]File, error) {
-	return list(s.db.Direct(), "(owner, path) > ($3, $4)", limit, after.Member, append([]byte{}, after.Path...))
+// List returns up to limit files that follow after, ordered by member and path. They are those of within's member,
+// unless that is empty, and their paths begin with its path.
+func (s *Store) List(within, after File, limit int) ([]File, error) {
+	return list(s.db.Direct(), "(owner, path) > ($3, $4) AND ($5 = '' OR owner = $5) AND path >= $6 AND path < $7", limit,
+		after.Member, append([]byte{}, after.Path...), within.Member, append([]byte{}, within.Path...), []byte(within.Path+"\xff"))
 }
 
 // ListOwn returns up to limit of a member's files whose paths begin with prefix and follow after, in order.

@@ -1,29 +1,29 @@
 package runs
 
-import (
-	"fmt"
+import "github.com/tierhost/tierhost/records/database"
 
-	"github.com/tierhost/tierhost/records/database"
-)
-
-// A Filter selects runs. An empty field matches every run.
-type Filter struct {
-	Op     string
-	Status Status
-	Before string // An id.
-	Limit  int
+// Count returns the number of runs in a status.
+func Count(tx database.Tx, status Status) (count int, err error) {
+	_, err = tx.Get("SELECT count(*) FROM runs WHERE app = $1 AND status = $2", []any{status}, &count)
+	return count, err
 }
 
-// List returns runs, newest first.
-func List(tx database.Tx, filter Filter) ([]*Run, error) {
-	clause, args := "TRUE", []any{filter.Limit}
-	for _, test := range [][2]string{{"op =", filter.Op}, {"status =", string(filter.Status)}, {"id <", filter.Before}} {
-		if test[1] != "" {
-			args = append(args, test[1])
-			clause += fmt.Sprintf(" AND %s $%d", test[0], len(args)+1)
-		}
-	}
-	return where(tx, clause+" ORDER BY id DESC LIMIT $2", args...)
+// An Ending is how a run finished.
+type Ending struct {
+	Op                    string
+	Status                Status
+	CreatedAt, FinishedAt int64
+}
+
+// EachEnding calls use for up to limit runs of a trigger that finished at or after a time, the latest first.
+func EachEnding(tx database.Tx, trigger string, since int64, limit int, use func(Ending)) error {
+	var row Ending
+	return tx.Each(`SELECT op, status, created_at, finished_at FROM runs
+		WHERE app = $1 AND trigger_kind = $2 AND finished_at > 0 AND finished_at >= $3 ORDER BY finished_at DESC LIMIT $4`,
+		[]any{trigger, since, limit}, []any{&row.Op, &row.Status, &row.CreatedAt, &row.FinishedAt}, func() error {
+			use(row)
+			return nil
+		})
 }
 
 // Changed returns up to limit runs that were written after a time by the database's clock, latest first.

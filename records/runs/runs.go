@@ -30,7 +30,7 @@ const (
 // A Run is the state of one call. The migrations explain each field.
 type Run struct {
 	ID, Op, Member, Trigger string
-	Cause                   string
+	Cause, Parent           string
 	Depth                   int
 	Durable                 bool
 	ProgramVersion          string
@@ -53,7 +53,7 @@ type Run struct {
 }
 
 const (
-	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key"
+	fixedColumns    = "id, op, member, trigger_kind, cause, depth, durable, program_version, created_at, slot_key, parent"
 	changingColumns = "status, stop_intent, error, tier_generation, started_at, finished_at, due_at, blocked, " +
 		"job_id, fence, stalls, nudged, stop_early, changed_at, held, held_since"
 	columns = fixedColumns + ", " + changingColumns
@@ -63,6 +63,7 @@ const (
 func (r *Run) fields() []any {
 	return append([]any{
 		&r.ID, &r.Op, &r.Member, &r.Trigger, &r.Cause, &r.Depth, &r.Durable, &r.ProgramVersion, &r.CreatedAt, &r.SlotKey,
+		&r.Parent,
 	}, r.changingFields()...)
 }
 
@@ -127,6 +128,12 @@ func (r *Run) prepareWrite(tx database.Tx) error {
 	r.ChangedAt = tx.Now()
 	tx.Announce(Topic)
 	return nil
+}
+
+// Touch tells those who follow a run that a part of it has changed, such as its signals.
+func Touch(tx database.Tx, id string) error {
+	tx.Announce(Topic)
+	return tx.Exec("UPDATE runs SET changed_at = $3 WHERE app = $1 AND id = $2", id, tx.Now())
 }
 
 // Get returns a run, whether or not it passes [Run.Check].

@@ -117,10 +117,25 @@ func Fingerprints(tx database.Tx, runID string, step int) (map[int]string, error
 		})
 }
 
-// Writes returns up to limit writes of a run in order, except that those that need attention come first.
-func Writes(tx database.Tx, runID string, limit int) ([]*Write, error) {
-	return writesWhere(tx, "run_id = $2 ORDER BY review = '', approval <> $3, state <> $4, step, ordinal LIMIT $5",
-		runID, Pending, InDoubt, limit)
+// inOrder keeps each write of a run in its position while others are settled. Archived ones come last for that reason.
+const inOrder = "run_id = $2 ORDER BY ordinal < 0, step, ordinal"
+
+// Writes returns up to limit writes of a run, from a position on.
+func Writes(tx database.Tx, runID string, from, limit int) ([]*Write, error) {
+	return writesWhere(tx, inOrder+" LIMIT $3 OFFSET $4", runID, limit, from)
+}
+
+// CountWrites returns the number of a run's writes, and how many there are up to the last that needs attention.
+func CountWrites(tx database.Tx, runID string) (all, throughAttention int, err error) {
+	var needsAttention bool
+	err = tx.Each("SELECT review <> '' OR approval = $3 OR state = $4 FROM writes WHERE app = $1 AND "+inOrder,
+		[]any{runID, Pending, InDoubt}, []any{&needsAttention}, func() error {
+			if all++; needsAttention {
+				throughAttention = all
+			}
+			return nil
+		})
+	return all, throughAttention, err
 }
 
 // WriteTotals returns the number of a run's writes, and the total size of their requests and answers.
@@ -156,22 +171,32 @@ func WithdrawRequests(tx database.Tx, runID string) error {
 		WHERE app = $1 AND run_id = $2 AND (review <> '' OR approval = $3)`, runID, Pending, Withdrawn)
 }
 
-const pendingApprovals = "approval = 'pending' AND expires_at > $2 ORDER BY expires_at LIMIT $3"
+const (
+	isPending = "approval = 'pending' AND expires_at > $2"
+	byExpiry  = " ORDER BY expires_at, approval_id LIMIT $3"
+)
 
-// PendingApprovals returns the oldest approvals that can still be answered.
-func PendingApprovals(tx database.Tx, now int64, limit int) ([]*Write, error) {
-	return writesWhere(tx, pendingApprovals, now, limit)
+// PendingApprovals returns the approvals that can still be answered, by their expiry and id, after those of a write.
+func PendingApprovals(tx database.Tx, now int64, after Write, limit int) ([]*Write, error) {
+	return writesWhere(tx, isPending+" AND (expires_at, approval_id) > ($4, $5)"+byExpiry,
+		now, limit, after.ExpiresAt, after.ApprovalID)
 }
 
-// PendingApprovalIDs is like [PendingApprovals], but returns only the ids, because requests may be large.
+// PendingApprovalIDs returns only the ids of the first of [PendingApprovals], because requests may be large.
 func PendingApprovalIDs(tx database.Tx, now int64, limit int) ([]string, error) {
 	ids, id := []string{}, ""
-	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+pendingApprovals,
+	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+isPending+byExpiry,
 		[]any{now, limit}, []any{&id}, func() error {
 			ids = append(ids, id)
 			return nil
 		})
 	return ids, err
+}
+
+// CountPendingApprovals counts the approvals that can still be answered.
+func CountPendingApprovals(tx database.Tx, now int64) (count int, err error) {
+	_, err = tx.Get("SELECT count(*) FROM writes WHERE app = $1 AND "+isPending, []any{now}, &count)
+	return count, err
 }
 
 // FindApproval returns the write that an approval is for.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -303,6 +304,9 @@ func (b *bundler) renameSources(sourceMap []byte) ([]byte, error) {
 		return nil, err
 	}
 	for i, source := range parsed.Sources {
+		if path, err := url.PathUnescape(source); err == nil { // A source is a URL, in which [ and é are escaped.
+			source = path
+		}
 		parsed.Sources[i] = b.display(b.absolute(source))
 		if source == starterName || strings.HasPrefix(source, standInNamespace+":") || b.isLeftInPlace(b.absolute(source)) {
 			parsed.Sources[i] = ""

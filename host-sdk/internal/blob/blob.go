@@ -53,15 +53,15 @@ func Describe(b blobs.Blob) api.Blob {
 	}
 }
 
-// List returns a page of a member's blobs, or of everyone's for "".
-func List(tx database.Tx, member string, after api.Cursor, limit int) (api.BlobPage, error) {
+// List returns a page of blobs, newest first.
+func List(tx database.Tx, filter blobs.Filter, after api.Cursor, limit int) (api.BlobPage, error) {
 	page, before := api.BlobPage{Blobs: []api.Blob{}}, blobs.Blob{CreatedAt: math.MaxInt64}
 	if after != "" {
 		if _, err := fmt.Sscanf(string(after), "%d/%s", &before.CreatedAt, &before.ID); err != nil {
 			return page, errcode.ErrBadCursor
 		}
 	}
-	found, err := blobs.List(tx, member, before, limit+1)
+	found, err := blobs.List(tx, filter, before, limit+1)
 	for _, b := range found[:min(limit, len(found))] {
 		page.Blobs = append(page.Blobs, Describe(b))
 	}

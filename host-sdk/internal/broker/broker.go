@@ -89,6 +89,7 @@ type Call struct {
 	// Recorded is Args as the run's record has them. See [Handler.Summarize].
 	Recorded jsonobject.Object
 
+	skipped bool
 	session *Session
 	effects effect.Scope
 	stream  *stream // nil unless the op takes the answer in pieces.
@@ -96,6 +97,9 @@ type Call struct {
 
 // Now is the time on the app's clock.
 func (c *Call) Now() time.Time { return c.session.broker.now() }
+
+// NoteSkip records that a concurrency limit has kept the call from starting a run.
+func (c *Call) NoteSkip() { c.skipped = true }
 
 // Perform makes an effect happen once for the call's step or run.
 func (c *Call) Perform(ctx context.Context, e *effect.Effect) ([]byte, error) {

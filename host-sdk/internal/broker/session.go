@@ -68,7 +68,7 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 	}
 
 	record.Args, record.Answer, record.Err, record.Denied = call.Recorded, answer, err, effect.IsDenial(err)
-	record.Concurrent = overlapped() || call.stream != nil
+	record.Concurrent, record.Skipped = overlapped() || call.stream != nil, call.skipped
 	if call.stream != nil {
 		record.Pieces, record.PiecesCut = call.stream.close()
 	}

@@ -50,10 +50,9 @@ func Resolve(tx database.Tx, r *Record, resolution Resolution) error {
 // Acknowledge settles the effects that a stopping run leaves without an undo.
 func Acknowledge(tx database.Tx, records []*Record, resolution Resolution) error {
 	for _, r := range records {
-		if r.State != runs.InDoubt {
-			continue
+		if r.Review = ""; r.State == runs.InDoubt {
+			r.State = resolution.state()
 		}
-		r.State = resolution.state()
 		if err := runs.PutWrite(tx, r); err != nil {
 			return err
 		}

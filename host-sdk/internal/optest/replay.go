@@ -28,13 +28,9 @@ func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
 	if err := json.Unmarshal(record, &view); err != nil {
 		return Replay{}, plugin.Errorf(plugin.CodeBadRequest, "this is not a run's record: %v", err)
 	}
-	call, err := callOf(view)
+	c, err := caseOf(view)
 	if err != nil {
-		return Replay{}, plugin.Errorf(plugin.CodeConflict, "run %s cannot be replayed: %v", view.ID, err)
-	}
-	c := &Case{
-		Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on random numbers.`,
-		Calls:       []Call{call},
+		return Replay{}, err
 	}
 	replay := Replay{Recorded: pretty(c)}
 	got, logs, err := t.runCase(ctx, c)
@@ -48,6 +44,26 @@ func (t *Tester) Replay(ctx context.Context, record []byte) (Replay, error) {
 		replay.Difference = cmp.Or(errors.Unwrap(err), err).Error()
 	}
 	return replay, ctx.Err()
+}
+
+// CaseOf returns the text of a case that expects a run's recorded host calls and outcome.
+func CaseOf(view api.Run) ([]byte, error) {
+	c, err := caseOf(view)
+	if err != nil {
+		return nil, err
+	}
+	return pretty(c), nil
+}
+
+func caseOf(view api.Run) (*Case, error) {
+	call, err := callOf(view)
+	if err != nil {
+		return nil, plugin.Errorf(plugin.CodeConflict, "run %s cannot be replayed: %v", view.ID, err)
+	}
+	return &Case{
+		Description: "A replay of " + view.ID + `. Put "$any" in place of what depends on the time or on random numbers.`,
+		Calls:       []Call{call},
+	}, nil
 }
 
 // expect sets the expected outcome. It keeps only an error's first line, since its trace changes with any edit.
@@ -64,7 +80,8 @@ func callOf(view api.Run) (Call, error) {
 	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, runs.Status(view.Status)) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
-	truncated := slices.DeleteFunc(view.Truncated, func(part string) bool { return part == runs.Logs || part == "writes" })
+	isUnused := func(part string) bool { return part == runs.Logs || part == "writes" || part == "signals" }
+	truncated := slices.DeleteFunc(view.Truncated, isUnused)
 	if len(truncated) > 0 {
 		return Call{}, fmt.Errorf("its record was cut in: %s; raise limits.run_record_bytes in plugin.toml "+
 			"and make the call again, or write the case by hand", strings.Join(truncated, ", "))

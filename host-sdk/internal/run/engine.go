@@ -109,6 +109,7 @@ type Result struct {
 	Duration       time.Duration
 	TierGeneration int
 	Held           bool // The run could not begin, and Err says why.
+	Skipped        bool // No run was started, and ID is the one that is in the way.
 }
 
 // FindOp returns an op if a member may run it. Sync calls and background runs share these checks.

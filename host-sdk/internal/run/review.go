@@ -10,29 +10,52 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-// Resolve settles the first write that holds a run in review.
-// The writes that a stopping run leaves without an undo are settled all at once.
-func (e *Engine) Resolve(ctx context.Context, id string, resolution effect.Resolution) error {
+// Resolve settles a write that holds a run in review, by its position among the run's writes. With no position it
+// settles the first, or all of those that a stopping run leaves without an undo.
+func (e *Engine) Resolve(ctx context.Context, id string, position *int64, resolution effect.Resolution) error {
 	return e.change(ctx, id, func(tx database.Tx, run *runs.Run) error {
-		writes, err := runs.InReview(tx, id)
+		inReview, err := runs.InReview(tx, id)
 		switch {
 		case err != nil:
 			return err
 		case run.Status != runs.NeedsReview:
 			return plugin.Errorf(plugin.CodeConflict, "run %s needs no review: it is %s", id, run.Status)
-		case len(writes) == 0:
+		case len(inReview) == 0:
 			return plugin.Errorf(plugin.CodeConflict, "run %s has no request in doubt, but is inconsistent; cancel it", id)
-		case writes[0].Review == runs.NoUndo:
-			if err := effect.Acknowledge(tx, writes, resolution); err != nil {
+		}
+		chosen := inReview
+		if position != nil {
+			if chosen, err = writeInReview(tx, id, *position); err != nil {
 				return err
 			}
-			return e.apply(tx, run, lifecycle.Acknowledged)
 		}
-		if err := effect.Resolve(tx, writes[0], resolution); err != nil {
+		if chosen[0].Review != runs.NoUndo {
+			if err := effect.Resolve(tx, chosen[0], resolution); err != nil {
+				return err
+			}
+			err = e.apply(tx, run, lifecycle.Resolved)
+		} else if err = effect.Acknowledge(tx, chosen, resolution); err == nil && len(chosen) == len(inReview) {
+			err = e.apply(tx, run, lifecycle.Acknowledged)
+		}
+		if err != nil {
 			return err
 		}
-		return e.apply(tx, run, lifecycle.Resolved)
+		return runs.Touch(tx, id) // The run itself is unchanged if another write still holds it.
 	})
+}
+
+// writeInReview returns the one write at a position.
+func writeInReview(tx database.Tx, id string, position int64) ([]*runs.Write, error) {
+	found, err := runs.Writes(tx, id, int(max(position, 0)), 1)
+	switch {
+	case err != nil:
+		return nil, err
+	case position < 0 || len(found) == 0:
+		return nil, plugin.Errorf(plugin.CodeBadRequest, "run %s has no write %d; give its position in the run's writes, from 0", id, position)
+	case found[0].Review == "":
+		return nil, plugin.Errorf(plugin.CodeConflict, "write %d of run %s is settled already, as %s", position, id, found[0].State)
+	}
+	return found, nil
 }
 
 // AnswerApproval records a decision, "approve" or "deny", and wakes the run. Only the first answer counts.

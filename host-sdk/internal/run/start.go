@@ -26,12 +26,15 @@ type StartRequest struct {
 	Input      []byte // JSON; nil or null is {}.
 	Request    []byte // ctx.request, as canonical JSON; nil for none.
 	Cause      string // ctx.cause, as canonical JSON; empty for a manual start.
+	Parent     string // The run that asks for it, or empty.
 	Key        Key
 	Depth      int        // The length of the chain of events that led to this run.
 	ID         string     // Empty for a new one.
 	State      *app.State // The version of the app to run; nil for the last one that was read.
 	// Reserved keeps hosts from taking the run for a moment, so that the caller can activate it.
 	Reserved bool
+	// OnSkip, if not nil, is called when the op's concurrency limit keeps the run from starting.
+	OnSkip func()
 }
 
 // A Key makes a repeated request return the first one's run.
@@ -107,13 +110,13 @@ func (e *Engine) create(tx database.Tx, request StartRequest) (string, error) {
 	op := state.Manifest.Ops[request.Op]
 	run := &runs.Run{
 		ID: cmp.Or(request.ID, runs.NewID()), Op: request.Op, Member: request.Member, Trigger: runs.Background,
-		Cause: cmp.Or(request.Cause, `{"kind":"manual"}`), Depth: request.Depth, Durable: op.Durable,
+		Cause: cmp.Or(request.Cause, `{"kind":"manual"}`), Parent: request.Parent, Depth: request.Depth, Durable: op.Durable,
 		ProgramVersion: state.ID(), SlotKey: slotKey(op.Concurrency, request.Input), CreatedAt: e.now(), Status: runs.Queued,
 	}
 	if op.Concurrency.Skip {
 		// Looking first avoids storing a program that no run would use, and that nothing would prune.
 		if inTheWay, err := oldestIfFull(tx, run, op.Concurrency.Limit); inTheWay != "" || err != nil {
-			return inTheWay, err
+			return request.skip(inTheWay, err)
 		}
 	}
 	if err := programs.Put(tx, run.ProgramVersion, state.Files); err != nil {
@@ -125,7 +128,7 @@ func (e *Engine) create(tx database.Tx, request StartRequest) (string, error) {
 		}
 		inTheWay, err := oldestIfFull(tx, run, op.Concurrency.Limit)
 		if err != nil || inTheWay != "" && op.Concurrency.Skip {
-			return inTheWay, err
+			return request.skip(inTheWay, err)
 		}
 		run.Blocked = inTheWay != ""
 	}
@@ -144,6 +147,13 @@ func (e *Engine) create(tx database.Tx, request StartRequest) (string, error) {
 		}
 	}
 	return run.ID, runs.Insert(tx, run)
+}
+
+func (r StartRequest) skip(inTheWay string, err error) (string, error) {
+	if err == nil && r.OnSkip != nil {
+		r.OnSkip()
+	}
+	return inTheWay, err
 }
 
 // oldestIfFull returns the id of the oldest run in a run's slot if that is full, and otherwise "".

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/blob"
@@ -51,6 +52,7 @@ type AppConfig struct {
 	OnResult      func(run.Result)
 	EmbedderCalls map[string]embedder.Func
 	Debugger      *executor.Debugger
+	CaseOf        func(api.Run) ([]byte, error) // As in [service.Config].
 	// These stand in for the outside world in an app's own tests.
 	Network        web.Network
 	Replay         func() broker.Recording
@@ -138,7 +140,7 @@ func (a *App) assemble() {
 	a.Service = service.New(service.Config{
 		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,
 		Accounts: a.accounts, Blobs: a.Blobs, Live: a.live, Signer: signer, Metrics: a.metrics,
-		Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
+		CaseOf: c.CaseOf, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
 	})
 }
 

@@ -24,7 +24,7 @@ const (
 // Start starts the app's background work. Each loop sleeps until a change is announced or a known time has come.
 // On a guest, only the app's files are followed.
 func (a *App) Start() {
-	loops := []func(context.Context){a.config.Workspace.Follow, a.followChanges}
+	loops := []func(context.Context){a.config.Workspace.Follow, a.followChanges, a.followProblems}
 	if !a.server.config.Guest {
 		a.applySettings()
 		loops = append(loops, a.sweep, a.deleteStrayBlobs, func(ctx context.Context) { a.config.Tiers.Follow(ctx, a.Engine.OlderVersions) })
@@ -56,6 +56,18 @@ func (a *App) followChanges(ctx context.Context) {
 		case <-reloaded:
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// followProblems tells the console when a program has been found broken, or sound again.
+func (a *App) followProblems(ctx context.Context) {
+	for ctx.Err() == nil {
+		checked := a.config.Tiers.Checked.Next()
+		a.anyChanged.Notify()
+		select {
+		case <-checked:
+		case <-ctx.Done():
 		}
 	}
 }

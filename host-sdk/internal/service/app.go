@@ -37,7 +37,7 @@ func (s *Service) App() (api.App, error) {
 		Collections: orEmpty(manifest.Collections),
 		Channels:    sortedKeys(manifest.Channels),
 		Secrets:     sortedKeys(manifest.Secrets),
-		Problems:    problemsOf(state),
+		Problems:    orEmpty(slices.Concat(problemsOf(state), s.config.Tiers.ProgramProblems())),
 	}, nil
 }
 
@@ -92,7 +92,7 @@ func problemsOf(state *app.State) []plugin.Problem {
 	if state.Release.Behind != "" {
 		problems = append(problems, plugin.Problem{Text: state.Release.Behind})
 	}
-	return orEmpty(problems)
+	return problems
 }
 
 func sortedKeys[V any](m map[string]V) []string { return orEmpty(slices.Sorted(maps.Keys(m))) }

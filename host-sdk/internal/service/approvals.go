@@ -7,10 +7,10 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 )
 
-// Approvals returns the oldest approvals that can still be answered.
-func (s *Service) Approvals() (api.ApprovalList, error) {
-	approvals, err := s.config.History.Approvals(s.config.Now())
-	return api.ApprovalList{Approvals: approvals}, errcode.Add(err)
+// Approvals returns a page of the approvals that can still be answered.
+func (s *Service) Approvals(after api.Cursor) (api.ApprovalList, error) {
+	list, err := s.config.History.Approvals(s.config.Now(), after)
+	return list, errcode.Add(err)
 }
 
 // AnswerApproval approves or denies a request.

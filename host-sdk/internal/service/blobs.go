@@ -25,9 +25,13 @@ func (s *Service) Upload(
 	return s.config.Blobs.Receive(ctx, upload, body, length)
 }
 
-// Blobs returns a page of a member's blobs, or of everyone's for "".
-func (s *Service) Blobs(member string, after api.Cursor) (api.BlobPage, error) {
-	page, err := blob.List(s.config.DB.Direct(), member, after, blob.MaxPage)
+// Blobs returns a page of blobs, newest first.
+func (s *Service) Blobs(query api.FileQuery) (api.BlobPage, error) {
+	if err := checkFileQuery(query); err != nil {
+		return api.BlobPage{}, err
+	}
+	filter := blobs.Filter{Member: query.Member, NamePrefix: query.Prefix}
+	page, err := blob.List(s.config.DB.Direct(), filter, query.After, blob.MaxPage)
 	return page, errcode.Add(err)
 }
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 
@@ -12,14 +13,22 @@ import (
 
 const filesPage = 100
 
-// Files returns a page of all members' capsule files, in order of member and path.
-func (s *Service) Files(after api.Cursor) (api.FilePage, error) {
-	escaped, path, _ := strings.Cut(string(after), "/")
+func checkFileQuery(query api.FileQuery) error {
+	return cmp.Or(checkOptionalMember(query.Member), checkQueryText("prefix", query.Prefix))
+}
+
+// Files returns a page of capsule files, in order of member and path.
+func (s *Service) Files(query api.FileQuery) (api.FilePage, error) {
+	if err := checkFileQuery(query); err != nil {
+		return api.FilePage{}, err
+	}
+	escaped, path, _ := strings.Cut(string(query.After), "/")
 	member, err := url.PathUnescape(escaped)
 	if err != nil || checkOptionalMember(member) != nil {
 		return api.FilePage{}, errcode.ErrBadCursor
 	}
-	files, err := capsule.NewStore(s.config.DB).List(capsule.File{Member: member, Path: path}, filesPage)
+	within := capsule.File{Member: query.Member, Path: query.Prefix}
+	files, err := capsule.NewStore(s.config.DB).List(within, capsule.File{Member: member, Path: path}, filesPage)
 	if err != nil {
 		return api.FilePage{}, errcode.Add(err)
 	}

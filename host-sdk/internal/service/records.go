@@ -11,6 +11,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/database"
 )
 
 const maxCollectionsListed = 1000
@@ -100,7 +101,7 @@ func (s *Service) PutRecord(
 		return api.Stored{}, err
 	}
 	limits := recordcalls.Limits(collection, &state.Settings.Limits)
-	version, err := s.records().Put(ctx, collection, id, data, request.Version, limits)
+	version, err := s.records().Put(ifMatch(ctx, collection, id, request.IfMatch), collection, id, data, request.Version, limits)
 	return api.Stored{Version: version}, errcode.Add(err)
 }
 
@@ -112,11 +113,26 @@ func (s *Service) DeleteRecord(
 	if err != nil {
 		return err
 	}
-	deleted, err := s.records().Delete(ctx, collection, id, request.Version)
+	deleted, err := s.records().Delete(ifMatch(ctx, collection, id, request.IfMatch), collection, id, request.Version)
 	if err == nil && !deleted {
 		return noSuchRecord(collection, id)
 	}
 	return errcode.Add(err)
+}
+
+// ifMatch makes a write fail unless the record has an ETag. An empty one asks for nothing.
+func ifMatch(ctx context.Context, collection records.Collection, id, etag string) context.Context {
+	if etag == "" {
+		return ctx
+	}
+	etag = strings.TrimPrefix(etag, "W/") // A proxy that compresses adds this.
+	return database.WithGuard(ctx, func(tx database.Tx) error {
+		record, err := records.GetIn(tx, collection, id)
+		if err == nil && describeRecord(collection, record).ETag() != etag {
+			return plugin.Errorf(plugin.CodeVersionConflict, "record %q has changed since it was read; get it again and retry", id)
+		}
+		return err
+	})
 }
 
 func collectionOf(ref api.CollectionRef) (records.Collection, error) {

@@ -13,18 +13,18 @@ import (
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-const (
-	defaultRunsPage = 50
-	maxRunsPage     = 1000
-)
-
 // StartRun stores a background run for a host to execute.
 func (s *Service) StartRun(ctx context.Context, request api.StartRequest) (api.Started, error) {
 	if request.Op == "" {
 		return api.Started{}, errcode.BadRequest(`the body names no op; send {"op": ...}`)
 	}
-	id, err := s.config.Engine.Start(ctx, s.startRequest(request))
-	return api.Started{ID: id}, errcode.Add(err)
+	return s.start(ctx, s.startRequest(request))
+}
+
+func (s *Service) start(ctx context.Context, job run.StartRequest) (started api.Started, err error) {
+	job.OnSkip = func() { started.Skipped = true }
+	started.ID, err = s.config.Engine.Start(ctx, job)
+	return started, errcode.Add(err)
 }
 
 // Launch stores a background run and returns it as queued. A guest executes the run itself instead, and returns
@@ -32,18 +32,20 @@ func (s *Service) StartRun(ctx context.Context, request api.StartRequest) (api.S
 func (s *Service) Launch(ctx context.Context, request api.StartRequest) (run.Result, error) {
 	job := s.startRequest(request)
 	job.Reserved = s.config.Guest
-	id, err := s.config.Engine.Start(ctx, job)
+	started, err := s.start(ctx, job)
 	if err != nil {
-		return run.Result{}, errcode.Add(err)
+		return run.Result{}, err
 	}
-	result := run.Result{ID: id, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued}
+	result := run.Result{
+		ID: started.ID, Skipped: started.Skipped, Op: job.Op, Member: job.Member, Trigger: runs.Background, Status: runs.Queued,
+	}
 	// A run that fails is queued again for its undos, so it may need several activations.
 	for s.config.Guest && result.Status == runs.Queued && !result.Held && ctx.Err() == nil {
-		next := s.config.Engine.Activate(ctx, id)
+		next := s.config.Engine.Activate(ctx, started.ID)
 		if next.ID == "" {
 			break
 		}
-		next.Logs = result.Logs + next.Logs
+		next.Logs, next.Skipped = result.Logs+next.Logs, started.Skipped
 		result = next
 	}
 	return result, nil
@@ -57,26 +59,6 @@ func (s *Service) startRequest(request api.StartRequest) run.StartRequest {
 		Input:  request.Input,
 		Key:    run.Key{Scope: "api", Name: request.IdempotencyKey},
 	}
-}
-
-// Runs returns a page of runs, newest first.
-func (s *Service) Runs(query api.RunQuery) (api.RunPage, error) {
-	filter := runs.Filter{
-		Op:     query.Op,
-		Status: runs.Status(query.Status),
-		Before: string(query.After),
-		Limit:  valueOr(query.Limit, defaultRunsPage),
-	}
-	switch {
-	case filter.Limit < 1 || filter.Limit > maxRunsPage:
-		return api.RunPage{}, errcode.BadRequest("limit must be a whole number from 1 to %d", maxRunsPage)
-	case filter.Status != "" && !filter.Status.Known():
-		return api.RunPage{}, errcode.BadRequest("%.50q is not a status; choose from %q", filter.Status, runs.Statuses())
-	case filter.Before != "" && !runs.IsID(filter.Before):
-		return api.RunPage{}, errcode.ErrBadCursor
-	}
-	page, next, err := s.config.History.List(filter)
-	return api.RunPage{Runs: page, NextCursor: api.Cursor(next)}, errcode.Add(err)
 }
 
 // Run returns the full record of a run.
@@ -104,7 +86,7 @@ func (s *Service) SignalRun(ctx context.Context, id, name string, request api.Si
 	return errcode.Add(s.config.Engine.Signal(ctx, id, name, payload))
 }
 
-// ResolveRun records what happened to the write that holds a run in review.
+// ResolveRun records what happened to a write that holds a run in review.
 func (s *Service) ResolveRun(ctx context.Context, id string, request api.ResolveRequest) error {
 	response, err := s.canonical("response", request.Response)
 	if err != nil {
@@ -120,5 +102,5 @@ func (s *Service) ResolveRun(ctx context.Context, id string, request api.Resolve
 	if resolution.Answer, err = egress.ResolvedAnswer(response, s.config.Secrets.Masker()); err != nil {
 		return err
 	}
-	return errcode.Add(s.config.Engine.Resolve(ctx, id, resolution))
+	return errcode.Add(s.config.Engine.Resolve(ctx, id, request.Write, resolution))
 }

@@ -1,16 +1,29 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/records"
 )
 
 // Secrets returns the names of the secrets that are set.
 func (s *Service) Secrets() (api.SecretList, error) {
 	names, err := s.config.Secrets.Names()
-	return api.SecretList{Secrets: names}, errcode.Add(err)
+	problem, keyErr := s.secretsProblem()
+	return api.SecretList{Secrets: names, Problem: problem}, errcode.Add(cmp.Or(err, keyErr))
+}
+
+// secretsProblem says why the host's key cannot read what is stored, or returns "".
+func (s *Service) secretsProblem() (string, error) {
+	err := s.config.Secrets.CheckKey()
+	if refusal, isOfKey := errors.AsType[*records.Refusal](err); isOfKey {
+		return refusal.Error(), nil
+	}
+	return "", err
 }
 
 // SetSecret stores a secret, replacing any earlier value.

@@ -7,6 +7,7 @@ package service
 import (
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
@@ -37,6 +38,8 @@ type Config struct {
 	Signer    *signing.Signer
 	Metrics   *metrics.Metrics
 	Now       func() time.Time
+	// CaseOf turns a run's record into the text of a test case.
+	CaseOf func(api.Run) ([]byte, error)
 
 	// Changes is notified after a run, an approval, a secret, a release, the workspace or a tier has changed, and
 	// after a synchronous call has ended.

@@ -3,6 +3,8 @@ package service
 import (
 	"encoding/json"
 	"mime"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/plugin"
@@ -29,6 +31,16 @@ func (s *Service) canonical(name string, value json.RawMessage) ([]byte, error) 
 		return nil, errcode.BadRequest("%s is refused as JSON: %v", name, err)
 	}
 	return text, nil
+}
+
+const maxQueryTextBytes = 1000
+
+// checkQueryText refuses a part of a query that no stored text could match, and that PostgreSQL would not take.
+func checkQueryText(name, text string) error {
+	if len(text) > maxQueryTextBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return errcode.BadRequest("%s must be at most %d bytes of UTF-8, with no NUL", name, maxQueryTextBytes)
+	}
+	return nil
 }
 
 // storedValue replaces a damaged value with null, so that it does not spoil the rest of an answer.

@@ -30,6 +30,7 @@ func (r *Registry) Follow(ctx context.Context, older func() []app.Version) {
 			tierFiles, tierKeepsOlder := r.warm(ctx, s, older)
 			files, keepsOlder = append(files, tierFiles...), keepsOlder || tierKeepsOlder
 		}
+		r.Checked.Notify()
 		packages.Watch(files...)
 		var recheck <-chan time.Time
 		if keepsOlder {

@@ -238,6 +238,22 @@ func (ps *programs) serves(source Source) bool {
 	return p != nil && isClosed(p.loaded) && p.err == nil && !p.packages.Changed()
 }
 
+// problemsOf returns the faults that the latest load of a source has found.
+func (ps *programs) problemsOf(source Source) []plugin.Problem {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p := ps.latest[source.key()]
+	switch {
+	case p == nil || !isClosed(p.loaded) || p.failedTransiently():
+		return nil
+	case p.err == nil:
+		return p.report.Problems
+	case len(plugin.AsError(p.err).Problems) > 0:
+		return plugin.AsError(p.err).Problems
+	}
+	return []plugin.Problem{{Text: p.err.Error()}}
+}
+
 // packagesOf returns the files that the latest load of a source depends on, or nil if that load has not finished.
 func (ps *programs) packagesOf(source Source) *watch.Set {
 	ps.mu.Lock()

@@ -30,6 +30,8 @@ type Registry struct {
 	Changes notify.Signal
 	// Reloaded is notified when Follow has loaded the app's program anew, as it does when the packages change.
 	Reloaded notify.Signal
+	// Checked is notified when [Registry.ProgramProblems] may have changed.
+	Checked notify.Signal
 
 	location app.Location
 	state    func() *app.State

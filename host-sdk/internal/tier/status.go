@@ -10,6 +10,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
+	"github.com/tierhost/tierhost/plugin"
 )
 
 // The states of a tier.
@@ -54,8 +55,8 @@ func (r *Registry) Statuses() []Status {
 	return statuses
 }
 
-// rewindsOf asks a tier for its counts. It returns nil if there is no quick answer.
-func (r *Registry) rewindsOf(name string) *api.Rewinds {
+// generationOf returns a tier's current generation, or nil.
+func (r *Registry) generationOf(name string) *generation {
 	r.mu.Lock()
 	s := r.supervisors[name]
 	r.mu.Unlock()
@@ -63,8 +64,25 @@ func (r *Registry) rewindsOf(name string) *api.Rewinds {
 		return nil
 	}
 	s.mu.Lock()
-	g := s.current
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	return s.current
+}
+
+// ProgramProblems returns the faults that the tiers have found in the app's program, such as a syntax error.
+func (r *Registry) ProgramProblems() (problems []plugin.Problem) {
+	for _, name := range r.appTiers() {
+		if g := r.generationOf(name); g != nil {
+			for _, source := range r.sourcesFor(name) {
+				problems = append(problems, g.programs.problemsOf(source)...)
+			}
+		}
+	}
+	return problems
+}
+
+// rewindsOf asks a tier for its counts. It returns nil if there is no quick answer.
+func (r *Registry) rewindsOf(name string) *api.Rewinds {
+	g := r.generationOf(name)
 	if g == nil {
 		return nil
 	}

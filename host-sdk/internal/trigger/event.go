@@ -20,7 +20,9 @@ type Event struct {
 	Name    string
 	Payload []byte
 	Member  string
-	Depth   int // Of the run that emits it.
+	Run     string // The run that emits it.
+	Depth   int    // Of that run.
+	OnSkip  func() // As in [run.StartRequest].
 }
 
 // Emit starts a run of each op that listens for an event, within the caller's transaction.
@@ -48,7 +50,7 @@ func Emit(tx database.Tx, engine *run.Engine, event Event) (ids []string, err er
 	for _, op := range slices.Sorted(slices.Values(listeners)) {
 		ids[slices.Index(listeners, op)], err = engine.StartIn(tx, run.StartRequest{
 			State: state, Op: op, Member: event.Member, Input: event.Payload,
-			Cause: cause("event", "event", event.Name), Depth: event.Depth + 1,
+			Cause: cause("event", "event", event.Name), Parent: event.Run, Depth: event.Depth + 1, OnSkip: event.OnSkip,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("starting %s: %w", op, err)

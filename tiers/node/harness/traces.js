@@ -3,6 +3,7 @@
 
 const { readFileSync } = require("node:fs");
 const { SourceMap } = require("node:module");
+const { unescape } = require("node:querystring");
 const { inspect } = require("node:util");
 const { copyDir, settings } = require("./settings.js");
 const { AppError } = require("./tierhost/index.js");
@@ -31,7 +32,8 @@ function mapTraces(bundle, mapFile, appDir) {
 
   /** @param {NodeJS.CallSite} site */
   function place(site) {
-    const file = (site.getFileName() ?? "").replace(/^file:\/\//, "");
+    const script = site.getFileName() ?? "";
+    const file = script.startsWith("file:///") ? unescape(script.slice("file://".length)) : script;
     const line = site.getLineNumber() ?? 1;
     const column = site.getColumnNumber() ?? 1;
     if (file === bundle) {

@@ -119,7 +119,7 @@ func (h handlers) list(ctx context.Context, call *broker.Call, _ string) ([]byte
 		member = ""
 	}
 	return call.Read(ctx, h.DB, reads.Read{Topic: blobs.Topic, Fetch: func(_ context.Context, tx database.Tx) ([]byte, error) {
-		page, err := blob.List(tx, member, api.Cursor(after), limit)
+		page, err := blob.List(tx, blobs.Filter{Member: member}, api.Cursor(after), limit)
 		if err != nil {
 			return nil, err
 		}

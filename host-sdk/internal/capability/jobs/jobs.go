@@ -58,7 +58,7 @@ func (h handlers) start(ctx context.Context, call *broker.Call) ([]byte, error) 
 	return call.Once(ctx, target, func(tx database.Tx) ([]byte, error) {
 		id, err := h.engine.StartIn(tx, run.StartRequest{
 			Op: op, Member: member, Input: call.Args.Value("input"), Cause: `{"kind":"job"}`, Depth: call.Depth,
-			Key: run.Key{Scope: "member:" + call.Member, Name: key},
+			Parent: call.RunID, Key: run.Key{Scope: "member:" + call.Member, Name: key}, OnSkip: call.NoteSkip,
 		})
 		return fmt.Appendf(nil, `{"id":%q}`, id), err
 	})
@@ -126,7 +126,9 @@ func (h handlers) emit(ctx context.Context, call *broker.Call) ([]byte, error) {
 		return nil, err
 	}
 	warnOfMisspelling(call, name)
-	event := trigger.Event{Name: name, Payload: call.Args.Value("payload"), Member: call.Member, Depth: call.Depth}
+	event := trigger.Event{
+		Name: name, Payload: call.Args.Value("payload"), Member: call.Member, Run: call.RunID, Depth: call.Depth, OnSkip: call.NoteSkip,
+	}
 	return call.Once(ctx, call.Target("event"), func(tx database.Tx) ([]byte, error) {
 		ids, err := trigger.Emit(tx, h.engine, event)
 		if err != nil {

@@ -21,10 +21,10 @@ func (r *Recorder) Show(id string) (api.Run, error) {
 		}
 		v.Run = api.Run{
 			RunSummary: summarize(run), Steps: []api.Step{}, Attempts: []api.Attempt{}, Calls: []api.HostCall{},
-			Writes: []api.Write{}, Truncated: []string{},
+			Writes: []api.Write{}, Signals: []api.PendingSignal{}, Truncated: []string{},
 		}
 		for _, read := range []func(database.Tx) error{
-			v.readDetails, v.readProgress, v.readCalls, v.readAttempts, v.readWrites, v.readSteps,
+			v.readDetails, v.readProgress, v.readCalls, v.readAttempts, v.readWrites, v.readSteps, v.readSignals,
 		} {
 			if err := read(tx); err != nil {
 				return err
@@ -124,10 +124,15 @@ func (v *view) readAttempts(tx database.Tx) error {
 	})
 }
 
+// readWrites goes beyond maxWritesShown if that takes it to a write that needs attention.
 func (v *view) readWrites(tx database.Tx) error {
-	writes, err := runs.Writes(tx, v.ID, maxWritesShown+1)
-	if len(writes) > maxWritesShown {
-		writes, v.Truncated = writes[:maxWritesShown], append(v.Truncated, "writes")
+	all, throughAttention, err := runs.CountWrites(tx, v.ID)
+	if err != nil || all == 0 {
+		return err
+	}
+	writes, err := runs.Writes(tx, v.ID, 0, max(maxWritesShown, throughAttention))
+	if len(writes) < all {
+		v.Truncated = append(v.Truncated, "writes")
 	}
 	for _, w := range writes {
 		v.Writes = append(v.Writes, writeOf(w))
@@ -145,6 +150,7 @@ func (v *view) readSteps(tx database.Tx) error {
 			Seq: e.Seq, Kind: e.Kind, Name: v.masker.Text(e.Name), Occurrence: e.Occurrence,
 			Status: api.Status(e.Status), Attempts: e.Attempts,
 			StartedAt: timeOf(e.StartedAt), FinishedAt: timeOf(e.FinishedAt), WakeAt: timeOf(e.WakeAt),
+			Outcome: v.outcomeOf(e),
 		}
 		value := validJSON(string(v.masker.JSON([]byte(e.Value))))
 		if e.Status == runs.Completed {
@@ -153,6 +159,35 @@ func (v *view) readSteps(tx database.Tx) error {
 			step.Error = value
 		}
 		v.Steps = append(v.Steps, step)
+	}
+	return err
+}
+
+// outcomeOf returns the [api.Step.Outcome] of an entry.
+func (v *view) outcomeOf(e *runs.Entry) api.Status {
+	awaitsValue := e.Kind == runs.Wait || e.Kind == runs.Job
+	switch {
+	case awaitsValue && e.Status == runs.Completed && e.Value == "null": // No signal's payload is null.
+		return api.StatusTimedOut
+	case e.Status.Finished():
+		return ""
+	case v.FinishedAt != nil, v.Stopping != "" && e.Status == runs.Waiting && e.Kind != runs.Undo:
+		return api.StatusCancelled
+	}
+	return ""
+}
+
+func (v *view) readSignals(tx database.Tx) error {
+	const maxShown = 100
+	pending, err := runs.PendingSignals(tx, v.ID, maxShown+1)
+	if len(pending) > maxShown {
+		pending, v.Truncated = pending[:maxShown], append(v.Truncated, "signals")
+	}
+	for _, signal := range pending {
+		v.Signals = append(v.Signals, api.PendingSignal{
+			Name: v.masker.Text(signal.Name), SentAt: timeOf(signal.SentAt),
+			Payload: validJSON(string(v.masker.JSON([]byte(signal.Payload)))),
+		})
 	}
 	return err
 }

@@ -31,7 +31,7 @@ func validJSON(value string) json.RawMessage {
 
 func summarize(run *runs.Run) api.RunSummary {
 	s := api.RunSummary{
-		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: validJSON(run.Cause),
+		ID: run.ID, Op: run.Op, Member: run.Member, Trigger: run.Trigger, Cause: validJSON(run.Cause), Parent: run.Parent,
 		Status: api.Status(run.Status), Error: errcode.Decode(run.Error),
 		ProgramVersion: run.ProgramVersion, TierGeneration: run.TierGeneration,
 		CreatedAt: timeOf(run.CreatedAt), StartedAt: timeOf(run.StartedAt),

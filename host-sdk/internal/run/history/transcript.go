@@ -74,13 +74,13 @@ func (t *Transcript) MaxBytes() int { return t.maxBytes }
 
 // A Call is a host call that has ended. See [api.HostCall].
 type Call struct {
-	Name               string
-	Args, Answer       []byte // Args is nil if they were not valid.
-	Pieces             [][]byte
-	PiecesCut          bool
-	Err                error
-	StartedAt          time.Time
-	Denied, Concurrent bool
+	Name                        string
+	Args, Answer                []byte // Args is nil if they were not valid.
+	Pieces                      [][]byte
+	PiecesCut                   bool
+	Err                         error
+	StartedAt                   time.Time
+	Denied, Concurrent, Skipped bool
 }
 
 // AddCall records a host call: whole if there is room, and otherwise without its values.
@@ -111,6 +111,9 @@ func (c Call) encode() []byte {
 	}
 	if c.Denied {
 		text = append(text, `,"denied":true`...)
+	}
+	if c.Skipped {
+		text = append(text, `,"skipped":true`...)
 	}
 	if c.Concurrent {
 		text = append(text, `,"concurrent":true`...)

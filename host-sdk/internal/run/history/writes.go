@@ -4,17 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
-const (
-	maxWritesShown    = 100
-	maxApprovalsShown = 100
-)
+const maxWritesShown = 100
 
 var remedies = map[string]string{
 	runs.InDoubt: "Ask the service whether it took effect. " +
@@ -85,23 +81,4 @@ func writeOf(w *runs.Write) api.Write {
 		}
 	}
 	return shown
-}
-
-// Approvals lists the oldest approvals that can still be answered.
-func (r *Recorder) Approvals(now time.Time) ([]api.Approval, error) {
-	pending, err := runs.PendingApprovals(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
-	approvals := []api.Approval{}
-	for _, w := range pending {
-		template, connection := sourceOfWrite(w)
-		approvals = append(approvals, api.Approval{
-			ID: w.ApprovalID, Run: w.RunID, Template: template, Connection: connection,
-			Request: storedRequest(w.Request), ExpiresAt: timeOf(w.ExpiresAt),
-		})
-	}
-	return approvals, err
-}
-
-// ApprovalIDs returns the ids of those that [Recorder.Approvals] lists.
-func (r *Recorder) ApprovalIDs(now time.Time) ([]string, error) {
-	return runs.PendingApprovalIDs(r.db.Direct(), now.UnixMilli(), maxApprovalsShown)
 }

@@ -3,14 +3,11 @@ package admin
 import (
 	"cmp"
 
-	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 )
 
-func (a *admin) listBlobs(r *request) (any, error) {
-	return a.service.Blobs(r.query("member"), api.Cursor(r.query("after")))
-}
+func (a *admin) listBlobs(r *request) (any, error) { return a.service.Blobs(r.fileQuery()) }
 
 func (a *admin) uploadBlob(r *request) error {
 	return httpx.ReceiveBlob(r.w, r.Request, a.service, a.service.CurrentState(), cmp.Or(r.query("member"), service.DefaultMember))

@@ -8,9 +8,11 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 )
 
-func (a *admin) listFiles(r *request) (any, error) {
-	return a.service.Files(api.Cursor(r.query("after")))
+func (r *request) fileQuery() api.FileQuery {
+	return api.FileQuery{Member: r.query("member"), Prefix: r.query("prefix"), After: api.Cursor(r.query("after"))}
 }
+
+func (a *admin) listFiles(r *request) (any, error) { return a.service.Files(r.fileQuery()) }
 
 // downloadFile never lets a browser display the file, because an op wrote it and this origin is the console's.
 func (a *admin) downloadFile(r *request) error {

@@ -27,12 +27,17 @@ func (a *admin) listRecords(r *request) (any, error) {
 }
 
 func (a *admin) getRecord(r *request) (any, error) {
-	return a.service.Record(r.collection(), r.query("id"))
+	record, err := a.service.Record(r.collection(), r.query("id"))
+	if err == nil {
+		r.w.Header().Set("ETag", record.ETag())
+	}
+	return record, err
 }
 
 func (a *admin) putRecord(r *request) (any, error) {
 	var body api.PutRecordRequest
-	if err := a.decode(r, valueField("data", &body.Data), integerField("version", &body.Version)); err != nil {
+	err := a.decode(r, valueField("data", &body.Data), integerField("version", &body.Version), stringField("if_match", &body.IfMatch))
+	if err != nil {
 		return nil, err
 	}
 	return a.service.PutRecord(r.Context(), r.collection(), r.query("id"), body)
@@ -40,7 +45,7 @@ func (a *admin) putRecord(r *request) (any, error) {
 
 func (a *admin) deleteRecord(r *request) (any, error) {
 	var body api.DeleteRecordRequest
-	if err := a.decode(r, integerField("version", &body.Version)); err != nil {
+	if err := a.decode(r, integerField("version", &body.Version), stringField("if_match", &body.IfMatch)); err != nil {
 		return nil, err
 	}
 	return empty, a.service.DeleteRecord(r.Context(), r.collection(), r.query("id"), body)

@@ -40,6 +40,10 @@ func (a *admin) routes() []route {
 		{"POST /api/runs/{id}/cancel", private, ok(a.cancelRun)},
 		{"POST /api/runs/{id}/signals/{name}", private, ok(a.signalRun)},
 		{"POST /api/runs/{id}/resolve", private, ok(a.resolveRun)},
+		{"GET /api/runs/{id}/test", private, a.showTestCase},
+		{"POST /api/runs/{id}/test", private, ok(a.saveTest)},
+		{"GET /api/logs", private, ok(a.listLogs)},
+		{"GET /api/stats", private, ok(a.showStats)},
 		{"GET /api/approvals", private, ok(a.listApprovals)},
 		{"POST /api/approvals/{id}", private, ok(a.answerApproval)},
 

@@ -1,6 +1,9 @@
 package admin
 
-import "github.com/tierhost/tierhost/host-sdk/api"
+import (
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
+)
 
 func (a *admin) call(r *request) (any, error) {
 	body := api.CallRequest{Cancellable: r.query("cancellable") == "true"}
@@ -24,15 +27,6 @@ func (a *admin) startRun(r *request) (any, error) {
 	return a.service.StartRun(r.Context(), body)
 }
 
-func (a *admin) listRuns(r *request) (any, error) {
-	return a.service.Runs(api.RunQuery{
-		Op:     r.query("op"),
-		Status: api.Status(r.query("status")),
-		After:  api.Cursor(r.query("after")),
-		Limit:  r.limit(),
-	})
-}
-
 func (a *admin) showRun(r *request) (any, error) { return a.service.Run(r.PathValue("id")) }
 
 func (a *admin) cancelRun(r *request) (any, error) {
@@ -52,13 +46,34 @@ func (a *admin) signalRun(r *request) (any, error) {
 
 func (a *admin) resolveRun(r *request) (any, error) {
 	var body api.ResolveRequest
-	if err := a.decode(r, stringField("outcome", &body.Outcome), valueField("response", &body.Response)); err != nil {
+	err := a.decode(r, stringField("outcome", &body.Outcome), valueField("response", &body.Response), integerField("write", &body.Write))
+	if err != nil {
 		return nil, err
 	}
 	return empty, a.service.ResolveRun(r.Context(), r.PathValue("id"), body)
 }
 
-func (a *admin) listApprovals(*request) (any, error) { return a.service.Approvals() }
+func (a *admin) showTestCase(r *request) error {
+	content, err := a.service.TestCase(r.PathValue("id"))
+	if err == nil {
+		r.w.Header().Set("Content-Type", "application/json")
+		httpx.SetWriteTimeout(r.w, httpx.TransferTimeout)
+		_, _ = r.w.Write(content) // This fails only if the caller has gone.
+	}
+	return err
+}
+
+func (a *admin) saveTest(r *request) (any, error) {
+	var body api.SaveTestRequest
+	if err := a.decode(r, stringField("name", &body.Name)); err != nil {
+		return nil, err
+	}
+	return a.service.SaveTest(r.PathValue("id"), body)
+}
+
+func (a *admin) listApprovals(r *request) (any, error) {
+	return a.service.Approvals(api.Cursor(r.query("after")))
+}
 
 func (a *admin) answerApproval(r *request) (any, error) {
 	var body api.AnswerRequest
