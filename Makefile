@@ -90,6 +90,7 @@ bench: compare
 	$(BENCH) ./bench -bench Import -benchtime 1x
 	$(BENCH) ./bench -bench 'Requests|Download' -benchtime 5x
 	$(BENCH) ./bench -bench 'Queries|Ranges|Live' -benchtime 50x
+	$(BENCH) ./bench -bench Console -benchtime 9x
 	$(BENCH) ./bench -bench 'HotRecords|LargeBlob' -benchtime 1x
 
 clean:

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 func open(b *testing.B, language string, options hostsdk.Options) *hostsdk.Host {
-	options.AppDir, options.DataDir, options.PluginDirs = cmp.Or(options.AppDir, "testdata/"+language), b.TempDir(), []string{binDir}
+	options.AppDir, options.DataDir, options.PluginDirs = cmp.Or(options.AppDir, "testdata/"+language), cmp.Or(options.DataDir, b.TempDir()), []string{binDir}
 	host := must(hostsdk.Open(b.Context(), options))
 	b.Cleanup(func() { _ = host.Close(context.Background()) })
 	return must(host, host.Wait(b.Context()))

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -76,4 +78,74 @@ func fill(selector, text string) action {
 func says(selector string, words ...string) action {
 	list, _ := json.Marshal(words)
 	return until(fmt.Sprintf(`%s.every((word) => [...document.querySelectorAll(%q)].some((element) => element.textContent.includes(word)))`, list, selector))
+}
+
+func evaluate(script string) action { return chromedp.Evaluate[chromedp.Void](script + "; 0") }
+
+// shoot saves the page in both themes and at a narrow width, if TIERHOST_TEST_SCREENSHOTS names a folder.
+func shoot(name string) action {
+	return func(ctx context.Context, _ *chromedp.Target) (none chromedp.Void, err error) {
+		dir := os.Getenv("TIERHOST_TEST_SCREENSHOTS")
+		for _, look := range []struct {
+			theme string
+			width int64
+		}{{"dark", 390}, {"dark", 1100}, {"light", 1100}} {
+			// No view may be wider than the window.
+			err = cmp.Or(err, chromedp.Do(ctx, chromedp.EmulateViewport(look.width, 700), until(`document.documentElement.scrollWidth <= innerWidth`)))
+			if dir != "" && err == nil {
+				_ = chromedp.Do(ctx, chromedp.Evaluate[chromedp.Void](`document.documentElement.dataset.theme = "`+look.theme+`"`))
+				image, shotErr := chromedp.Run(ctx, chromedp.FullScreenshot(100))
+				err = cmp.Or(shotErr, os.WriteFile(fmt.Sprintf("%s/%s-%s-%d.png", dir, name, look.theme, look.width), image, 0o644))
+			}
+		}
+		return none, err
+	}
+}
+
+func press(label string) action {
+	return until(fmt.Sprintf(`((found) => found && (found.click(), true))([...document.querySelectorAll("a, button")].find((element) => element.textContent.trim().startsWith(%q)))`, label))
+}
+
+// all joins some actions into one.
+func all(actions ...action) action {
+	return func(ctx context.Context, _ *chromedp.Target) (none chromedp.Void, err error) {
+		return none, chromedp.Do(ctx, actions...)
+	}
+}
+
+// confirm goes ahead in the console's dialog.
+func confirm() action {
+	return all(click("dialog .danger"), until(`!document.querySelector("dialog")`))
+}
+
+// enter replaces what a field holds, as pasting does.
+func enter(selector, text string) action {
+	return all(until(fmt.Sprintf(`((field) => field && (field.focus(), field.select(), true))(document.querySelector(%q))`, selector)),
+		evaluate(fmt.Sprintf(`document.execCommand(%q ? "insertText" : "delete", false, %[1]q)`, text)))
+}
+
+func holds(selector, value string) action {
+	return until(fmt.Sprintf(`document.querySelector(%q)?.value === %q`, selector, value))
+}
+
+func counts(selector string, count int) action {
+	return until(fmt.Sprintf(`document.querySelectorAll(%q).length === %d`, selector, count))
+}
+
+func visit(address string) action { return evaluate(fmt.Sprintf("location.hash = %q", "#/"+address)) }
+
+// doubleClick clicks twice on one spot. The second click comes once the page has done what settled waits for.
+func doubleClick(selector string, settled ...action) action {
+	return func(ctx context.Context, _ *chromedp.Target) (none chromedp.Void, err error) {
+		if err := chromedp.Do(ctx, until(fmt.Sprintf("document.querySelector(%q)", selector))); err != nil {
+			return none, err
+		}
+		at, err := chromedp.Run(ctx, chromedp.Evaluate[[2]float64](fmt.Sprintf(`((element) => {
+			element.scrollIntoView({block: "nearest"});
+			const {x, y, width, height} = element.getBoundingClientRect();
+			return [x + width / 2, y + height / 2];
+		})(document.querySelector(%q))`, selector)))
+		return none, cmp.Or(err, chromedp.Do(ctx,
+			chromedp.MouseClickXY(at[0], at[1]), all(settled...), chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2))))
+	}
 }

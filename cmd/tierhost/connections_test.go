@@ -72,7 +72,7 @@ func TestConnectingInABrowser(t *testing.T) {
 	o.expect(o.exits(0, "connect"), `{"url":null,"missing":[]}`)
 
 	do(chromedp.Navigate(o.consoleURL()), click(`nav a[href="#/connections"]`), says("main", "the app"), until(`!document.querySelector("nav .badge")`),
-		click("main button.danger"), says("main", "Really disconnect"), click("main button.danger"), says("main", "The app's sign-in"))
+		click("main button.danger"), confirm(), says("main", "The app's sign-in"))
 	o.exits(6, "disconnect", "git")
 }
 

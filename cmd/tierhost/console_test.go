@@ -2,8 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,30 +16,6 @@ import (
 )
 
 const bigNumber = "1234567824702058496"
-
-// shoot saves the page in both themes and at a narrow width, if TIERHOST_TEST_SCREENSHOTS names a folder.
-func shoot(name string) action {
-	return func(ctx context.Context, _ *chromedp.Target) (none chromedp.Void, err error) {
-		dir := os.Getenv("TIERHOST_TEST_SCREENSHOTS")
-		for _, look := range []struct {
-			theme string
-			width int64
-		}{{"dark", 390}, {"dark", 1100}, {"light", 1100}} {
-			// No view may be wider than the window.
-			err = cmp.Or(err, chromedp.Do(ctx, chromedp.EmulateViewport(look.width, 700), until(`document.documentElement.scrollWidth <= innerWidth`)))
-			if dir != "" && err == nil {
-				_ = chromedp.Do(ctx, chromedp.Evaluate[chromedp.Void](`document.documentElement.dataset.theme = "`+look.theme+`"`))
-				image, shotErr := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-				err = cmp.Or(shotErr, os.WriteFile(fmt.Sprintf("%s/%s-%s-%d.png", dir, name, look.theme, look.width), image, 0o644))
-			}
-		}
-		return none, err
-	}
-}
-
-func press(label string) action {
-	return until(fmt.Sprintf(`((found) => found && (found.click(), true))([...document.querySelectorAll("a, button")].find((element) => element.textContent.trim().startsWith(%q)))`, label))
-}
 
 func TestTheConsole(t *testing.T) {
 	t.Parallel()
@@ -66,9 +40,9 @@ func TestTheConsole(t *testing.T) {
 		chromedp.Evaluate[chromedp.Void](`addEventListener("securitypolicyviolation", () => window.faulted = true), addEventListener("error", () => window.faulted = true)`))
 
 	t.Log("ops")
-	do(press("note"), until(`document.querySelector("textarea").value.replace(/\s/g, "") === '{"id":"first","n":3}'`),
-		fill("textarea", "{"), click(".primary"), says(".alert", "The input is not JSON"),
-		fill("textarea", `{"id": "first", "n": `+bigNumber+`}`), click(".primary"), says("#outcome", "completed", bigNumber, "<b>noting</b>"), shoot("ops"),
+	do(press("note"), until(`document.querySelector("[name=input]").value.replace(/\s/g, "") === '{"id":"first","n":3}'`),
+		enter("[name=input]", "{"), click(".primary"), says(".alert", "The input is not JSON"),
+		enter("[name=input]", `{"id": "first", "n": `+bigNumber+`}`), click(".primary"), says("#outcome", "completed", bigNumber, "<b>noting</b>"), shoot("ops"),
 		press("large"), says("h1", "large"), click(".primary"), says("#outcome", "This is the start of"),
 		press("digest"), says(".card", "0 3 1 1 *", "next at"), press("Run now"), says("#outcome", "completed", `"system"`), shoot("schedule"))
 
@@ -83,14 +57,14 @@ func TestTheConsole(t *testing.T) {
 	t.Log("secrets and approvals")
 	do(press("Secrets"), says("tbody", "PAYMENT_KEY", "missing"), fill("[name=name]", "PAYMENT_KEY"), fill("[name=value]", "correct horse"), click(".primary"), says("tbody .status", "set"), shoot("secrets"))
 	order := s.startRun("order", nil)
-	do(says("nav .badge", "1"), press("Approvals"), says(".card", "Bearer [masked:PAYMENT_KEY]", `{"cents":1350}`), shoot("approvals"), click(".card .primary"), says(".empty", "Nothing waits"), says(".card", "approved"),
+	do(says("nav .badge", "1"), press("Approvals"), says(".card", "Bearer [masked:PAYMENT_KEY]", `{"cents":1350}`), shoot("approvals"), click(".card .primary"), says("h1", "None waiting"), says(".card", "approved"),
 		chromedp.Evaluate[chromedp.Void](`location.hash = "#/runs/`+order+`"`), until(`document.querySelector("#signal [name=name]")?.value === "shipped"`),
 		fill("[name=payload]", `{"carrier": "bicycle"}`), click("#signal button"),
 		says("h1", "completed"), says(".waterfall", "reserve", "attempt 2", "the warehouse is busy", "egress_invoke", "shipped"), shoot("waterfall"))
 	broken.Store(true)
 	do(click("#again"), press("an approval"), says("h1", "Approvals"), says(".card", "Approve", `{"cents":1350}`),
-		click(".card .primary"), says(".empty", "Nothing waits"), press("Runs"), says("tbody tr:first-child", "needs review"), click("tbody a"),
-		says("#review", "/charges"), shoot("review"), press("Applied"), says(".waterfall", "shipped"), click("#cancel"), says("h1", "cancelled"))
+		click(".card .primary"), says("h1", "None waiting"), press("Runs"), says("tbody tr:first-child", "needs review"), click("tbody a"),
+		says(".review", "/charges"), shoot("review"), press("Applied"), says(".waterfall", "shipped"), click("#cancel"), confirm(), says("h1", "cancelled"))
 
 	t.Log("data")
 	do(press("Data"), press("first"), until(`document.querySelector("#editor textarea")?.value.includes("`+bigNumber+`")`))
@@ -99,7 +73,7 @@ func TestTheConsole(t *testing.T) {
 		click("#editor .primary"), says("tbody", "["+bigNumber+"]"))
 	s.expect(s.admin("GET", "/api/record?collection=notes&id=first"), `200 {"scope":"global","collection":"notes","id":"first","version":3,"data":[`+bigNumber+`]}`)
 	do(fill("[name=where]", `{"carrier": "bicycle"}`), press("Query"), until(`document.querySelectorAll("tbody tr").length === 1`),
-		click("tbody button"), press("Delete"), press("Really delete"), says(".empty", "No record matches"),
+		click("tbody a"), press("Delete"), confirm(), says(".empty", "Nothing matches"),
 		press("Capsule files"), says("tbody", "notes/last.txt"), shoot("files"), press("Collect"), says("tbody", bigNumber), shoot("collect"))
 	s.expect(s.admin("GET", "/api/file?member=dev&path=notes/last.txt"), "200 first")
 
@@ -124,7 +98,12 @@ func TestTheStartersPage(t *testing.T) {
 	check(t, s.command("init", s.app).Run())
 	do(chromedp.Navigate(s.start().URL), fill("input", "<Ada>"), click("button"), says("output", "Hello, <Ada>! This is visit 1."), says("li", "<Ada>: 1"))
 	s.expect(s.call("greet", `{"name": "Alan"}`), "200 ")
-	do(says("li", "Alan: 1"))
+	do(says("li", "Alan: 1"), fill("input", "Grace"), doubleClick("button"), says("output", "Grace! This is visit 1."))
+	s.expect(s.call("greet", `{"name": "Grace"}`), `200 {"result":{"greeting":"Hello, Grace!","visits":2}`)
+	s.write("server/main.js", `exports.greet = exports.visitors = () => { throw new Error("on purpose") }`)
+	do(says("ol", "on purpose"), fill("input", "Ada"), click("button"), says("output", "on purpose"))
+	stop(s.dev)
+	do(fill("input", "Ada"), click("button"), says("output", "cannot be reached"))
 }
 
 func TestTheConsolesLibrariesAreAsPublished(t *testing.T) {

@@ -41,9 +41,12 @@ func TestGuestbookInABrowser(t *testing.T) {
 			s.expect(s.call("sign", `{"name": "`+name+`", "message": "m"}`), "200 ")
 		}
 		do(chromedp.Navigate(s.URL), shows("a B c D e"),
-			chromedp.SendKeys(chromedp.CSS("input"), "z<b>"), chromedp.SendKeys(chromedp.CSS("textarea"), "hello"), chromedp.Click(chromedp.CSS("form button")),
+			chromedp.SendKeys(chromedp.CSS("input"), "z<b>"), chromedp.SendKeys(chromedp.CSS("textarea"), "hello"), doubleClick("form button"),
 			shows("z<b> a B c D"), chromedp.Click(chromedp.CSS("#more")), shows("z<b> a B c D e"), until(`more.hidden`),
-			chromedp.SetValue(chromedp.CSS("#order"), "name"), shows("a B c D e"))
+			chromedp.SetValue(chromedp.CSS("#order"), "name"), shows("a B c D e"),
+			// The cursor of one order must not be used with another, even before its first page has come.
+			evaluate(`order.value = "oldest", order.dispatchEvent(new Event("change")), window.offered = !more.hidden`),
+			shows("e D c B a"), until(`offered === false && !error.textContent`))
 	}
 }
 

@@ -13,8 +13,6 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-func evaluate(script string) action { return chromedp.Evaluate[chromedp.Void](script + "; 0") }
-
 // submit sends a form once its last submission is over. A click would wait for a tab that is in the background.
 func submit(form string) action {
 	return until(fmt.Sprintf(`((button) => !button.disabled && (button.click(), true))(document.querySelector("%s button"))`, form))
@@ -62,7 +60,7 @@ func TestTheShopInTwoTabs(t *testing.T) {
 	t.Log("the console")
 	second(chromedp.Navigate(s.consoleURL()), press("Data"), press("Blobs"), says("tbody", "sales.csv", "pot.png", "image/png"), shoot("blobs"),
 		chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{dir + "/pot.png"}), submit("#upload"), until(`document.querySelectorAll("tbody tr").length === 3`),
-		evaluate(`window.confirm = () => true`), press("Delete"), until(`document.querySelectorAll("tbody tr").length === 2`),
+		press("Delete"), confirm(), until(`document.querySelectorAll("tbody tr").length === 2`),
 		press("a run"), says(".columns", "Progress", `"done": 3000`),
 		press("Data"), press("Records"), says("tbody", "=Tea"), fill("[name=prefix]", "299"), press("Query"), until(`document.querySelectorAll("tbody tr").length === 10`),
 		fill("[name=where]", `{"n": {"$gt": 1}}`), press("Query"), says(".notice", "use range"),

@@ -1,6 +1,7 @@
 /** @typedef {{name: string, message: string, signed_at: string}} Entry */
 
 const form = /** @type {HTMLFormElement} */ (document.querySelector("#sign"));
+const signButton = /** @type {HTMLButtonElement} */ (form.querySelector("button"));
 const order = /** @type {HTMLSelectElement} */ (document.querySelector("#order"));
 const list = /** @type {HTMLElement} */ (document.querySelector("#entries"));
 const more = /** @type {HTMLElement} */ (document.querySelector("#more"));
@@ -21,7 +22,7 @@ async function call(op, input) {
     body: JSON.stringify({ input }),
   });
   const { result, error } = await response.json();
-  if (error) throw new Error(error.message);
+  if (error) throw new Error(error.message.split("\n", 1)[0]); // The rest is a stack trace, which the console shows.
   return result;
 }
 
@@ -36,6 +37,7 @@ function render(entry) {
 /** @param {string | null} after */
 async function load(after) {
   const thisLoad = ++latestLoad;
+  if (!after) more.hidden = true; // The cursor that it has is for the last order.
   const page = await call("entries", { order: order.value, after });
   if (thisLoad !== latestLoad) return;
   if (!after) list.replaceChildren();
@@ -45,7 +47,8 @@ async function load(after) {
 }
 
 async function sign() {
-  await call("sign", Object.fromEntries(new FormData(form)));
+  signButton.disabled = true; // Otherwise a double click would sign twice.
+  await call("sign", Object.fromEntries(new FormData(form))).finally(() => (signButton.disabled = false));
   form.reset();
   order.value = "newest";
   await load(null);

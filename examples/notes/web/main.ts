@@ -23,7 +23,9 @@ async function show(): Promise<void> {
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  await call("save", Object.fromEntries(new FormData(form)));
+  const button = form.querySelector("button")!;
+  button.disabled = true; // Otherwise a double click would save twice.
+  await call("save", Object.fromEntries(new FormData(form))).finally(() => (button.disabled = false));
   form.reset();
   await show();
 });

@@ -33,22 +33,46 @@ export function typed(name, text) {
 }
 
 /**
+ * Adds a query to a path, without its empty parts.
  * @param {string} path
- * @param {Record<string, string>} query
+ * @param {Record<string, string | undefined>} query
  */
-export const at = (path, query) => `${path}?${new URLSearchParams(query)}`;
+export function at(path, query) {
+  const parts = new URLSearchParams(/** @type {string[][]} */ (Object.entries(query).filter(([, value]) => value)));
+  return parts.size ? `${path}?${parts}` : path;
+}
+
+const READ_LIMIT_MS = 20_000;
+// A call may wait for a process and then run, and an upload may be large.
+const ACTION_LIMIT_MS = 15 * 60_000;
+
+/** @typedef {Error & {code?: string}} Refusal It has the API's code if the host has answered. */
 
 /**
- * Throws an Error that has the API's code.
+ * Throws a Refusal unless the host accepts the request.
  * @param {string} method
  * @param {string} path After api/. It is relative, so that it holds under any prefix.
  * @param {unknown} [body] A file is sent as it is, and anything else as JSON.
+ * @param {AbortSignal} [cancel]
  */
-export async function api(method, path, body) {
-  const response = await fetch(`api/${path}`, { method, headers: { "Content-Type": "application/json" }, body: body instanceof Blob ? body : JSON.stringify(body) }).catch(() => {
-    throw new Error("The host does not answer.");
-  });
-  const answer = parse(await response.text());
-  if (!response.ok) throw Object.assign(new Error(answer.error.message), { code: answer.error.code });
-  return answer;
+export async function request(method, path, body, cancel) {
+  const limit = AbortSignal.timeout(method === "GET" ? READ_LIMIT_MS : ACTION_LIMIT_MS);
+  /** @returns {never} */
+  function unanswered() {
+    throw new Error(method === "GET" ? "The host does not answer." : "The host did not answer. It may still have done this, so look before you try again.");
+  }
+  const response = await fetch(`api/${path}`, {
+    method,
+    headers: { "Content-Type": "application/json" },
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    signal: cancel ? AbortSignal.any([limit, cancel]) : limit,
+  }).catch(unanswered);
+  if (!response.headers.get("Content-Type")?.startsWith("application/json")) unanswered(); // A proxy has answered in its place.
+  const text = await response.text().catch(unanswered);
+  if (response.ok) return { text, headers: response.headers };
+  const { message, code } = JSON.parse(text).error;
+  throw Object.assign(new Error(message), { code });
 }
+
+/** @type {(...args: Parameters<typeof request>) => Promise<any>} */
+export const api = async (...args) => parse((await request(...args)).text);

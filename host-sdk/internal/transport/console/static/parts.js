@@ -36,18 +36,29 @@ export function Alert({ error }) {
   return error && html`<pre class="alert" role="alert">${appError || error.message}</pre>`;
 }
 
+/** @param {{action: {said?: unknown, error?: Error}}} props What the last action has come to. */
+export const Feedback = ({ action: { said, error } }) => html`<p class="said" role="status">${said}</p><${Alert} error=${error} />`;
+
+/** @param {string} name It is quoted as in JSON if it holds what would not be seen, such as a line break. */
+export const visible = (name) => (/\p{Cc}|^"/u.test(name) ? JSON.stringify(name) : name);
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+export function download(name, text) {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 /** @param {{title?: string, text: string}} props */
 export function Text({ title, text }) {
-  function download() {
-    const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-    Object.assign(document.createElement("a"), { href, download: `${title ?? "value"}.txt` }).click();
-    URL.revokeObjectURL(href);
-  }
   return html`<div class="text">
     ${title && html`<h3>${title}</h3>`}
     <pre tabindex="0" aria-label=${title}>${text.slice(0, SHOWN_CHARS)}</pre>
     ${text.length > SHOWN_CHARS &&
-    html`<p class="hint">This is the start of ${text.length.toLocaleString()} characters. <button type="button" onClick=${download}>Download all</button></p>`}
+    html`<p class="hint">This is the start of ${text.length.toLocaleString()} characters. <button type="button" onClick=${() => download(`${title ?? "value"}.txt`, text)}>Download all</button></p>`}
   </div>`;
 }
 
@@ -60,29 +71,22 @@ export function RequestText({ title, request: { method, url, headers, body } }) 
   return html`<${Text} title=${title} text=${lines.join("\n")} />`;
 }
 
-/** @param {{heads: string[], empty?: string, rows?: unknown[]}} props Without rows, it is still loading. */
-export function Table({ heads, empty, rows }) {
-  if (!rows?.length) return rows && html`<p class="empty">${empty}</p>`;
-  return html`<div class="scroll">
-    <table>
+/** @param {{heads: string[], rows?: unknown[], class?: string}} props */
+export const Table = ({ heads, rows, class: kind }) =>
+  html`<div class="scroll">
+    <table class=${kind}>
       <thead><tr>${heads.map((head) => html`<th scope="col">${head}</th>`)}</tr></thead>
       <tbody>${rows}</tbody>
     </table>
   </div>`;
-}
-
-/** @param {{pages: {back?: () => void, forward?: () => void}}} props */
-export const Pager = ({ pages: { back, forward } }) =>
-  (back || forward) &&
-  html`<p class="row"><button disabled=${!back} onClick=${back}>Previous page</button><button disabled=${!forward} onClick=${forward}>Next page</button></p>`;
 
 /** @param {{facts: Record<string, unknown>}} props */
 export const Facts = ({ facts }) =>
   html`<dl class="facts">${Object.entries(facts).map(([name, value]) => (value ? html`<div><dt>${name}</dt><dd>${value}</dd></div>` : null))}</dl>`;
 
-/** @param {{label: string, name: string, options: string[], blank?: string, value?: string}} props */
-export const Choice = ({ label, name, options, blank, value }) =>
-  html`<label>${label}<select name=${name} value=${value}>
+/** @param {{label: string, name: string, options: string[], blank?: string, chosen: string}} props The chosen one is always an option. */
+export const Choice = ({ label, name, options, blank, chosen }) =>
+  html`<label>${label}<select name=${name}>
     ${blank && html`<option value="">${blank}</option>`}
-    ${options.map((option) => html`<option key=${option} value=${option}>${option}</option>`)}
+    ${[...new Set([...options, chosen])].filter(Boolean).map((option) => html`<option key=${option} value=${option}>${option}</option>`)}
   </select></label>`;

@@ -18,6 +18,7 @@ export interface App {
 export interface Op {
   name: string;
   description: string;
+  input_schema: Schema | null;
   input_example: unknown;
   language: string;
   live: boolean;
@@ -26,6 +27,23 @@ export interface Op {
   schedules: { schedule: string; member: string; next_slot?: string }[];
   polls?: { template: string; member: string; next_poll?: string; problem: string }[];
 }
+
+export interface Schema {
+  $ref?: string;
+  type?: string | string[];
+  title?: string;
+  description?: string;
+  format?: string;
+  enum?: unknown[];
+  properties?: Record<string, Schema>;
+  required?: string[];
+}
+
+export interface Tally { calls: number; failures: number; p50_ms: number; p95_ms: number }
+
+export interface OpStats { op: string; total: Tally; buckets: Tally[] }
+
+export interface Stats { since: string; complete_since: string; bucket_ms: number; ops: OpStats[] }
 
 export interface Connection {
   name: string;
@@ -42,6 +60,7 @@ export interface Summary {
   member: string;
   trigger: string;
   cause: { kind: string } | null;
+  parent?: string;
   status: string;
   stopping?: string;
   error: Failure | null;
@@ -53,6 +72,8 @@ export interface Summary {
   held_since?: string;
   changed_at: string | null;
 }
+
+export interface LogEntry extends Summary { logs: string; cut: boolean }
 
 export interface Run extends Summary {
   input: unknown;
@@ -66,6 +87,7 @@ export interface Run extends Summary {
   attempts: { step: number; attempt: number; started_at: string; finished_at?: string; error?: string }[];
   calls: HostCall[];
   writes: Write[];
+  signals: { name: string; payload: unknown; sent_at: string }[];
 }
 
 export interface Step {
@@ -73,13 +95,14 @@ export interface Step {
   kind: string;
   name: string;
   status: string;
+  outcome?: string;
   result: unknown;
   error: unknown;
   started_at: string;
   finished_at: string | null;
 }
 
-export interface HostCall { name: string; args: any; answer: unknown; pieces?: unknown[]; error: Failure | null; started_at: string; duration_ms: unknown }
+export interface HostCall { name: string; args: any; answer: any; pieces?: unknown[]; error: Failure | null; skipped?: boolean; started_at: string; duration_ms: unknown }
 
 export interface Request { method: string; url: string; headers: Record<string, string>; body: string }
 
@@ -88,8 +111,20 @@ export interface Write {
   connection?: string;
   request: Request;
   state: string;
+  sends: number;
   approval?: string;
-  review?: { reason: string; remedy: string; instead?: Request };
+  review?: { kind: string; reason: string; remedy: string; instead?: Request };
+}
+
+export interface Approval {
+  id: string;
+  run: string;
+  op: string;
+  member: string;
+  template: string;
+  connection?: string;
+  request: Request | null;
+  expires_at: string;
 }
 
 export interface Tier {
@@ -120,24 +155,30 @@ export interface BlobInfo {
   provenance: { run: string } | null;
 }
 
+/** An empty member stands for the global scope. */
+export type Place = { collection: string; member: string };
+
 export interface Stored { collection: string; member?: string; id: string; version: number; data: unknown }
 
 /** What the event stream keeps up to date. */
 export interface Live {
   link: "connecting" | "live" | "down" | "signed out";
-  /** Rises with each snapshot, after which anything may have changed. */
+  /** What the host says is wrong, if it answers at all. */
+  trouble: string;
+  /** Rises with each snapshot and each new connection, after which anything may have changed. */
   epoch: number;
-  app: App | null;
+  app: App;
   runs: Summary[];
   tiers: Tier[];
   calls: Sample[];
   approvals: string[];
+  attention: { approvals: number; needs_review: number; secrets_problem: string };
   connections: { connections: Connection[]; redirect_url: string };
   secrets: string[];
 }
 
 /** `path` is what follows the view's name in the address. */
-export interface View { live: Live & { app: App }; path: string }
+export interface View { live: Live; path: string; query: Record<string, string> }
 
 export interface Rewinds {
   rewound: number;

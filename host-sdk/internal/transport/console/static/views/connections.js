@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
-import { api } from "../api.js";
+import { api, at } from "../api.js";
+import { confirmed } from "../confirm.js";
 import { useAction } from "../hooks.js";
 import { Alert, Status, Table, Time, html } from "../parts.js";
 
@@ -8,15 +9,18 @@ import { Alert, Status, Table, Time, html } from "../parts.js";
 /** @param {Connection} connection Tells whether the app's own part is missing. Members see to their own accounts. */
 export const isMissing = ({ missing_secrets, accounts }) => missing_secrets.length > 0 || accounts.some(({ member, problem }) => !member && problem);
 
-/** @param {Connection} connection */
-function row(connection) {
+/**
+ * @param {Connection} connection
+ * @param {string} secretsProblem
+ */
+function row(connection, secretsProblem) {
   const { name, url, scope, auth, missing_secrets, accounts } = connection;
   const lacks = [...missing_secrets.map((secret) => `The secret ${secret}`), ...accounts.filter(({ member, problem }) => !member && problem).map(() => "The app's sign-in")];
   return html`<tr key=${name}>
     <td>${name}</td>
     <td class="mono">${url}</td>
     <td>${auth || "none"}${scope === "member" && ", for each member"}</td>
-    <td><${Status} of=${isMissing(connection) ? "missing" : "ready"} /></td>
+    <td><${Status} of=${auth && secretsProblem ? "unreadable" : isMissing(connection) ? "missing" : "ready"} /></td>
     <td class="rest">${lacks.join("; ")}</td>
   </tr>`;
 }
@@ -26,25 +30,26 @@ export function Connections({ live }) {
   const { connections, redirect_url } = live.connections;
   const { error, does } = useAction();
   const [link, setLink] = useState(/** @type {{url: string | null, missing: string[]} | null} */ (null));
-  const [removing, setRemoving] = useState("");
   const makeLink = does(async ({ member }) => setLink(await api("POST", "connect", { member })));
   const accounts = connections.flatMap(({ name, accounts }) =>
     accounts.filter((account) => account.updated_at || account.member).map(({ member, problem, updated_at }) => {
-      const path = `connections/${name}?member=${encodeURIComponent(member)}`;
-      const remove = does(async () => (removing === path ? api("DELETE", path).then(() => setRemoving("")) : setRemoving(path)));
+      const path = at(`connections/${name}`, { member });
+      const remove = does(async () => (await confirmed(`Disconnect ${member || "the app"} from ${name}? Its requests fail until someone connects again.`, "Disconnect")) && api("DELETE", path));
       return html`<tr key=${path}>
         <td>${name}</td>
         <td>${member || html`<em>the app</em>`}</td>
         <td><${Status} of=${problem ? "missing" : "ready"} /></td>
         <td><${Time} at=${updated_at} /></td>
         <td class="rest">${problem}</td>
-        <td><button class="danger item" onClick=${remove}>${removing === path ? "Really disconnect" : "Disconnect"}</button></td>
+        <td><button class="danger item" onClick=${remove}>Disconnect</button></td>
       </tr>`;
     }),
   );
   const unreadable = connections.flatMap(({ scope, accounts }) => (scope === "member" ? accounts.filter(({ member }) => !member) : []));
   return html`<h1>Connections</h1>
-    <${Table} heads=${["Name", "URL", "Sign-in", "State", "Missing"]} rows=${connections.map(row)} empty="The manifest declares no connection." />
+    ${connections.length
+      ? html`<${Table} heads=${["Name", "URL", "Sign-in", "State", "Missing"]} rows=${connections.map((connection) => row(connection, live.attention.secrets_problem))} />`
+      : html`<p class="empty">The manifest declares no connection.</p>`}
     <form class="row card" onSubmit=${makeLink}>
       <label>Also for the member<input name="member" placeholder="none" /></label>
       <button class="primary">Make a connect link</button>

@@ -1,106 +1,78 @@
-import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { api, at, keepsNumbers, typed } from "../api.js";
-import { useAction, useGet, usePages } from "../hooks.js";
-import { Alert, Choice, Json, Pager, Table, Text, html, pretty } from "../parts.js";
+import { useState } from "preact/hooks";
+import { href, withQuery } from "../address.js";
+import { draftKeys } from "../drafts.js";
+import { useGet, usePages } from "../hooks.js";
+import { Filters, Listing, filtersOf } from "../lists.js";
+import { Alert, Choice, Table, html, visible } from "../parts.js";
+import { DRAFT, Editor, describePlace } from "./editor.js";
 
-/** @import {Stored, View} from "../types.js" */
-/** @typedef {{collection: string, member: string}} Place */
+/** @import {Place, Stored, View} from "../types.js" */
 
 const PREVIEW_CHARS = 300;
-// A browser takes seconds to lay out a longer text in a field.
-const EDITABLE_CHARS = 100_000;
-const ABSENT = { collection: "", id: "", version: 0, data: {} };
 
-/** @type {Place & {where: string, range: string, prefix: string, sort: string} | undefined} It outlives the view. */
-let lastQuery;
-
-/** @param {View} props */
-export function Records({ live }) {
-  const { answer } = useGet("collections");
-  if (!answer) return null;
+/** @param {Pick<View, "live" | "query">} props */
+export function Records({ live, query }) {
+  const { answer, error } = useGet("collections");
+  if (!answer) return html`<${Alert} error=${error} />`;
   /** @type {Place[]} */
   const stored = answer.collections;
   const names = [...new Set([...live.app.collections, ...stored.map((place) => place.collection)])];
-  if (!names.length) return html`<p class="empty">The manifest declares no collection.</p>`;
+  if (!names.length) return html`<p class="empty">No record is stored, and the manifest declares no collection.</p>`;
   const first = stored[0] ?? { collection: names[0], member: live.app.scopes.includes("global") ? "" : "dev" };
-  return html`<${Browser} live=${live} names=${names} members=${[...new Set(stored.map((place) => place.member))].filter(Boolean)} first=${first} />`;
+  const { collection, member = "" } = query.collection ? query : first;
+  const members = [...new Set(stored.map((place) => place.member))].filter(Boolean);
+  return html`<${Browser} live=${live} query=${query} place=${{ collection, member }} names=${names} members=${members} />`;
 }
 
-/** @param {{live: View["live"], names: string[], members: string[], first: Place}} props */
-function Browser({ live, names, members, first }) {
-  const [query, setQuery] = useState(lastQuery ?? { collection: first.collection, member: first.member, where: "", range: "", prefix: "", sort: "" });
-  const place = { collection: query.collection, member: query.member };
-  const [editing, setEditing] = useState(/** @type {{place: Place, record: Stored} | null} */ (null));
-  const pages = usePages(at("records", query), editing, live.runs);
-  const search = useAction().does((fields) => setQuery((lastQuery = { ...query, ...fields })));
+/** @param {Pick<View, "live" | "query"> & {place: Place, names: string[], members: string[]}} props */
+function Browser({ live, query, place, names, members }) {
+  const filters = filtersOf("where", "range", "prefix");
+  const asked = { ...place, ...filters, sort: query.sort ?? "" };
+  const pages = usePages("records", asked, live.runs);
+  const [said, say] = useState("");
+  const isEditing = Boolean(query.edit || query.new);
+
+  /** @param {Record<string, string>} fields */
+  const toQuery = ({ scope, member, ...rest }) => ({ ...rest, member: scope === "global" ? "" : member || members[0] || "dev", edit: "", new: "" });
+  /** @param {string} message */
+  function changed(message) {
+    say(message);
+    pages.reload();
+  }
   /** @param {Stored} record */
   const row = (record) =>
     html`<tr key=${record.id}>
-      <td><button class="item link" onClick=${() => setEditing({ place: { collection: record.collection, member: record.member ?? "" }, record })}>${record.id}</button></td>
+      <td><a class="item id" href=${withQuery({ collection: record.collection, member: record.member, edit: record.id, new: "" })}>${visible(record.id)}</a></td>
       <td>${record.version}</td>
       <td class="rest mono">${JSON.stringify(record.data).slice(0, PREVIEW_CHARS)}</td>
     </tr>`;
+  const rows = pages.answer?.records.map(row);
   return html`
-    <form id="query" class="row" onSubmit=${search} onChange=${search}>
-      <${Choice} label="Collection" name="collection" value=${query.collection} options=${names} />
-      <label>Member<input name="member" list="members" size="10" placeholder="global" defaultValue=${query.member} /></label>
+    <${Filters} values=${{ ...asked, scope: place.member ? "installation" : "global" }} toQuery=${toQuery} reload=${pages.reload}>
+      <${Choice} label="Collection" name="collection" chosen=${place.collection} options=${names} />
+      <label>Scope<select name="scope"><option value="global">Global</option><option value="installation">A member's</option></select></label>
+      <label hidden=${!place.member}>Member<input name="member" list="members" size="10" /></label>
       <datalist id="members">${members.map((member) => html`<option value=${member} />`)}</datalist>
-      <label class="grow">Where<input name="where" class="mono" defaultValue=${query.where} placeholder='{"done": true}' /></label>
-      <label>Range<input name="range" class="mono" defaultValue=${query.range} size="18" placeholder='{"price": {"gt": 5}}' /></label>
-      <label>Id prefix<input name="prefix" class="mono" defaultValue=${query.prefix} size="8" /></label>
-      <label>Sort<input name="sort" class="mono" defaultValue=${query.sort} size="10" placeholder="-field" /></label>
+      <label class="grow">Where<input name="where" class="mono search" placeholder='{"done": true}' /></label>
+      <label>Range<input name="range" class="mono" size="18" placeholder='{"price": {"gt": 5}}' /></label>
+      <label>Id prefix<input name="prefix" class="mono" size="8" /></label>
+      <label>Sort<input name="sort" class="mono" size="8" placeholder="-field" /></label>
       <button>Query</button>
-      <button type="button" id="new" onClick=${() => setEditing({ place, record: ABSENT })}>New</button>
-    </form>
-    <${Alert} error=${pages.error} />
+      <a id="new" class="button" href=${withQuery({ ...place, edit: "", new: "record" })}>New</a>
+    <//>
     ${pages.answer?.warning && html`<p class="card notice">${pages.answer.warning}</p>`}
-    ${editing && html`<${Editor} key=${editing} ...${editing} close=${() => setEditing(null)} />`}
-    <${Table} heads=${["Id", "Version", "Data"]} empty="No record matches." rows=${pages.answer?.records.map(row)} />
-    <${Pager} pages=${pages} />`;
+    ${isEditing ? html`<${Editor} key=${JSON.stringify([place, query.edit])} place=${place} id=${query.edit ?? ""} say=${say} changed=${changed} />` : html`<${Unsaved} />`}
+    <p class="said" role="status">${said}</p>
+    <${Listing} pages=${pages} count=${rows?.length} filters=${filters} empty=${`There is no record in ${describePlace(place)}.`}>
+      <${Table} heads=${["Id", "Version", "Data"]} rows=${rows} />
+    <//>`;
 }
 
-/** @param {{place: Place, record: Stored, close: () => void}} props */
-function Editor({ place, record, close }) {
-  const [theirs, setTheirs] = useState(/** @type {Stored | null} */ (null));
-  const [deleting, setDeleting] = useState(false);
-  const { error, does } = useAction();
-  const form = useRef(/** @type {HTMLFormElement | null} */ (null));
-  const text = useMemo(() => pretty(record.data), []);
-  const editable = text.length <= EDITABLE_CHARS;
-  useEffect(() => {
-    const opener = /** @type {HTMLElement} */ (document.activeElement);
-    /** @type {HTMLElement} */ (form.current?.querySelector(record.id ? "textarea, pre" : "input"))?.focus();
-    return () => opener.focus();
-  }, []);
-
-  /** @type {(method: string, id: string, body: object) => Promise<void>} */
-  async function write(method, id, body) {
-    const path = at("record", { ...place, id });
-    try {
-      await api(method, path, { ...body, version: (theirs?.id === id ? theirs : record).version });
-      close();
-    } catch (error) {
-      if (/** @type {{code?: string}} */ (error).code !== "version_conflict") throw error;
-      setTheirs({ ...(await api("GET", path).catch(() => ABSENT)), id });
-    }
-  }
-  const remove = does(() => (deleting ? write("DELETE", record.id, {}) : setDeleting(true)));
-  return html`<form id="editor" class="card" ref=${form} onSubmit=${does(({ id, data }) => editable && write("PUT", id, { data: typed("data", data) }))}>
-    <label>Id in ${place.collection} (${place.member || "global"})<input name="id" required readonly=${Boolean(record.id)} defaultValue=${record.id} /></label>
-    ${editable
-      ? html`<label>Data<textarea name="data" rows="8" spellcheck=${false} defaultValue=${text}></textarea></label>`
-      : html`<${Text} text=${text} /><p class="hint">It is too large to edit here; use <code>tierhost records put</code>.</p>`}
-    ${!keepsNumbers && html`<p class="alert">This browser rounds numbers of over 15 digits, and would save them rounded.</p>`}
-    ${theirs &&
-    html`<div class="card notice" role="alert">
-      <p><strong>Version conflict.</strong> Nothing was changed: the record ${theirs.version ? `is now at version ${theirs.version}, as below` : "has been deleted"}. Do it again to overwrite that.</p>
-      ${theirs.version > 0 && html`<${Json} value=${theirs.data} />`}
-    </div>`}
-    <${Alert} error=${error} />
-    <div class="row">
-      <button class="primary" disabled=${!editable}>Save</button>
-      <button type="button" onClick=${close}>Close</button>
-      ${record.id && html`<button type="button" class="danger" onClick=${remove}>${deleting ? "Really delete" : "Delete"}</button>`}
-    </div>
-  </form>`;
+/** Leads back to the edits that were left. */
+function Unsaved() {
+  return draftKeys(DRAFT).map((key) => {
+    const [collection, member, id] = JSON.parse(key.slice(DRAFT.length));
+    const target = href("data/records", { collection, member, edit: id, new: id ? "" : "record" });
+    return html`<p class="card notice unsaved">Not saved yet: <a href=${target}>${id ? visible(id) : "a new record"}</a> in ${describePlace({ collection, member })}.</p>`;
+  });
 }

@@ -1,64 +1,55 @@
 // One run: what it did, and what can be done to it.
-import { api, typed } from "../api.js";
-import { useAction, useGet } from "../hooks.js";
-import { Alert, Facts, Json, RequestText, Status, Table, Text, Time, duration, html } from "../parts.js";
+import { useState } from "preact/hooks";
+import { go, href, runHref } from "../address.js";
+import { api, at } from "../api.js";
+import { confirmed } from "../confirm.js";
+import { keepDraft } from "../drafts.js";
+import { useAction, useGet, useNow } from "../hooks.js";
+import { Alert, Facts, Feedback, Json, Status, Table, Text, Time, duration, html, pretty } from "../parts.js";
+import { Reviews } from "./reviews.js";
+import { RunTable, took } from "./runtable.js";
+import { SaveTest, canBeTest } from "./savetest.js";
+import { Signals } from "./signals.js";
 import { Waterfall } from "./waterfall.js";
 
-/** @import {Run, View, Write} from "../types.js" */
+/** @import {Run, View} from "../types.js" */
 
-/** @param {View} props */
-export function RunPage({ live, path }) {
-  const seen = live.runs.find((run) => run.id === path);
-  const page = useGet(`runs/${encodeURIComponent(path)}`, seen?.changed_at, seen?.status, live.approvals, live.epoch);
-  const { error, does } = useAction();
+const SHOWN_CHILDREN = 20;
+
+/** @param {{live: View["live"], id: string}} props */
+export function RunPage({ live, id }) {
+  const seen = live.runs.find((run) => run.id === id);
+  const page = useGet(`runs/${encodeURIComponent(id)}`, seen?.changed_at, seen?.status, live.approvals);
   /** @type {Run | undefined} */
   const run = page.answer;
+  const now = useNow(run && !run.finished_at && live.link === "live" ? 1000 : 0);
   if (!run) return html`<${Alert} error=${page.error} />`;
-
-  const again = does(async () => {
-    const { id } = await api("POST", run.trigger === "sync" ? "calls" : "runs", { op: run.op, member: run.member, input: run.input });
-    location.hash = `#/runs/${id}`;
-  });
-  const signal = does(({ name, payload }) => api("POST", `runs/${run.id}/signals/${encodeURIComponent(name)}`, { payload: typed("payload", payload) }));
-  const awaited = run.steps.find((step) => step.kind === "wait" && step.status === "waiting")?.name;
-  const isOpen = !run.finished_at && !run.stopping;
-  const inputIsLost = run.truncated.includes("input") || JSON.stringify(run.input).includes("[masked:");
-  const review = run.writes.find((write) => write.review);
   return html`<article>
-    <div class="row spread">
-      <h1>${run.op} <${Status} of=${run.status} /></h1>
-      <div class="row">
-        ${isOpen && html`<button id="cancel" class="danger" onClick=${does(() => api("POST", `runs/${run.id}/cancel`))}>Cancel</button>`}
-        <button id="again" disabled=${inputIsLost} title=${inputIsLost ? "Its input was cut or masked in the record." : null} onClick=${again}>Run again</button>
-      </div>
-    </div>
+    <${Heading} run=${run} live=${live} />
     <${Facts} facts=${{
       Run: html`<code>${run.id}</code>`,
-      Member: run.member,
+      Member: html`<a href=${href("runs", { member: run.member })}>${run.member}</a>`,
       Cause: run.cause?.kind,
+      "Started by": run.parent && html`<${Parent} id=${run.parent} />`,
       Started: html`<${Time} at=${run.created_at} />`,
-      Took: run.finished_at && duration(Date.parse(run.finished_at) - Date.parse(run.created_at)),
+      [run.finished_at ? "Took" : "So far"]: took(run) ?? duration(Math.max(0, now - Date.parse(run.created_at))),
       Wakes: run.wake_at && html`<${Time} at=${run.wake_at} />`,
       "Held since": run.held_since && html`<${Time} at=${run.held_since} />`,
       "Will end as": run.stopping,
       "Tier generation": run.tier_generation,
     }} />
-    <${Alert} error=${error} />
-    ${review && html`<${Review} id=${run.id} write=${review} />`}
-    ${run.writes.some((write) => write.approval === "pending") && html`<p class="card notice">It waits for <a href="#/approvals">an approval</a>.</p>`}
+    <${Alert} error=${page.error} />
+    <${Reviews} run=${run} />
+    ${run.writes.some((write) => write.approval === "pending") && html`<p class="card notice">It waits for <a href=${href("approvals")}>an approval</a>.</p>`}
     <${Alert} error=${run.error} />
     ${run.source && html`<${Source} ...${run.source} />`}
-    ${isOpen && live.app.ops.some((op) => op.name === run.op && op.durable) &&
-    html`<form id="signal" class="row card" key=${awaited} onSubmit=${signal}>
-      <label>Signal<input name="name" required defaultValue=${awaited} /></label>
-      <label class="grow">Payload<input name="payload" class="mono" defaultValue="{}" /></label>
-      <button>Send</button>
-    </form>`}
-    <${Waterfall} run=${run} />
+    <${Signals} run=${run} isDurable=${run.steps.length > 0 || live.app.ops.some((op) => op.name === run.op && op.durable)} />
+    <${Waterfall} run=${run} now=${now} />
+    <${Children} id=${run.id} live=${live} />
     ${run.writes.length > 0 &&
     html`<h3>Writes to the outside</h3>
-      <${Table} heads=${["Through", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, connection, state, approval, request }) => html`<tr>
-        <td>${connection ?? template}</td><td><${Status} of=${state} /></td><td>${approval}</td><td class="rest mono">${request.method} ${request.url}</td>
+      <${Table} heads=${["Write", "Through", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, connection, state, approval, request }, position) => html`<tr>
+        <td>${position}</td><td>${connection ?? template}</td><td><${Status} of=${state} /></td><td>${approval}</td><td class="rest mono">${request.method} ${request.url}</td>
       </tr>`)} />`}
     <div class="columns">
       <${Json} title="Input" value=${run.input} />
@@ -68,8 +59,58 @@ export function RunPage({ live, path }) {
     ${run.request && html`<details><summary>The webhook's request</summary><${Json} value=${run.request} /></details>`}
     ${run.logs && html`<${Text} title="Logs" text=${run.logs} />`}
     ${run.truncated.length > 0 && html`<p class="hint">The record was cut in: ${run.truncated.join(", ")}.</p>`}
-    ${run.status === "failed" && html`<p class="hint">To try today's code on it, and keep that as a test: <code>tierhost runs replay ${run.id} --save</code></p>`}
   </article>`;
+}
+
+/** @param {{id: string}} props */
+export const Skipped = ({ id }) =>
+  html`<span class="skipped"><${Status} of="skipped" /> No run was started, because the op is at its concurrency limit. <a href=${runHref(id)}>This run</a> is in the way.</span>`;
+
+/** @param {{run: Run, live: View["live"]}} props */
+function Heading({ run, live }) {
+  const action = useAction();
+  const [savesTest, setSavesTest] = useState(false);
+  const again = action.does(async () => {
+    const { id, skipped } = await api("POST", run.trigger === "sync" ? "calls" : "runs", { op: run.op, member: run.member, input: run.input });
+    return skipped ? html`<${Skipped} id=${id} />` : go(runHref(id));
+  });
+  function edit() {
+    keepDraft(`input ${run.op}`, pretty(run.input));
+    keepDraft("member", run.member);
+    go(href(`ops/${run.op}`));
+  }
+  const cancel = action.does(async () => {
+    if (await confirmed(`Cancel this run of ${run.op}? It cannot go on afterwards, and its undos will run.`, "Cancel the run")) await api("POST", `runs/${run.id}/cancel`);
+  });
+  const inputIsLost = run.truncated.includes("input") || JSON.stringify(run.input).includes("[masked:");
+  return html`<div class="row spread">
+      <h1><a href=${href(`ops/${run.op}`)}>${run.op}</a> <${Status} of=${run.status} /></h1>
+      <div class="row">
+        ${canBeTest(run) && html`<button id="save-test" aria-expanded=${savesTest} onClick=${() => setSavesTest(!savesTest)}>Save as a test</button>`}
+        ${location.hash.startsWith(href("runs")) && html`<button id="edit" onClick=${edit}>Edit and run</button>`}
+        <button id="again" disabled=${inputIsLost} aria-busy=${action.busy} title=${inputIsLost ? "Its input was cut or masked in the record." : null} onClick=${again}>Run again</button>
+        ${!run.finished_at && !run.stopping && html`<button id="cancel" class="danger" onClick=${cancel}>Cancel</button>`}
+      </div>
+    </div>
+    <${Feedback} action=${action} />
+    ${savesTest && html`<${SaveTest} run=${run} isRelease=${live.app.release > 0} />`}`;
+}
+
+/** @param {{id: string}} props */
+function Parent({ id }) {
+  const { answer, error } = useGet(`runs/${id}`);
+  return html`<a id="parent" href=${runHref(id)}>${answer?.op ?? "a run"}</a>${error?.code === "not_found" && ", which is not on record"}`;
+}
+
+/** @param {{id: string, live: View["live"]}} props */
+function Children({ id, live }) {
+  const changes = live.runs.filter((run) => run.parent === id).map((run) => run.changed_at + run.status);
+  const { answer } = useGet(at("runs", { parent: id, limit: String(SHOWN_CHILDREN) }), changes.join());
+  if (!answer?.runs.length) return null;
+  return html`<section id="children">
+    <h3>Runs that it started ${answer.next_cursor && html`<small>These are the latest. <a href=${href("runs", { parent: id })}>See all</a></small>`}</h3>
+    <${RunTable} runs=${answer.runs} />
+  </section>`;
 }
 
 /** @param {NonNullable<Run["source"]>} props */
@@ -79,22 +120,3 @@ const Source = ({ file, line, first_line, lines }) =>
       const Line = first_line + index === line ? "mark" : "span";
       return html`<${Line} data-line=${first_line + index}>${text}<//>`;
     })}</pre>`;
-
-/** @param {{id: string, write: Write}} props */
-function Review({ id, write: { review, request } }) {
-  const { error, does } = useAction();
-  /** @param {string} outcome */
-  const resolve = (outcome) =>
-    does(({ response }) => api("POST", `runs/${id}/resolve`, { outcome, response: outcome === "applied" ? typed("response", response) : null }));
-  return html`<form id="review" class="card notice" onSubmit=${(/** @type {Event} */ event) => event.preventDefault()}>
-    <p><strong>Needs review.</strong> ${review?.remedy}</p>
-    <${RequestText} request=${request} />
-    ${review?.instead && html`<${RequestText} title="The new request" request=${review.instead} />`}
-    <div class="row">
-      <label class="grow">Response, if it was applied (optional)<input name="response" class="mono" placeholder='{"status": 200, "body": "..."}' /></label>
-      <button type="button" onClick=${resolve("applied")}>Applied</button>
-      <button type="button" onClick=${resolve("not_applied")}>Not applied</button>
-    </div>
-    <${Alert} error=${error} />
-  </form>`;
-}

@@ -1,44 +1,47 @@
-import { useState } from "preact/hooks";
-import { at } from "../api.js";
+import { href, runHref } from "../address.js";
 import { usePages } from "../hooks.js";
-import { Alert, Choice, Pager, Status, Table, Time, duration, html } from "../parts.js";
+import { Filters, Listing, filtersOf } from "../lists.js";
+import { Choice, html } from "../parts.js";
 import { RunPage } from "./run.js";
+import { RunTable } from "./runtable.js";
 
-/** @import {Summary, View} from "../types.js" */
+/** @import {View} from "../types.js" */
 
 const STATUSES = ["queued", "running", "waiting", "needs_review", "completed", "failed", "timed_out", "cancelled", "interrupted"];
 const PAGE_RUNS = 100;
 
-/** @param {View} props */
-export function Runs({ live, path }) {
-  const [filter, setFilter] = useState({ op: "", status: "" });
-  // The first page is asked for again as runs come, so that the next begins where it ends.
-  const pages = usePages(at("runs", { ...filter, limit: String(PAGE_RUNS) }), live.epoch, path || live.runs);
-  if (path) return html`<${RunPage} key=${path} live=${live} path=${path} />`;
+// A field has the local time. The address has UTC, so that a link means the same everywhere.
+/** @param {string} local */
+const toUtc = (local) => (Date.parse(local) ? new Date(local).toISOString() : "");
 
-  /** @param {Event & {target: HTMLSelectElement}} event */
-  const change = ({ target }) => setFilter({ ...filter, [target.name]: target.value });
-  return html`
-    <div class="row spread">
-      <h1>Runs</h1>
-      <form class="row" onChange=${change}>
-        <${Choice} label="Op" name="op" blank="All" value=${filter.op} options=${live.app.ops.map((op) => op.name)} />
-        <${Choice} label="Status" name="status" blank="All" value=${filter.status} options=${STATUSES} />
-      </form>
-    </div>
-    <${Alert} error=${pages.error} />
-    <${Table} heads=${["Op", "Status", "Member", "Cause", "Started", "Took", "Error"]} empty="There is no such run yet." rows=${pages.answer?.runs.map(row)} />
-    <${Pager} pages=${pages} />`;
+/** @param {string} utc */
+function toLocal(utc) {
+  const date = new Date(utc);
+  return date.getTime() ? new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace(/:00$/, "") : "";
 }
 
-/** @param {Summary} run */
-const row = (run) =>
-  html`<tr key=${run.id}>
-    <td><a class="item" href=${`#/runs/${run.id}`}>${run.op}</a></td>
-    <td><${Status} of=${run.status} /></td>
-    <td>${run.member}</td>
-    <td>${run.cause?.kind}</td>
-    <td><${Time} at=${run.created_at} /></td>
-    <td>${run.finished_at && duration(Date.parse(run.finished_at) - Date.parse(run.created_at))}</td>
-    <td class="rest">${run.error?.message.split("\n", 1)[0]}</td>
-  </tr>`;
+/** @param {View} props */
+export const Runs = ({ live, path }) => (path ? html`<${RunPage} key=${path} live=${live} id=${path} />` : html`<${RunList} live=${live} />`);
+
+/** @param {Pick<View, "live">} props */
+function RunList({ live }) {
+  const filters = filtersOf("q", "op", "status", "member", "since", "until", "parent");
+  const pages = usePages("runs", { ...filters, limit: String(PAGE_RUNS) }, live.runs);
+  const inReview = live.attention.needs_review;
+  const toQuery = (/** @type {Record<string, string>} */ fields) => ({ ...fields, member: fields.member.trim(), since: toUtc(fields.since), until: toUtc(fields.until) });
+  return html`<h1>Runs ${filters.parent && html`<small>that <a href=${runHref(filters.parent)}>one run</a> has started</small>`}</h1>
+    ${inReview > 0 && filters.status !== "needs_review" &&
+    html`<p class="card notice"><a href=${href("runs", { status: "needs_review" })}>${inReview === 1 ? "1 run needs" : `${inReview} runs need`} review.</a></p>`}
+    <${Filters} values=${{ ...filters, since: toLocal(filters.since), until: toLocal(filters.until) }} toQuery=${toQuery} reload=${pages.reload}>
+      <label class="grow">Text<input name="q" class="search" placeholder="in the input, result or error" /></label>
+      <${Choice} label="Op" name="op" blank="All" chosen=${filters.op} options=${live.app.ops.map((op) => op.name)} />
+      <${Choice} label="Status" name="status" blank="All" chosen=${filters.status} options=${STATUSES} />
+      <label>Member<input name="member" size="10" placeholder="anyone" /></label>
+      <label>Since<input name="since" type="datetime-local" step="any" /></label>
+      <label>Until<input name="until" type="datetime-local" step="any" /></label>
+      <button>Search</button>
+    <//>
+    <${Listing} pages=${pages} count=${pages.answer?.runs.length} filters=${filters} empty="No op has run yet.">
+      <${RunTable} runs=${pages.answer?.runs} />
+    <//>`;
+}

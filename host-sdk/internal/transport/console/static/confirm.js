@@ -1,0 +1,22 @@
+import { render } from "preact";
+import { html } from "./parts.js";
+
+/**
+ * Asks before something that cannot be taken back. The focus is on the harmless answer.
+ * @param {string} question
+ * @param {string} verb The label of the button that goes ahead.
+ * @returns {Promise<boolean>}
+ */
+export function confirmed(question, verb) {
+  const dialog = document.body.appendChild(document.createElement("dialog"));
+  dialog.setAttribute("aria-label", verb);
+  render(html`<form method="dialog">
+    <p>${question}</p>
+    <div class="row"><button autofocus>Keep it</button><button class="danger" value="yes">${verb}</button></div>
+  </form>`, dialog);
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => {
+    dialog.remove();
+    resolve(dialog.returnValue === "yes");
+  }));
+}
