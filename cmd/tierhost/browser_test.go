@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tierhost/tierhost/plugin/tiertest"
 )
@@ -148,4 +150,15 @@ func doubleClick(selector string, settled ...action) action {
 		return none, cmp.Or(err, chromedp.Do(ctx,
 			chromedp.MouseClickXY(at[0], at[1]), all(settled...), chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2))))
 	}
+}
+
+// shortcut presses a key whose character the page holds back. KeyEvent alone would type it regardless.
+func shortcut(key string) action {
+	return chromedp.KeyEvent(key, func(event *input.DispatchKeyEventParams) {
+		if event.Type == kb.KeyChar {
+			event.Type = kb.KeyUp
+		} else if event.Type == kb.KeyDown {
+			event.Text = key
+		}
+	})
 }

@@ -86,7 +86,7 @@ func TestFindingOneOfManyRunsByKeyboard(t *testing.T) {
 	check(t, db.Close())
 	keys := chromedp.KeyEvent
 	do(s.start().signIn(), visit("ops/fill"), says("#activity figure", "Calls20,000", "400 (2%)", "10 ms; 19 ms"), says(".list", "400 failed"), shoot("charts"),
-		keys("2"), counts("tbody tr", 100), keys("/"), keys("ORDER-7.\r"), counts("tbody tr", 1), until(`location.hash === "#/runs?q=ORDER-7."`),
+		keys("2"), counts("tbody tr", 100), shortcut("/"), keys("ORDER-7.\r"), counts("tbody tr", 1), until(`location.hash === "#/runs?q=ORDER-7."`),
 		keys("\x1b"), keys("j"), keys("\r"), says(".columns", "order-7."),
 		evaluate("history.back()"), holds("[name=q]", "ORDER-7."), counts("tbody tr", 1), evaluate("history.back()"), holds("[name=q]", ""), counts("tbody tr", 100))
 

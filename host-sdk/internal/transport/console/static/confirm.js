@@ -15,6 +15,7 @@ export function confirmed(question, verb) {
     <div class="row"><button autofocus>Keep it</button><button class="danger" value="yes">${verb}</button></div>
   </form>`, dialog);
   dialog.showModal();
+  dialog.onmousedown = (event) => event.target !== dialog; // A click beside it leaves the focus where it is.
   return new Promise((resolve) => dialog.addEventListener("close", () => {
     dialog.remove();
     resolve(dialog.returnValue === "yes");
