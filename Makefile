@@ -15,7 +15,7 @@ run: build
 # Packages run one at a time, as their tests start many processes. Many tests mostly wait, so four run at once.
 test:
 	@mkdir -p bin && : > bin/skipped.txt
-	TIERHOST_TEST_SKIPS="$(CURDIR)/bin/skipped.txt" go test -count=1 -p 1 -parallel 4 ./...
+	TIERHOST_TEST_SKIPS="$(CURDIR)/bin/skipped.txt" go test -count=1 -timeout 20m -p 1 -parallel 4 ./...
 	@cat bin/skipped.txt
 
 lint:

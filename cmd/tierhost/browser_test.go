@@ -152,13 +152,17 @@ func doubleClick(selector string, settled ...action) action {
 	}
 }
 
-// shortcut presses a key whose character the page holds back. KeyEvent alone would type it regardless.
-func shortcut(key string) action {
-	return chromedp.KeyEvent(key, func(event *input.DispatchKeyEventParams) {
-		if event.Type == kb.KeyChar {
-			event.Type = kb.KeyUp
-		} else if event.Type == kb.KeyDown {
-			event.Text = key
-		}
-	})
+// keys types as a keyboard does. KeyEvent alone sends a key's character apart, so that the page cannot hold it back.
+func keys(text string) action {
+	var presses []action
+	for _, key := range text {
+		presses = append(presses, chromedp.KeyEvent(string(key), func(event *input.DispatchKeyEventParams) {
+			if event.Type == kb.KeyChar {
+				event.Type = kb.KeyUp
+			} else if event.Type == kb.KeyDown && kb.Keys[key].Print {
+				event.Text = kb.Keys[key].Text
+			}
+		}))
+	}
+	return all(presses...)
 }

@@ -67,7 +67,7 @@ func TestADoubleClickActsOnce(t *testing.T) {
 
 	t.Log("Delete")
 	do(visit("data/records?collection=notes&edit=count"), doubleClick("#editor .danger", says("dialog", "Delete count from the global notes?")), shoot("confirm"),
-		chromedp.KeyEvent("\r"), counts("dialog", 0))
+		keys("\r"), counts("dialog", 0))
 	s.expect(s.admin("GET", "/api/record?collection=notes&id=count"), "200 ")
 }
 
@@ -102,7 +102,7 @@ func TestTheRecordEditorLosesNothing(t *testing.T) {
 	do(press("Query"), says("tbody", "late"))
 
 	t.Log("a member called global")
-	do(chromedp.SetValue(chromedp.CSS("[name=scope]"), "installation"), holds("[name=member]", "dev"), enter("[name=member]", "global"), chromedp.KeyEvent("\r"),
+	do(chromedp.SetValue(chromedp.CSS("[name=scope]"), "installation"), holds("[name=member]", "dev"), enter("[name=member]", "global"), keys("\r"),
 		says(".empty", `no record in notes of the member "global"`), press("New"), says("#editor h2", `the member "global"`),
 		enter("#editor [name=id]", "own"), press("Save"), says("tbody", "own"), counts("tbody tr", 1))
 	expect("id=own&member=global", `"scope":"installation"`)

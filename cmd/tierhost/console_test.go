@@ -47,9 +47,9 @@ func TestTheConsole(t *testing.T) {
 		press("digest"), says(".card", "0 3 1 1 *", "next at"), press("Run now"), says("#outcome", "completed", `"system"`), shoot("schedule"))
 
 	t.Log("runs")
-	do(chromedp.Evaluate[chromedp.Void](`document.activeElement.blur()`), chromedp.KeyEvent("2"), says("tbody", "note", "digest"))
+	do(chromedp.Evaluate[chromedp.Void](`document.activeElement.blur()`), keys("2"), says("tbody", "note", "digest"))
 	s.expect(s.call("broken", "null"), "502 ")
-	do(says("tbody tr:first-child", "broken", "failed", "<img src=x"), shoot("runs"), chromedp.KeyEvent("j"), chromedp.KeyEvent("\r"),
+	do(says("tbody tr:first-child", "broken", "failed", "<img src=x"), shoot("runs"), keys("j"), keys("\r"),
 		says(".source mark", "raise ValueError"), click(".waterfall button"), says(".waterfall", "records_get", bigNumber), shoot("failure"),
 		chromedp.Evaluate[chromedp.Void](`window.first = location.hash`), click("#again"), until(`location.hash !== first`), press("Runs"), says("h1", "Runs"),
 		chromedp.SetValue(chromedp.CSS("[name=status]"), "failed"), until(`document.querySelectorAll("tbody tr").length === 2`))

@@ -63,14 +63,14 @@ func TestAFormFromASchema(t *testing.T) {
 		inputIs(`{"name":"Ada\n<b>","plan":"team","seats":`+bigNumber+`,"news":false,"address":{"city":"Paris"},"tags":[1]}`),
 		enter(field("city"), ""), enter(field("tags"), ""), chromedp.SetValue(chromedp.CSS(field("news")), "-1"),
 		inputIs(`{"name":"Ada\n<b>","plan":"team","seats":`+bigNumber+`}`),
-		enter(field("seats"), "1,5"), chromedp.KeyEvent("\r"), until(`document.querySelector("#call :invalid").validationMessage.includes("a number")`),
-		enter(field("seats"), "0"), chromedp.KeyEvent("\r"), says(".alert", "seats"),
+		enter(field("seats"), "1,5"), keys("\r"), until(`document.querySelector("#call :invalid").validationMessage.includes("a number")`),
+		enter(field("seats"), "0"), keys("\r"), says(".alert", "seats"),
 		enter("[name=input]", `{"name": "Alan", "plan": "free", "seats": 2, "extra": 1}`), holds(field("seats"), "2"),
-		chromedp.Reload(), enter(field("name"), "Grace"), chromedp.KeyEvent("\r"), says("#outcome", "completed", "Grace", `"extra": 1`),
+		chromedp.Reload(), enter(field("name"), "Grace"), keys("\r"), says("#outcome", "completed", "Grace", `"extra": 1`), holds(field("name"), "Grace"),
 		says("#activity figure", "Calls1", "Failures0 (0%)"), shoot("form"))
 
 	t.Log("the run becomes a test, and an input to edit")
-	do(press("Reset input"), holds(field("name"), "Ada"), press("Open the run"), click("#save-test"), enter("#test input", "grace"), chromedp.KeyEvent("\r"),
+	do(press("Reset input"), holds(field("name"), "Ada"), press("Open the run"), click("#save-test"), enter("#test input", "grace"), keys("\r"),
 		says("#test", "Saved tests/grace.json"), shoot("save-test"), click("#test .primary"), says("#test .alert", "exists already"),
 		click("#edit"), holds(field("name"), "Grace"))
 	s.expectWords(s.exits(0, "test"), `"failed":0`, "grace")
@@ -84,9 +84,8 @@ func TestFindingOneOfManyRunsByKeyboard(t *testing.T) {
 	check(t, err)
 	backendtest.FillRuns(t, db, 20_000)
 	check(t, db.Close())
-	keys := chromedp.KeyEvent
 	do(s.start().signIn(), visit("ops/fill"), says("#activity figure", "Calls20,000", "400 (2%)", "10 ms; 19 ms"), says(".list", "400 failed"), shoot("charts"),
-		keys("2"), counts("tbody tr", 100), shortcut("/"), keys("ORDER-7.\r"), counts("tbody tr", 1), until(`location.hash === "#/runs?q=ORDER-7."`),
+		keys("2"), counts("tbody tr", 100), keys("/ORDER-7.\r"), counts("tbody tr", 1), until(`location.hash === "#/runs?q=ORDER-7."`),
 		keys("\x1b"), keys("j"), keys("\r"), says(".columns", "order-7."),
 		evaluate("history.back()"), holds("[name=q]", "ORDER-7."), counts("tbody tr", 1), evaluate("history.back()"), holds("[name=q]", ""), counts("tbody tr", 100))
 

@@ -57,10 +57,9 @@ export function Blobs({ live }) {
   /** @param {BlobInfo} blob */
   const row = (blob) =>
     html`<tr key=${blob.id}>
-      <td class="rest"><a class="item" download href=${`api/blobs/${blob.id}`}>${visible(blob.name) || "(no name)"}</a></td>
+      <td class="rest"><a class="item" download href=${`api/blobs/${blob.id}`}>${visible(blob.name) || "(no name)"}</a><br /><small class="mono">${blob.id}</small></td>
       <td><${Time} at=${blob.created_at} /></td>
       <td>${blob.member}</td>
-      <td class="mono">${blob.id}</td>
       <td>${blob.content_type.split(";")[0]}</td>
       <td>${blob.size_bytes.toLocaleString()} bytes</td>
       <td>${blob.provenance ? html`<a href=${runHref(blob.provenance.run)}>a run</a>` : "an upload"}</td>
@@ -75,6 +74,6 @@ export function Blobs({ live }) {
     <${Feedback} action=${action} />
     <${FileFilters} label="Name begins with" filters=${filters} reload=${pages.reload} />
     <${Listing} pages=${pages} count=${rows?.length} filters=${filters} empty="No file has been stored yet.">
-      <${Table} heads=${["Name", "Stored", "Member", "Id", "Type", "Size", "From", ""]} rows=${rows} />
+      <${Table} heads=${["Name", "Stored", "Member", "Type", "Size", "From", ""]} rows=${rows} />
     <//>`;
 }

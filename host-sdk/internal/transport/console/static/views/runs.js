@@ -33,7 +33,7 @@ function RunList({ live }) {
     ${inReview > 0 && filters.status !== "needs_review" &&
     html`<p class="card notice"><a href=${href("runs", { status: "needs_review" })}>${inReview === 1 ? "1 run needs" : `${inReview} runs need`} review.</a></p>`}
     <${Filters} values=${{ ...filters, since: toLocal(filters.since), until: toLocal(filters.until) }} toQuery=${toQuery} reload=${pages.reload}>
-      <label class="grow">Text<input name="q" class="search" placeholder="in the input, result or error" /></label>
+      <label class="grow">Input, result or error<input name="q" class="search" placeholder="any text" /></label>
       <${Choice} label="Op" name="op" blank="All" chosen=${filters.op} options=${live.app.ops.map((op) => op.name)} />
       <${Choice} label="Status" name="status" blank="All" chosen=${filters.status} options=${STATUSES} />
       <label>Member<input name="member" size="10" placeholder="anyone" /></label>
