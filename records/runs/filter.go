@@ -51,7 +51,8 @@ func (f Filter) clause() (clause string, args []any) {
 		return clause + " ORDER BY id DESC LIMIT $2", args
 	}
 	and(f.Before != "", "(changed_at, id) < ($%d, $%d)", f.ChangedBefore, f.Before)
-	return clause + " AND (error <> '' OR EXISTS (SELECT 1" + ofPart(Logs) + ")) ORDER BY changed_at DESC, id DESC LIMIT $2", args
+	// For EXISTS, PostgreSQL would read the logs of all runs.
+	return clause + " AND (error <> '' OR (SELECT TRUE" + ofPart(Logs) + ")) ORDER BY changed_at DESC, id DESC LIMIT $2", args
 }
 
 // ofPart takes one of this package's constants.
