@@ -148,6 +148,9 @@ func TestParentsAndSkippedStarts(t *testing.T) {
 	if got := b.api("POST", "/runs", `{"op": "flow"}`).body; got != `{"id":"`+job+`","skipped":true}` {
 		t.Errorf("got %s", got)
 	}
+	for range 2 {
+		b.expectWords(b.api("POST", "/runs", `{"op": "flow", "idempotency_key": "k"}`).body, `"skipped":true`)
+	}
 	if run, err := b.host.Start(t.Context(), hostsdk.Request{Op: "flow"}); err != nil || !run.Skipped {
 		t.Errorf("got %+v, %v", run, err)
 	}
@@ -213,6 +216,19 @@ func TestAResolveSettlesTheWriteThatItNames(t *testing.T) {
 	o.resolve(id, `{"outcome": "applied", "write": 0}`, 200)
 	o.expectRun(id, "cancelled", "null", "")
 
+	// A new write of an earlier step does not take the position of one that is settled.
+	o.scripted(`return Promise.all([[1, 9], [2]].map((amounts, n) =>
+		ctx.step("pay " + n, async () => { await n; amounts.forEach((cents) => pay("pay", cents)) }, {retry: {base: 1}})))`)
+	o.will(hangUp, hangUp, hangUp)
+	id = o.flow("")
+	o.await("two reviews", func() bool { return strings.Count(states(id), "true") == 2 })
+	o.inReview(id)
+	o.resolve(id, `{"outcome": "applied", "write": 0}`, 200)
+	o.resolve(id, `{"outcome": "applied", "write": 1}`, 200)
+	o.inReview(id, `\"cents\":9`)
+	o.resolve(id, `{"outcome": "applied", "write": 1}`, 409)
+	o.expectWords(states(id), `{"cents":1}applied false; {"cents":2}applied false; {"cents":9}in_doubt true; `)
+
 	// A write beyond the hundred that are usually shown has its position too.
 	o.scripted(`for (let n = 0; n < 102; n++) await ctx.step("pay", () => void pay("pay", n), {retry: {base: 1}})`)
 	o.will(append(slices.Repeat([]http.HandlerFunc{status(200)}, 101), hangUp)...)
@@ -228,7 +244,7 @@ func TestAResolveSettlesTheWriteThatItNames(t *testing.T) {
 func TestApprovalsComeInPages(t *testing.T) {
 	t.Parallel()
 	o := newOutside(t, "node", templates)
-	o.scripted(`return Promise.all(Array.from({length: 103}, (_, n) => ctx.step("ask " + n, () => pay("ask", n))))`)
+	o.scripted(`return Promise.all(Array.from({length: 103}, (_, n) => ctx.step("ask " + n, async () => pay("ask", await n))))`)
 	id := o.decode(o.api("POST", "/runs", `{"op": "flow", "member": "ada"}`), 202).ID
 	o.follow("").until("attention", `"approvals":103,`)
 	first, err := o.host.Client().Approvals(t.Context())

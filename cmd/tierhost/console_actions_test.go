@@ -59,7 +59,9 @@ func TestADoubleClickActsOnce(t *testing.T) {
 		visit("ops/waits"), says("h1", "waits"), doubleClick("#call .primary", holds("#signal [name=name]", "go")),
 		enter("#signal [name=name]", "other"), doubleClick("#signal button", says("#signals", "Sent other", "kept for a later wait", "Pending signals")), shoot("signals"),
 		// A script's clicks have no count, and come before the page has changed.
+		holds("#signal [name=name]", "go"), enter("#signal [name=name]", "other"), enter("#signal [name=payload]", "5"),
 		evaluate(`for (let n = 0; n < 2; n++) document.querySelector("#signal button").click()`), counts("#signals tbody tr", 2),
+		holds("#signal [name=payload]", "{}"), until(`!document.activeElement.form`),
 		doubleClick("#cancel", says("dialog", "Cancel this run")), press("Keep it"), counts("dialog", 0),
 		enter("#signal [name=name]", "go"), click("#signal button"), says("#signals", "The run was waiting for it", "Signals that it never took"), counts("#signals tbody tr", 2))
 	s.expectRuns("count", 2)
@@ -67,7 +69,8 @@ func TestADoubleClickActsOnce(t *testing.T) {
 
 	t.Log("Delete")
 	do(visit("data/records?collection=notes&edit=count"), doubleClick("#editor .danger", says("dialog", "Delete count from the global notes?")), shoot("confirm"),
-		keys("\r"), counts("dialog", 0))
+		keys("\r"), counts("dialog", 0),
+		click("#editor .danger"), counts("dialog", 1), evaluate("history.back()"), counts("dialog, #editor", 0))
 	s.expect(s.admin("GET", "/api/record?collection=notes&id=count"), "200 ")
 }
 
@@ -119,7 +122,7 @@ func TestSecretsInTheConsole(t *testing.T) {
 	upload := func(name string) action {
 		return all(enter("[name=name]", "FILE"), chromedp.SetUploadFiles(chromedp.CSS("[name=file]"), []string{s.app + "/" + name}), click(".primary"))
 	}
-	do(s.start().signIn(), press("Secrets"), enter("[name=name]", "PEM"), enter("[name=value]", pem), shoot("secret"), click(".primary"), says(".said", "PEM was set", "on 3 lines"),
+	do(s.start().signIn(), press("Secrets"), enter("[name=name]", "PEM"), enter("[name=value]", pem[:len(pem)-1]), keys("\r"), shoot("secret"), click(".primary"), says(".said", "PEM was set", "on 3 lines"),
 		upload("binary.key"), says(".alert", "base64"), upload("exact.key"), says(".said", "FILE was set"))
 	db, err := database.OpenSQLite(t.Context(), s.data)
 	check(t, err)
@@ -131,7 +134,8 @@ func TestSecretsInTheConsole(t *testing.T) {
 
 	stop(s.dev)
 	s.env = append(s.env, "TIERHOST_SECRET_KEY="+strings.Repeat("cd", 32))
-	do(s.start().signIn(), press("Secrets"), says(".banner", "is not the one that PEM was stored with"), says("tbody .status", "unreadable"), says("nav .badge", "1"), shoot("wrong-key"))
+	do(s.start().signIn(), press("Secrets"), says(".banner", "is not the one that PEM was stored with"), says("tbody .status", "unreadable"), says("nav .badge", "1"), shoot("wrong-key"),
+		visit("runs?q=AAAA"), says(".alert", "could reveal a secret"))
 }
 
 func TestManyApprovalsInTheConsole(t *testing.T) {

@@ -64,7 +64,7 @@ func TestAFormFromASchema(t *testing.T) {
 		enter(field("city"), ""), enter(field("tags"), ""), chromedp.SetValue(chromedp.CSS(field("news")), "-1"),
 		inputIs(`{"name":"Ada\n<b>","plan":"team","seats":`+bigNumber+`}`),
 		enter(field("seats"), "1,5"), keys("\r"), until(`document.querySelector("#call :invalid").validationMessage.includes("a number")`),
-		enter(field("seats"), "0"), keys("\r"), says(".alert", "seats"),
+		enter(field("seats"), ".5"), until(`document.querySelector("[name=input]").value.includes("0.5")`), keys("\r"), says(".alert", "seats"),
 		enter("[name=input]", `{"name": "Alan", "plan": "free", "seats": 2, "extra": 1}`), holds(field("seats"), "2"),
 		chromedp.Reload(), enter(field("name"), "Grace"), keys("\r"), says("#outcome", "completed", "Grace", `"extra": 1`), holds(field("name"), "Grace"),
 		says("#activity figure", "Calls1", "Failures0 (0%)"), shoot("form"))
@@ -87,7 +87,7 @@ func TestFindingOneOfManyRunsByKeyboard(t *testing.T) {
 	do(s.start().signIn(), visit("ops/fill"), says("#activity figure", "Calls20,000", "400 (2%)", "10 ms; 19 ms"), says(".list", "400 failed"), shoot("charts"),
 		keys("2"), counts("tbody tr", 100), keys("/ORDER-7.\r"), counts("tbody tr", 1), until(`location.hash === "#/runs?q=ORDER-7."`),
 		keys("\x1b"), keys("j"), keys("\r"), says(".columns", "order-7."),
-		evaluate("history.back()"), holds("[name=q]", "ORDER-7."), counts("tbody tr", 1), evaluate("history.back()"), holds("[name=q]", ""), counts("tbody tr", 100))
+		evaluate("history.back()"), holds("[name=q]", "ORDER-7."), until(`document.activeElement.matches("tbody a")`), counts("tbody tr", 1), evaluate("history.back()"), holds("[name=q]", ""), counts("tbody tr", 100))
 
 	t.Log("a page outlasts a reload")
 	first := func(words string) action { return says("tbody tr:first-child", words) }
@@ -95,6 +95,7 @@ func TestFindingOneOfManyRunsByKeyboard(t *testing.T) {
 		chromedp.Reload(), first("no stock for 9950"), holds("[name=member]", "m50"), press("Previous page"), first("no stock for 19950"),
 		chromedp.SetValue(chromedp.CSS("[name=until]"), "2001-02-03T04:05"), says(".empty", "Nothing matches"),
 		until(`new URLSearchParams(location.hash).get("until") === new Date("2001-02-03T04:05").toISOString()`), chromedp.Reload(), holds("[name=until]", "2001-02-03T04:05"),
+		visit(`runs?q="order": "order-7." `), counts("tbody tr", 1),
 		visit("logs?q=order 0"), counts(".logs li", 1), says(".logs", "took order 0", "no stock for 0"))
 }
 

@@ -45,13 +45,16 @@ func (s *site) restingFootprint() (rest footprint) {
 	} else if strings.Contains(tiers, `"mode":"rewind"`) {
 		processes += 3 // The fork server, one worker to rewind, and its twin.
 	}
-	s.await("the host to rest", func() bool {
+	rests := eventually(func() bool {
 		now := s.footprint()
 		if same++; now != rest || now.processes != processes {
 			rest, same = now, 0
 		}
 		return same == 15
 	})
+	if !rests {
+		s.Fatalf("the host does not rest with %d processes; it was last at %+v", processes, rest)
+	}
 	return rest
 }
 

@@ -34,7 +34,7 @@ const ConnectionPrefix = " "
 // The migrations explain each field.
 type Write struct {
 	RunID                       string
-	Step, Ordinal               int
+	Step, Ordinal, Arrival      int
 	Template                    string
 	Changes                     bool
 	Fingerprint, Request, State string
@@ -47,13 +47,14 @@ type Write struct {
 }
 
 const writeColumns = "run_id, step, ordinal, template, changes, fingerprint, request, state, sends, updated_at, " +
-	"review, instead, approval_id, approval, expires_at, answer, spent_keys, first_sent_at"
+	"review, instead, approval_id, approval, expires_at, answer, spent_keys, first_sent_at, arrival"
 
 func (w *Write) fields() []any {
 	return []any{
 		&w.RunID, &w.Step, &w.Ordinal, &w.Template, &w.Changes,
 		&w.Fingerprint, &w.Request, &w.State, &w.Sends, &w.UpdatedAt,
 		&w.Review, &w.Instead, &w.ApprovalID, &w.Approval, &w.ExpiresAt, &w.Answer, &w.SpentKeys, &w.FirstSentAt,
+		&w.Arrival,
 	}
 }
 
@@ -73,8 +74,8 @@ func PutWrite(tx database.Tx, w *Write) error {
 
 // ArchiveWrite stores a copy of a write under a negative ordinal, which no attempt uses.
 func ArchiveWrite(tx database.Tx, w Write) error {
-	const query = "SELECT min(ordinal) FROM writes WHERE app = $1 AND run_id = $2 AND step = $3"
-	if _, err := tx.Get(query, []any{w.RunID, w.Step}, &w.Ordinal); err != nil {
+	const query = "SELECT min(ordinal) FILTER (WHERE step = $3), count(*) + 1 FROM writes WHERE app = $1 AND run_id = $2"
+	if _, err := tx.Get(query, []any{w.RunID, w.Step}, &w.Ordinal, &w.Arrival); err != nil {
 		return err
 	}
 	w.Ordinal, w.ApprovalID = min(w.Ordinal, 0)-1, ""
@@ -117,8 +118,8 @@ func Fingerprints(tx database.Tx, runID string, step int) (map[int]string, error
 		})
 }
 
-// inOrder keeps each write of a run in its position while others are settled. Archived ones come last for that reason.
-const inOrder = "run_id = $2 ORDER BY ordinal < 0, step, ordinal"
+// inOrder keeps each write of a run in its position while others are made and settled.
+const inOrder = "run_id = $2 ORDER BY arrival, step, ordinal"
 
 // Writes returns up to limit writes of a run, from a position on.
 func Writes(tx database.Tx, runID string, from, limit int) ([]*Write, error) {
@@ -148,7 +149,7 @@ func WriteTotals(tx database.Tx, runID string) (count, size int, err error) {
 
 // InReview returns a run's writes that need review, in order.
 func InReview(tx database.Tx, runID string) ([]*Write, error) {
-	return writesWhere(tx, "run_id = $2 AND review <> '' ORDER BY step, ordinal", runID)
+	return writesWhere(tx, "run_id = $2 AND review <> '' ORDER BY arrival, step, ordinal", runID)
 }
 
 // AwaitingApproval returns a run's writes whose approval is still pending.

@@ -91,12 +91,18 @@ func (e *Engine) createOnce(tx database.Tx, request StartRequest) (string, error
 		return "", plugin.Errorf(plugin.CodeConflict,
 			"the idempotency key %q started run %s with another op, member or input; use a new key", key.Name, earlier.RunID)
 	case earlier != nil:
-		return earlier.RunID, nil
+		key = *earlier
+	default:
+		first := request
+		first.OnSkip = func() { key.Skipped = true }
+		if key.RunID, err = e.create(tx, first); err == nil {
+			err = runs.PutKey(tx, key)
+		}
 	}
-	if key.RunID, err = e.create(tx, request); err != nil {
-		return "", err
+	if key.Skipped {
+		return request.skip(key.RunID, err)
 	}
-	return key.RunID, runs.PutKey(tx, key)
+	return key.RunID, err
 }
 
 // create stores a run. If its op's concurrency says to skip it, it returns the id of the run that is in the way.

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -26,10 +27,10 @@ func (s *Service) Runs(ctx context.Context, query api.RunQuery) (page api.RunPag
 		return page, err
 	}
 	var next string
-	if query.Text == "" {
+	if text := strings.TrimSpace(query.Text); text == "" {
 		page.Runs, next, err = s.config.History.List(filter)
-	} else {
-		page.Runs, next, err = s.config.History.Search(ctx, filter, query.Text)
+	} else if err = s.checkMasking(); err == nil {
+		page.Runs, next, err = s.config.History.Search(ctx, filter, text)
 	}
 	page.NextCursor = api.Cursor(next)
 	return page, errcode.Add(err)
@@ -71,7 +72,7 @@ func (s *Service) Logs(ctx context.Context, query api.LogQuery) (api.LogPage, er
 	if err != nil {
 		return api.LogPage{}, err
 	}
-	page, err := s.config.History.Logs(ctx, filter, query.Text, query.After)
+	page, err := s.config.History.Logs(ctx, filter, strings.TrimSpace(query.Text), query.After)
 	return page, errcode.Add(err)
 }
 

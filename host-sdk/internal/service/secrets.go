@@ -7,6 +7,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records"
 )
 
@@ -34,4 +35,13 @@ func (s *Service) SetSecret(ctx context.Context, name string, request api.SetSec
 // DeleteSecret removes a secret.
 func (s *Service) DeleteSecret(ctx context.Context, name string) error {
 	return errcode.Add(s.config.Secrets.Delete(ctx, name))
+}
+
+// checkMasking refuses to search or export a run's values while secrets cannot be found in them.
+func (s *Service) checkMasking() error {
+	problem, err := s.secretsProblem()
+	if problem != "" {
+		return plugin.Errorf(plugin.CodeConflict, "this could reveal a secret, since none can be masked: %s", problem)
+	}
+	return errcode.Add(err)
 }

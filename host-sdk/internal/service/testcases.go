@@ -16,7 +16,7 @@ import (
 // TestCase returns the text of a test case that expects a run's host calls and outcome.
 func (s *Service) TestCase(id string) ([]byte, error) {
 	run, err := s.Run(id)
-	if err != nil {
+	if err := cmp.Or(err, s.checkMasking()); err != nil {
 		return nil, err
 	}
 	return s.config.CaseOf(run)

@@ -38,7 +38,8 @@ func ReadAnswer(text []byte) (Answer, error) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&given); err != nil {
 		return Answer{}, fmt.Errorf(
-			`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v)`, err)
+			`it is not an object such as {"status": 200, "content_type": "text/plain", "body": "ok"} (%v); `+
+				`what the service said goes under "body"`, err)
 	}
 	answer := given.Answer
 	if given.Body != nil && json.Unmarshal(given.Body, &answer.Body) != nil {

@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,18 +26,25 @@ const (
 // A needle is text to look for, in any case. The search is not left to the databases, which fold case differently
 // and know nothing of secrets.
 type needle struct {
-	plain, inJSON []byte
-	masker        secret.Masker
+	forms  [][]byte // As it is, as a JSON string holds it, and as JSON without the spaces that the console shows.
+	masker secret.Masker
 }
 
+var spacedPunctuation = regexp.MustCompile(`\s*([][{}:,])\s*`)
+
 func (r *Recorder) newNeedle(text string) needle {
-	quoted := canon.AppendString(nil, text)
-	return needle{bytes.ToLower([]byte(text)), bytes.ToLower(quoted[1 : len(quoted)-1]), r.secrets.Masker()}
+	plain := bytes.ToLower([]byte(text))
+	quoted := canon.AppendString(nil, string(plain))
+	forms := [][]byte{plain, quoted[1 : len(quoted)-1]}
+	if bytes.ContainsAny(plain, `"[{`) {
+		forms = append(forms, spacedPunctuation.ReplaceAll(plain, []byte("$1")))
+	}
+	return needle{forms, r.secrets.Masker()}
 }
 
 func (n needle) isIn(text []byte) bool {
 	text = bytes.ToLower(text)
-	return bytes.Contains(text, n.plain) || bytes.Contains(text, n.inJSON)
+	return slices.ContainsFunc(n.forms, func(form []byte) bool { return bytes.Contains(text, form) })
 }
 
 // isInValue looks only at what a run's record shows of a value. Otherwise a search could spell out a secret.

@@ -153,6 +153,7 @@ func (a *attempt) admitOutside(
 			if err := a.checkRoomForWrite(); err != nil {
 				return err
 			}
+			record.Arrival = j.writes + 1
 		}
 		return runs.PutWrite(tx, record)
 	})

@@ -19,4 +19,4 @@ exports.pay = (input, ctx) =>
   Promise.all([1, 2].map((cents) => ctx.step(`charge ${cents}`, async () => ctx.egress.invoke("charge", { cents: await cents }).body, { retry: { base: 1 } })));
 
 exports.ask = (input, ctx) =>
-  Promise.all(Array.from({ length: 102 }, (_, cents) => ctx.step(`refund ${cents}`, () => ctx.egress.invoke("refund", { cents }))));
+  Promise.all(Array.from({ length: 102 }, (_, cents) => ctx.step(`refund ${cents}`, async () => ctx.egress.invoke("refund", { cents: await cents }))));

@@ -36,6 +36,21 @@ export function go(target, pages = []) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
+/** @param {MouseEvent} event A click on an item leaves a list, so its entry in the history notes the place. */
+export function rememberPlace({ target }) {
+  const item = /** @type {Element} */ (target).closest(".listing a.item");
+  if (item) history.replaceState({ ...history.state, place: { top: scrollY, href: item.getAttribute("href") } }, "");
+}
+
+/** The browser cannot do this by itself, since a list arrives after Back. */
+export function returnToPlace() {
+  const { place, ...state } = history.state ?? {};
+  if (!place) return;
+  history.replaceState(state, "");
+  scrollTo(0, place.top);
+  /** @type {HTMLElement | null} */ (document.querySelector(`.listing a.item[href="${CSS.escape(place.href)}"]`))?.focus();
+}
+
 export function useAddress() {
   const [address, setAddress] = useState(currentAddress);
   function follow() {

@@ -16,7 +16,10 @@ export function confirmed(question, verb) {
   </form>`, dialog);
   dialog.showModal();
   dialog.onmousedown = (event) => event.target !== dialog; // A click beside it leaves the focus where it is.
+  const dismiss = () => dialog.close(); // The question is about a page that has been left.
+  addEventListener("hashchange", dismiss);
   return new Promise((resolve) => dialog.addEventListener("close", () => {
+    removeEventListener("hashchange", dismiss);
     dialog.remove();
     resolve(dialog.returnValue === "yes");
   }));

@@ -1,4 +1,5 @@
 // The keyboard and the mouse, for all views.
+import { rememberPlace } from "./address.js";
 
 /** @param {MouseEvent} event */
 function ignoreSecondClick(event) {
@@ -36,5 +37,6 @@ function onKey(event, addresses) {
 /** @param {string[]} addresses */
 export function listen(addresses) {
   addEventListener("click", ignoreSecondClick, { capture: true });
+  addEventListener("click", rememberPlace);
   addEventListener("keydown", (event) => onKey(event, addresses));
 }

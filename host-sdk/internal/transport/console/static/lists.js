@@ -1,6 +1,6 @@
 // Lists that come in pages, and their filters.
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { currentAddress, go, withQuery } from "./address.js";
+import { currentAddress, go, returnToPlace, withQuery } from "./address.js";
 import { fieldsOf } from "./hooks.js";
 import { Alert, html } from "./parts.js";
 
@@ -46,6 +46,7 @@ export const filtersOf = (...names) => Object.fromEntries(names.map((name) => [n
  */
 export function Listing({ pages: { error, loading, back, forward }, count, filters = {}, empty, children }) {
   const cleared = withQuery({ ...Object.fromEntries(Object.keys(filters).map((name) => [name, ""])), after: "" });
+  useLayoutEffect(() => void (loading || returnToPlace()), [loading]);
   function whyEmpty() {
     if (loading) return "Loading…";
     if (forward) return "Nothing matches so far. The search goes on with the next page.";

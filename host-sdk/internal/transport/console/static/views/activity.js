@@ -43,7 +43,7 @@ export function Activity({ op, stats, own, window }) {
   return html`<section id="activity" aria-label="Activity">
     <p class="row spread">
       <span class="row tabs">${Object.entries(WINDOWS).map(([value, label]) => html`<a href=${withQuery({ window: value })} aria-current=${value === window ? "true" : null}>${label}</a>`)}</span>
-      <span class="row"><a href=${href("runs", { op })}>Runs</a><a href=${href("runs", { op, status: "failed" })}>Failed runs</a><a href=${href("logs", { op })}>Logs</a></span>
+      <span class="row"><a href=${href("runs", { op })}>Runs</a><a href=${href("runs", { op, status: "failed" })}>Failed</a><a href=${href("runs", { op, status: "timed_out" })}>Timed out</a><a href=${href("logs", { op })}>Logs</a></span>
     </p>
     ${own
       ? html`<div class="tiles">${CHARTS.map(({ title, status, values, describe }) => html`<figure class="card" data-status=${status}>

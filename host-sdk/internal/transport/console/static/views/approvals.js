@@ -25,7 +25,7 @@ export function Approvals({ live, query }) {
   const waiting = live.attention.approvals;
   return html`<h1>Approvals ${cards.size > 0 && html`<small>${waiting || "None"} waiting</small>`}</h1>
     <${Listing} pages=${pages} count=${cards.size} empty="Nothing waits for approval.">
-      ${[...cards.values()].map((approval) => html`<${Card} key=${approval.id} approval=${approval} isPending=${isPending.has(approval.id)} />`)}
+      ${[...cards.values()].map((approval) => html`<${Card} key=${approval.id} approval=${approval} isPending=${!pages.answer || isPending.has(approval.id)} />`)}
     <//>`;
 }
 

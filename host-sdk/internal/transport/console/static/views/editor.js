@@ -1,10 +1,10 @@
 // Edits one record. Nothing is overwritten unseen, and nothing typed is lost.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { earlierPages, go, withQuery } from "../address.js";
 import { api, at, keepsNumbers, parse, request, typed } from "../api.js";
 import { confirmed } from "../confirm.js";
 import { draftOf, keepDraft } from "../drafts.js";
-import { fieldsOf, useAction } from "../hooks.js";
+import { Epoch, fieldsOf, useAction } from "../hooks.js";
 import { Alert, Text, html, pretty, visible } from "../parts.js";
 
 /** @import {Refusal} from "../api.js" */
@@ -43,11 +43,14 @@ export function Editor(props) {
   const key = DRAFT + JSON.stringify([place.collection, place.member, id]);
   const [start, setStart] = useState(/** @type {Draft | null} */ (draftOf(key)));
   const [error, setError] = useState(/** @type {Error | null} */ (null));
+  const [tries, setTries] = useState(0);
+  useEffect(() => say(""), []);
   useEffect(() => {
-    say("");
     if (!start) (id ? read(place, id) : Promise.resolve({ id, ...ABSENT })).then((base) => setStart({ base, id, text: base.text }), setError);
-  }, []);
-  return start ? html`<${Form} ...${props} draftKey=${key} start=${start} />` : html`<${Alert} error=${error} />`;
+  }, [useContext(Epoch), tries]);
+  return start
+    ? html`<${Form} ...${props} draftKey=${key} start=${start} />`
+    : error && html`<${Alert} error=${error} /><p><button onClick=${() => setTries(tries + 1)}>Try again</button></p>`;
 }
 
 /** @param {Props & {draftKey: string, start: Draft}} props */
@@ -61,7 +64,7 @@ function Form({ place, id, changed, draftKey, start }) {
   useEffect(() => {
     const opener = /** @type {HTMLElement} */ (document.activeElement);
     /** @type {HTMLElement} */ (form.current?.querySelector(id ? "textarea, pre" : "input"))?.focus();
-    return () => opener.focus();
+    return () => opener.focus({ preventScroll: true });
   }, []);
   // A draft goes with its tab, so the browser asks before that is closed.
   useEffect(() => {

@@ -16,10 +16,11 @@ function Review({ id, write: { review, request }, position }) {
   const resolve = (outcome) =>
     action.does(async ({ response = "" }) => {
       await api("POST", `runs/${id}/resolve`, { write: position, outcome, response: outcome === "applied" ? typed("response", response) : null });
+      document.querySelector("main")?.focus({ preventScroll: true }); // This form is about to go.
       return "Settled.";
     });
   return html`<form class="review card notice" onSubmit=${(/** @type {Event} */ event) => event.preventDefault()}>
-    <p><strong>Write ${position} needs review.</strong> ${review?.remedy}</p>
+    <p><strong>Write ${position} needs review.</strong> ${review?.remedy.replace("not_applied", "not applied")}</p>
     <${RequestText} request=${request} />
     ${review?.instead && html`<${RequestText} title="The new request" request=${review.instead} />`}
     <div class="row">

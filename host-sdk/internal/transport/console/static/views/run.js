@@ -30,7 +30,7 @@ export function RunPage({ live, id }) {
       Run: html`<code>${run.id}</code>`,
       Member: html`<a href=${href("runs", { member: run.member })}>${run.member}</a>`,
       Cause: run.cause?.kind,
-      "Started by": run.parent && html`<${Parent} id=${run.parent} />`,
+      "Started by": run.parent && html`<${Parent} id=${run.parent} live=${live} />`,
       Started: html`<${Time} at=${run.created_at} />`,
       [run.finished_at ? "Took" : "So far"]: took(run) ?? duration(Math.max(0, now - Date.parse(run.created_at))),
       Wakes: run.wake_at && html`<${Time} at=${run.wake_at} />`,
@@ -83,12 +83,13 @@ function Heading({ run, live }) {
     if (await confirmed(`Cancel this run of ${run.op}? It cannot go on afterwards, and its undos will run.`, "Cancel the run")) await api("POST", `runs/${run.id}/cancel`);
   });
   const inputIsLost = run.truncated.includes("input") || JSON.stringify(run.input).includes("[masked:");
+  const whyLost = inputIsLost ? "Its input was cut or masked in the record." : null;
   return html`<div class="row spread">
       <h1><a href=${href(`ops/${run.op}`)}>${run.op}</a> <${Status} of=${run.status} /></h1>
       <div class="row">
         ${canBeTest(run) && html`<button id="save-test" aria-expanded=${savesTest} onClick=${() => setSavesTest(!savesTest)}>Save as a test</button>`}
-        ${location.hash.startsWith(href("runs")) && html`<button id="edit" onClick=${edit}>Edit and run</button>`}
-        <button id="again" disabled=${inputIsLost} aria-busy=${action.busy} title=${inputIsLost ? "Its input was cut or masked in the record." : null} onClick=${again}>Run again</button>
+        ${location.hash.startsWith(href("runs")) && html`<button id="edit" disabled=${inputIsLost} title=${whyLost} onClick=${edit}>Edit and run</button>`}
+        <button id="again" disabled=${inputIsLost} aria-busy=${action.busy} title=${whyLost} onClick=${again}>Run again</button>
         ${!run.finished_at && !run.stopping && html`<button id="cancel" class="danger" onClick=${cancel}>Cancel</button>`}
       </div>
     </div>
@@ -96,9 +97,9 @@ function Heading({ run, live }) {
     ${savesTest && html`<${SaveTest} run=${run} isRelease=${live.app.release > 0} />`}`;
 }
 
-/** @param {{id: string}} props */
-function Parent({ id }) {
-  const { answer, error } = useGet(`runs/${id}`);
+/** @param {{id: string, live: View["live"]}} props A sync run is recorded only when it ends. */
+function Parent({ id, live }) {
+  const { answer, error } = useGet(`runs/${id}`, live.runs.some((run) => run.id === id));
   return html`<a id="parent" href=${runHref(id)}>${answer?.op ?? "a run"}</a>${error?.code === "not_found" && ", which is not on record"}`;
 }
 

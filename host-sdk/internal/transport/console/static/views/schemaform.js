@@ -63,7 +63,8 @@ function Property({ name, ...field }) {
   const title = html`<span>${schema.title ?? name} <small>${[kind, !required && "optional"].filter(Boolean).join(", ")}</small></span>`;
   const description = schema.description && html`<small>${schema.description}</small>`;
   if (Control !== Fields) return html`<label data-property=${name}>${title}<${Control} ...${field} />${description}</label>`;
-  const set = (/** @type {object} */ object) => change(required || Object.keys(object).length ? object : undefined);
+  // An optional object whose fields have been emptied looks like one that is not set, so it is that.
+  const set = (/** @type {object} */ object) => change(required || Object.values(object).some((member) => member !== "") ? object : undefined);
   return html`<fieldset data-property=${name}><legend>${title}</legend>${description}<${Fields} ...${field} change=${set} /></fieldset>`;
 }
 
@@ -89,7 +90,7 @@ function JsonBox({ schema, value, change }) {
   /** @param {{target: HTMLInputElement}} event */
   function read({ target }) {
     try {
-      change(target.value.trim() ? parse(target.value) : undefined);
+      change(target.value.trim() ? parse(target.value.replace(/^(\s*-?)\./, "$10.")) : undefined);
       target.setCustomValidity("");
     } catch {
       target.setCustomValidity(isNumeric(schema) ? "Enter a number, such as 12 or 1.5." : 'Enter JSON, such as "text" in quotes or [1, 2].');

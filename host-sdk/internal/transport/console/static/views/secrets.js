@@ -60,7 +60,7 @@ export function Secrets({ live }) {
     <form class="row card" autocomplete="off" onSubmit=${set}>
       <label>Name<input name="name" class="mono" list="names" required /></label>
       <datalist id="names">${names.map((name) => html`<option value=${name} />`)}</datalist>
-      <label class="grow">Value<textarea name="value" class=${shown ? "line" : "line concealed"} rows="1" spellcheck=${false} autocapitalize="off" autocorrect=${false}></textarea></label>
+      <label class="grow">Value<textarea name="value" class=${shown ? "growing" : "growing concealed"} rows="1" spellcheck=${false} autocapitalize="off" autocorrect=${false}></textarea></label>
       <label class="check"><input type="checkbox" checked=${shown} onChange=${() => setShown(!shown)} />Show</label>
       <label>Or a file<input type="file" name="file" /></label>
       <button class="primary" aria-busy=${busy}>Set</button>

@@ -13,6 +13,8 @@ const describeRewinds = ({ rewound, discarded, reasons: [commonest] }) =>
 /** @param {View} props */
 export function Tiers({ live }) {
   const { busy, error, does } = useAction();
+  const languages = new Map(live.app.ops.map(({ name, language }) => [name, language]));
+  const callsOf = (/** @type {string} */ language) => live.calls.filter(({ op }) => languages.get(op) === language);
   return html`
     <div class="row spread">
       <h1>Tiers</h1>
@@ -31,7 +33,7 @@ export function Tiers({ live }) {
         "SHA-256": tier.sha256 && html`<code title=${tier.sha256}>${tier.sha256.slice(0, 12)}</code>`,
       }} />
       <${Alert} error=${tier.error && { message: tier.error }} />
-      ${tier.needed && html`<${Chart} calls=${live.calls} />`}
+      ${tier.needed && html`<${Chart} calls=${callsOf(tier.name)} />`}
     </section>`)}`;
 }
 
