@@ -4,7 +4,7 @@ FLAGS ?=
 
 export CGO_ENABLED := 0
 
-.PHONY: build run test lint native swaps crash rewinds cluster postgres packages peers compare bench fuzz soak race dist clean
+.PHONY: build run test lint native swaps crash rewinds cluster postgres packages peers llama compare bench fuzz soak race dist clean
 
 build:
 	go build -o bin/ ./cmd/...
@@ -30,6 +30,7 @@ swaps:
 
 crash:
 	TIERHOST_TEST_KILLS=100 go test -count=1 -v -run TestDurableRunsSurviveKills ./cmd/tierhost
+	TIERHOST_TEST_STRIDE=1 go test -count=1 -v -run TestAnOperatorGoesOnFromEveryCommit ./host-sdk
 
 rewinds:
 	TIERHOST_TEST_CALLS=500000 go test -count=1 -timeout 60m -v -run TestRewoundProcessesKeepTheirSize ./host-sdk
@@ -59,6 +60,12 @@ peers:
 	[ -x "$(PEERS)/env/bin/gitea" ] || micromamba create -y -q -p "$(PEERS)/env" -c conda-forge -f cmd/tierhost/testdata/peers/conda.txt
 	GOBIN="$(PEERS)/env/bin" go install github.com/stripe/stripe-mock@v0.203.0
 	TIERHOST_TEST_PEERS="$(PEERS)" go test -count=1 -timeout 10m -run TestPeers ./cmd/tierhost
+
+# Tries the three text APIs against llama.cpp's server. It needs micromamba.
+LLAMA := $(CURDIR)/.tools/llama
+llama:
+	[ -x "$(LLAMA)/bin/llama-server" ] || micromamba create -y -q -p "$(LLAMA)" -c conda-forge 'llama.cpp=9222=cpu*' gguf=0.17
+	TIERHOST_TEST_LLAMA="$(LLAMA)" go test -count=1 -timeout 10m -run TestLlama ./cmd/tierhost
 
 fuzz:
 	.ci/fuzz $(FUZZTIME)

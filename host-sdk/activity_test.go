@@ -245,8 +245,10 @@ func TestApprovalsComeInPages(t *testing.T) {
 	t.Parallel()
 	o := newOutside(t, "node", templates)
 	o.scripted(`return Promise.all(Array.from({length: 103}, (_, n) => ctx.step("ask " + n, async () => pay("ask", await n))))`)
+	events := o.follow("")
+	events.until("snapshot", "")
 	id := o.decode(o.api("POST", "/runs", `{"op": "flow", "member": "ada"}`), 202).ID
-	o.follow("").until("attention", `"approvals":103,`)
+	events.until("attention", `"approvals":103,`)
 	first, err := o.host.Client().Approvals(t.Context())
 	o.check(err)
 	rest, err := o.host.Client().ApprovalsAfter(t.Context(), first.NextCursor)

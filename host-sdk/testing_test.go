@@ -55,19 +55,58 @@ func TestCases(t *testing.T) {
 			{flow(`{"step": "a", "undo": {"fails": 9}}, {"throw": "oops"}`, `, "error": {"message": "undo of"}`), ""},
 			{"", "it makes no call"},
 		}
-		for i, c := range cases {
-			b.write(files{fmt.Sprintf("tests/%02d.json", i): "{" + c[0] + "}"})
-		}
-		results, err := hostsdk.Test(t.Context(), b.options, hostsdk.TestOptions{})
-		if err != nil || len(results) != 1+len(cases) {
-			t.Fatal(results, err)
-		}
-		for i, c := range cases {
-			if got := results[1+i].Failure; (got == "") != (c[1] == "") || !strings.Contains(got, c[1]) {
-				t.Errorf("case %d gave %q; want %q", i, got, c[1])
-			}
-		}
+		b.expectCases(cases)
 	})
+}
+
+// expectCases runs cases, each given as its members and a part of its failure.
+func (f *fixture) expectCases(cases [][2]string) {
+	f.Helper()
+	for i, c := range cases {
+		f.write(files{fmt.Sprintf("tests/%02d.json", i): "{" + c[0] + "}"})
+	}
+	results, err := hostsdk.Test(f.Context(), f.options, hostsdk.TestOptions{})
+	if err != nil || len(results) != 1+len(cases) {
+		f.Fatal(results, err)
+	}
+	for i, c := range cases {
+		if got := results[1+i].Failure; (got == "") != (c[1] == "") || !strings.Contains(got, c[1]) {
+			f.Errorf("case %d gave %q; want %q", i, got, c[1])
+		}
+	}
+}
+
+func TestCasesScriptModels(t *testing.T) {
+	t.Parallel()
+	m := newModelled(t, "python", "anthropic-messages", "")
+	results, err := hostsdk.Test(t.Context(), m.options, hostsdk.TestOptions{Smoke: true})
+	m.check(err)
+	passed := ""
+	for _, result := range results {
+		passed += fmt.Sprintf("%s %q; ", result.Name, result.Failure)
+	}
+	m.expectWords(passed, `smoke: asks ""`, `smoke: operate ""`, `smoke: steps ""`)
+
+	const operate, finish = `"calls": [{"op": "operate", "input": {"name": "clerk"}`, `{"output": {"done": true}}`
+	const label = `{"tool_calls": [{"name": "add_label", "arguments": {"n": 1}}, {"name": "save", "arguments": "{\"note\": "}]}`
+	const asks = `"calls": [{"op": "asks", "input": {"questions": [["A?", {"timeout": "1h"}], ["B?", {"schema": {"type": "integer"}}]]}`
+	m.expectCases([][2]string{
+		{`"egress": [{"template": "add.label", "params": {"n": 1}}], "models": [` + label + `, {"expect": "not JSON", "output": {"done": true}}],` +
+			operate + `, "approvals": ["approve"], "result": {"done": true}}]`, ""},
+		{`"models": [{"text": "x", "usage": {"input_tokens": 501}}],` + operate + `, "error": {"code": "budget_exceeded"}}]`, ""},
+		{`"models": [{"text": "No.", "stop_reason": "refusal"}],` + operate + `, "error": {"message": "refused"}}]`, ""},
+		{`"models": [{"error": "down"}],` + operate + `, "error": {"message": "down"}}]`, ""},
+		{`"models": [{"model": "flux"}], "calls": [{"op": "steps", "input": {"method": "image", "name": "flux", "options": {"prompt": "x"}}, "result": ["flux.png"]}]`, ""},
+		{asks + `, "answers": [null, 2], "result": [null, 2]}]`, ""},
+
+		{operate + `}]`, `no turn left under "models" for the model "smart"`},
+		{`"models": [` + finish + `, {"text": "more"}],` + operate + `}]`, "no model was asked for this turn"},
+		{`"models": [{"expect": "issue"}],` + operate + `}]`, `expects "issue", but the model was told: {}`},
+		{`"models": [{"txt": "x"}],` + operate + `}]`, `did you mean "text"?`},
+		{asks + `, "answers": [1, "two"]}]`, "want integer"},
+		{asks + `, "answers": [1, 2, 3]}]`, "fewer questions"},
+	})
+	m.asked(0)
 }
 
 func TestADurableRunReplays(t *testing.T) {

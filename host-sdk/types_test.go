@@ -94,7 +94,7 @@ def answers(method, *args):
 def op(url, ctx):
     if ctx.trigger == "background": return
     assert stub.__all__ == tierhost.__all__
-    for real in ctx, ctx.records, ctx.capsule, ctx.blobs, ctx.collect, ctx.egress, ctx.jobs, ctx.records.transaction(lambda tx: tx), tierhost.AppError(""), tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
+    for real in ctx, ctx.records, ctx.capsule, ctx.blobs, ctx.collect, ctx.egress, ctx.jobs, ctx.models, ctx.operators, ctx.records.transaction(lambda tx: tx), tierhost.AppError(""), tierhost.HostError("", "", 0), tierhost.RetryableError(), tierhost.TerminalError():
         compare(real)
     answers(ctx.records.put, "global", "notes", "a", 1)
     answers(ctx.records.get, "global", "notes", "a")

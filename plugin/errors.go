@@ -18,6 +18,7 @@ const (
 	CodeURLNotAllowed        Code = "url_not_allowed"
 	CodeUnauthorized         Code = "unauthorized"
 	CodeQuotaExceeded        Code = "quota_exceeded"
+	CodeBudgetExceeded       Code = "budget_exceeded"
 	CodeForbidden            Code = "forbidden"
 	CodeNotFound             Code = "not_found"
 	CodeMethodNotAllowed     Code = "method_not_allowed"
@@ -38,6 +39,7 @@ var statuses = map[Code]int{
 	CodeURLNotAllowed:        http.StatusBadRequest,
 	CodeUnauthorized:         http.StatusUnauthorized,
 	CodeQuotaExceeded:        http.StatusPaymentRequired,
+	CodeBudgetExceeded:       http.StatusPaymentRequired,
 	CodeForbidden:            http.StatusForbidden,
 	CodeNotFound:             http.StatusNotFound,
 	CodeMethodNotAllowed:     http.StatusMethodNotAllowed,

@@ -25,8 +25,8 @@ func (c *cli) approvalsCommand() *cobra.Command {
 	})
 	list.Flags().StringVar(&after, "after", "", "go on from this `CURSOR`")
 	answer := c.adminCommand(&cobra.Command{
-		Use:     "answer ID approve|deny",
-		Short:   "Approve or deny a request",
+		Use:     "answer ID approve|approve_for_run|deny",
+		Short:   "Approve or deny a request, or approve all of its kind in its run",
 		Example: "  tierhost approvals answer apr_k3x... approve",
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, admin *client.Client, args []string) error {
@@ -44,6 +44,8 @@ func printApprovals(list api.ApprovalList) {
 		source := "template " + approval.Template
 		if approval.Connection != "" {
 			source = "connection " + approval.Connection
+		} else if approval.Tool != "" {
+			source = "tool " + approval.Tool
 		}
 		say("%s  %s of %s (%s, for %s), denied at %s unless answered\n%s\n", approval.ID, source, approval.Run,
 			approval.Op, approval.Member, formatTime(approval.ExpiresAt), indent("  ", formatRequest(approval.Request)))

@@ -123,12 +123,17 @@ func (s *site) killWorkers() {
 	}
 }
 
+// killHost also starts the next one.
+func (s *site) killHost() {
+	check(s.T, s.dev.Process.Kill())
+	_ = s.dev.Wait()
+	s.start()
+}
+
 func (s *site) kill(victim string) {
 	switch victim {
 	case "host":
-		check(s.T, s.dev.Process.Kill())
-		_ = s.dev.Wait()
-		s.start()
+		s.killHost()
 	case "plugin":
 		s.killTier()
 	default:

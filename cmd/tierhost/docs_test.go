@@ -64,6 +64,9 @@ func TestTheManualsManifestsAreSound(t *testing.T) {
 	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "CHAT_TOKEN")
 	s.write("terminus.json", strings.Replace(first("docs/manifest.md"), `"collect":`, first("docs/connections.md")+`, "collect":`, 1))
 	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "STRIPE_KEY", "GITHUB_CLIENT_SECRET")
+	s.write("server/main.js", "exports.rate = () => {}")
+	s.write("terminus.json", first("docs/models.md"))
+	s.expectWords(s.exits(4, "check"), `"problems":[],"warnings":[]`, "ANTHROPIC_API_KEY")
 	s.expectWords(first("docs/testing.md"), readDoc(t, "examples/orders/node/tests/unpaid.json"))
 }
 

@@ -59,7 +59,7 @@ func (c *cli) rootCommand() *cobra.Command {
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
 	root.AddCommand(c.initCommand(), c.devCommand(), c.callCommand(), c.checkCommand(), c.testCommand(), c.typesCommand())
-	root.AddCommand(c.runsCommand(), c.approvalsCommand(), c.secretsCommand(), c.recordsCommand())
+	root.AddCommand(c.runsCommand(), c.approvalsCommand(), c.questionsCommand(), c.secretsCommand(), c.recordsCommand())
 	root.AddCommand(c.connectCommand(), c.disconnectCommand())
 	root.AddCommand(c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand())
 	root.AddCommand(c.statusCommand(), c.tiersCommand(), c.doctorCommand(), c.versionCommand())

@@ -56,6 +56,9 @@ func printRun(run api.Run) {
 	if run.Request != nil {
 		rows = append(rows, []string{"request", fmt.Sprintf("%.2000s", run.Request)})
 	}
+	if len(run.ModelCalls) > 0 {
+		rows = append(rows, []string{"usage", describeUsage(run)})
+	}
 	printTable(rows)
 	if run.Error != nil {
 		say("\nError (%s):\n%s", run.Error.Code, indent("  ", run.Error.Message))
@@ -67,11 +70,16 @@ func printRun(run api.Run) {
 	printSection("Signals that no wait has taken", run.Signals, signalRow)
 	printSection("Writes to the outside", run.Writes, writeRow)
 	printSection("Host calls", run.Calls, hostCallRow)
+	printConversation(run.ModelCalls)
 	if run.Logs != "" {
 		say("\nLogs:\n%s", indent("  ", run.Logs))
 	}
 	if len(run.Truncated) > 0 {
 		say("\nThe record was cut in: %s\n", strings.Join(run.Truncated, ", "))
+	}
+	for _, question := range run.Questions {
+		say("\nIt has a question:\n")
+		printQuestion(question)
 	}
 	printReviews(run)
 }
@@ -108,7 +116,7 @@ func signalRow(signal api.PendingSignal) []string {
 
 func writeRow(write api.Write) []string {
 	request := fmt.Sprintf("%s %.200s", write.Request.Method, write.Request.URL)
-	return []string{write.Template + write.Connection, write.State, write.Approval, request}
+	return []string{write.Template + write.Connection + write.Tool, write.State, write.Approval, request}
 }
 
 func hostCallRow(call api.HostCall) []string {

@@ -50,6 +50,7 @@ type Tally struct {
 // Attention is what needs a person.
 type Attention struct {
 	Approvals   int `json:"approvals"`
+	Questions   int `json:"questions"`
 	NeedsReview int `json:"needs_review"`
 	// SecretsProblem is as in [SecretList].
 	SecretsProblem string `json:"secrets_problem"`

@@ -40,6 +40,6 @@ type Index struct {
 // An Event is one message of the event stream.
 type Event struct {
 	ID   string          // Pass it when reconnecting, to continue after this event.
-	Name string          // snapshot, runs, app, tiers, secrets, connections, approvals, attention or calls.
+	Name string          // snapshot, runs, app, tiers, secrets, connections, approvals, questions, attention or calls.
 	Data json.RawMessage // One line of JSON.
 }

@@ -81,7 +81,7 @@ type RunSummary struct {
 	ChangedAt      *time.Time      `json:"changed_at"`
 	// HeldSince is set while a queued run cannot begin. Error then says why.
 	HeldSince *time.Time `json:"held_since,omitempty"`
-	// Parent is the run that started this one, with ctx.jobs.start or ctx.emit.
+	// Parent is the run that started this one, as a job, by an event or as a tool.
 	Parent string `json:"parent,omitempty"`
 }
 
@@ -101,6 +101,11 @@ type Run struct {
 	Truncated []string        `json:"truncated"` // The parts of the record that were too large to keep whole.
 	// Signals have been sent to the run, and no wait has taken them. The oldest come first.
 	Signals []PendingSignal `json:"signals"`
+
+	Usage      Usage       `json:"usage"`
+	Budget     *Budget     `json:"budget,omitempty"` // Set once it has called a model, if its op has one.
+	ModelCalls []ModelCall `json:"model_calls,omitempty"`
+	Questions  []Question  `json:"questions,omitempty"` // Those that can still be answered.
 }
 
 // A PendingSignal is kept until its run waits for it.
@@ -110,7 +115,7 @@ type PendingSignal struct {
 	SentAt  *time.Time      `json:"sent_at"`
 }
 
-// A Step is a step, an undo, a sleep or a wait of a durable run.
+// A Step is a step, an undo, a sleep, a wait or a question of a durable run.
 type Step struct {
 	Seq        int             `json:"seq"`
 	Kind       string          `json:"kind"`
@@ -157,7 +162,7 @@ type HostCall struct {
 	Truncated  bool            `json:"truncated"` // A value was too large to keep, and is null.
 	// Pieces are the values that were streamed before the answer.
 	Pieces []json.RawMessage `json:"pieces,omitempty"`
-	// Denied says that the host refused the call without performing it.
+	// Denied says that its error is final, such as a person's refusal, so that its step is not retried.
 	Denied bool `json:"denied,omitempty"`
 	// Concurrent says that the op did not block on the call, so others may have overlapped it.
 	Concurrent bool `json:"concurrent,omitempty"`

@@ -24,6 +24,7 @@ type Write struct {
 	UpdatedAt  *time.Time    `json:"updated_at"`
 	Approval   string        `json:"approval,omitempty"`
 	Review     *Review       `json:"review,omitempty"`
+	Tool       string        `json:"tool,omitempty"` // In place of Template, for an op that an operator calls.
 }
 
 // A Review says why a person must look at a write, and what to do about it.
@@ -54,6 +55,8 @@ type Approval struct {
 	ExpiresAt  *time.Time     `json:"expires_at"`
 	Op         string         `json:"op"`
 	Member     string         `json:"member"`
+	// Tool is in place of Template, for an op that an operator wants to call. The request's body is then its input.
+	Tool string `json:"tool,omitempty"`
 }
 
 // An ApprovalList is a page of pending approvals. Those that expire soonest come first.
@@ -64,5 +67,7 @@ type ApprovalList struct {
 
 // An AnswerRequest decides an approval.
 type AnswerRequest struct {
-	Decision string `json:"decision"` // approve or deny.
+	// Decision is approve, deny or approve_for_run. The last also covers the run's other uses of the same template,
+	// connection or tool.
+	Decision string `json:"decision"`
 }

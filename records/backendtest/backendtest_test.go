@@ -40,7 +40,7 @@ func TestPostgres(t *testing.T) {
 		})
 	}
 	opening.Wait()
-	expect(t, column("SELECT version_id::text FROM tierhost_migrations WHERE version_id > 0 ORDER BY 1"), []string{"3", "4", "5", "6"})
+	expect(t, column("SELECT version_id::text FROM tierhost_migrations WHERE version_id > 0 ORDER BY 1"), []string{"3", "4", "5", "6", "7", "8"})
 
 	// The two schemas have the same columns, and a copy leaves out no table.
 	var inSQLite []string

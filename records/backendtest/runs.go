@@ -30,8 +30,8 @@ var runCases = map[string]testCase{
 		write(t, db, func(tx database.Tx) {
 			check(t, runs.Insert(tx, run))
 			run.Fence, run.Nudged = 1<<40, true
-			check(t, errors.Join(runs.Save(tx, run), runs.PutEntry(tx, run.ID, entry), runs.PutEntry(tx, run.ID, entry), runs.PutWrite(tx, sent), runs.PutWrite(tx, sent),
-				runs.PutDetail(tx, run.ID, runs.Logs, runs.Detail{Data: []byte("\x00"), Cut: true}), runs.AddSignal(tx, run.ID, "go", []byte("1"), 2)))
+			check(t, errors.Join(runs.AddSignal(tx, run.ID, "go", []byte("1"), 2), runs.Save(tx, run), runs.PutEntry(tx, run.ID, entry), runs.PutEntry(tx, run.ID, entry), runs.PutWrite(tx, sent), runs.PutWrite(tx, sent),
+				runs.PutDetail(tx, run.ID, runs.Logs, runs.Detail{Data: []byte("\x00"), Cut: true})))
 		})
 		write(t, other, func(tx database.Tx) {
 			for _, found := range [][]*runs.Run{

@@ -12,7 +12,7 @@ import (
 var Tables = []string{
 	"records", "indexed_fields", "record_fields", "record_indexes", "record_terms", "index_uses",
 	"capsule_files", "pool_usage", "submissions", "daily_budgets",
-	"runs", "run_details", "journal", "signals", "writes", "run_keys",
+	"runs", "run_details", "journal", "signals", "writes", "run_keys", "model_calls", "questions",
 	"program_files", "blobs", "schedules", "secrets", "releases", // "blobs" holds the files of programs.
 	"accounts", "sign_ins", "polls", "poll_items",
 	"blob_infos", "blob_chunks", "blob_strays", "signing_keys",

@@ -11,6 +11,7 @@ const (
 	Sleep  = "sleep"
 	Wait   = "wait"
 	Job    = "job" // A wait for another run.
+	Ask    = "question"
 	Effect = "effect"
 )
 

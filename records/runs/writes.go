@@ -20,15 +20,20 @@ const (
 
 // The states of an approval.
 const (
-	Pending   = "pending"
-	Approved  = "approved"
-	Denied    = "denied"
-	Expired   = "expired"
-	Withdrawn = "withdrawn"
+	Pending  = "pending"
+	Approved = "approved"
+	// ApprovedForRun also covers the run's other writes with the same Template.
+	ApprovedForRun = "approved_for_run"
+	Denied         = "denied"
+	Expired        = "expired"
+	Withdrawn      = "withdrawn"
 )
 
 // ConnectionPrefix begins the Template of a write that an HTTP client has made. A template's name cannot.
 const ConnectionPrefix = " "
+
+// ToolPrefix begins the Template of an op that an operator calls. A connection's name has no colon.
+const ToolPrefix = " op:"
 
 // A Write is the record of an effect outside the database, or of a request that needs approval.
 // The migrations explain each field.
@@ -157,6 +162,12 @@ func AwaitingApproval(tx database.Tx, runID string) ([]*Write, error) {
 	return writesWhere(tx, "run_id = $2 AND approval = $3", runID, Pending)
 }
 
+// IsApprovedForRun reports whether a person has approved all of a run's writes with a Template.
+func IsApprovedForRun(tx database.Tx, runID, template string) (bool, error) {
+	return tx.Get("SELECT 1 FROM writes WHERE app = $1 AND run_id = $2 AND template = $3 AND approval = $4 LIMIT 1",
+		[]any{runID, template, ApprovedForRun}, new(int))
+}
+
 // WithoutUndo returns the writes of a run that no undo covers: those that took effect, or may have, in a step or an
 // undo that did not complete.
 func WithoutUndo(tx database.Tx, runID string) ([]*Write, error) {
@@ -165,8 +176,12 @@ func WithoutUndo(tx database.Tx, runID string) ([]*Write, error) {
 		runID, true, NotApplied, Completed)
 }
 
-// WithdrawRequests withdraws a run's pending approvals, and ends its reviews.
+// WithdrawRequests withdraws a run's pending approvals and questions, and ends its reviews.
 func WithdrawRequests(tx database.Tx, runID string) error {
+	err := tx.Exec("UPDATE questions SET state = $4 WHERE app = $1 AND run_id = $2 AND state = $3", runID, Pending, Withdrawn)
+	if err != nil {
+		return err
+	}
 	return tx.Exec(`
 		UPDATE writes SET review = '', instead = '', approval = CASE WHEN approval = $3 THEN $4 ELSE approval END
 		WHERE app = $1 AND run_id = $2 AND (review <> '' OR approval = $3)`, runID, Pending, Withdrawn)
@@ -185,12 +200,15 @@ func PendingApprovals(tx database.Tx, now int64, after Write, limit int) ([]*Wri
 
 // PendingApprovalIDs returns only the ids of the first of [PendingApprovals], because requests may be large.
 func PendingApprovalIDs(tx database.Tx, now int64, limit int) ([]string, error) {
+	return selectIDs(tx, "SELECT approval_id FROM writes WHERE app = $1 AND "+isPending+byExpiry, now, limit)
+}
+
+func selectIDs(tx database.Tx, query string, args ...any) ([]string, error) {
 	ids, id := []string{}, ""
-	err := tx.Each("SELECT approval_id FROM writes WHERE app = $1 AND "+isPending+byExpiry,
-		[]any{now, limit}, []any{&id}, func() error {
-			ids = append(ids, id)
-			return nil
-		})
+	err := tx.Each(query, args, []any{&id}, func() error {
+		ids = append(ids, id)
+		return nil
+	})
 	return ids, err
 }
 
@@ -210,12 +228,4 @@ func FindApproval(tx database.Tx, id string) (*Write, error) {
 		return nil, err
 	}
 	return found[0], nil
-}
-
-// PruneStrayWrites removes the writes that were last updated before the given time and belong to no stored run. They
-// are left behind when a host dies before it has recorded a sync run.
-func PruneStrayWrites(tx database.Tx, before int64) error {
-	return tx.Exec(`
-		DELETE FROM writes WHERE app = $1 AND updated_at < $2
-		AND NOT EXISTS (SELECT 1 FROM runs WHERE runs.app = $1 AND runs.id = writes.run_id)`, before)
 }

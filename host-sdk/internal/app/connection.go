@@ -55,6 +55,18 @@ func (m *Manifest) readConnection(declared node) {
 	m.Connections = append(m.Connections, c)
 }
 
+// connectionNamed returns the connection that a value refers to, or nil.
+func (m *Manifest) connectionNamed(name node) *egress.Connection {
+	if !name.is(`"`, "a connection's name") {
+		return nil
+	}
+	found := m.Connections.Named(name.string())
+	if found == nil {
+		name.fail(fmt.Sprintf("there is no connection %.70q", name.string()), userfile.Suggest(name.string(), m.Connections.Names()))
+	}
+	return found
+}
+
 func (m *Manifest) readAuth(c *egress.Connection, declared node, headers *headerNames) {
 	kind := require(declared.openFields("type"), "type", `"bearer"`)
 	keys, known := authKeys[kind.string()]

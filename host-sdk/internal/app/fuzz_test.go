@@ -8,6 +8,7 @@ import (
 // A manifest has a problem at one of its lines, or else all that the host needs.
 func FuzzManifests(f *testing.F) {
 	f.Add([]byte(full))
+	f.Add([]byte(withModels))
 	f.Add([]byte(`{"capabilities": {"server": {"entrypoint": "server/a.js", "ops": {"a": null, "b": {"triggers": [null]}}},` +
 		` "egress": {"templates": [null, {"name": null}]}}} // c`))
 	f.Fuzz(func(t *testing.T, text []byte) {

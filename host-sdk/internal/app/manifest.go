@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/model"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 	"github.com/tierhost/tierhost/plugin"
@@ -49,6 +50,8 @@ type Manifest struct {
 	Channels    map[string]string // From name to kind.
 	Connections egress.Connections
 	Templates   map[string]*egress.Template
+	Models      map[string]*model.Model
+	Operators   map[string]*Operator
 	Secrets     map[string]int // From each secret's name to a line that uses it.
 
 	Schedules map[string]Schedule // By name.
@@ -70,6 +73,7 @@ func parseManifest(text []byte) (m *Manifest, problems, warnings []plugin.Proble
 		Ops: map[string]*Op{}, Channels: map[string]string{},
 		Schedules: map[string]Schedule{}, Polls: map[string]*Poll{}, Listeners: map[string][]string{},
 		Templates: map[string]*egress.Template{}, Secrets: map[string]int{},
+		Models: map[string]*model.Model{}, Operators: map[string]*Operator{},
 		text: text, digest: fmt.Sprintf("%x", sha256.Sum256(text)),
 	}
 	parsed, problem := userfile.ParseJSON(text, ManifestName)
@@ -121,12 +125,13 @@ func (m *Manifest) read(root node) {
 }
 
 func (m *Manifest) readServer(server node) {
-	fields := server.fields("language", "entrypoint", "ops", "records", "calls", "blobs", "events")
+	fields := server.fields("language", "entrypoint", "ops", "records", "calls", "blobs", "events", "models", "operators")
 	m.Entrypoint = m.readEntrypoint(fields["language"], require(fields, "entrypoint", `"server/main.js"`), "node")
 	m.Blobs, m.Events = m.readBlobs(fields["blobs"]), m.readPayloadSchemas(fields["events"])
 	for _, op := range require(fields, "ops", `{"hello": {}}`).members() {
 		m.readOp(op)
 	}
+	m.readModels(fields["models"], fields["operators"])
 
 	scopes := []string{ScopeGlobal, ScopeInstallation}
 	records := fields["records"].fields("scopes", "collections")

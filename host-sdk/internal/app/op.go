@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
 	"github.com/tierhost/tierhost/host-sdk/internal/parity"
 )
@@ -20,6 +21,9 @@ type Op struct {
 	BackgroundOnly bool
 	Durable        bool
 	Live           bool               // It may only read, and its result can be watched.
+	ReadOnly       bool               // It may change nothing. A live op is that too.
+	IsTool         bool               // MCP clients may call it.
+	Budget         *api.Budget        // nil for none.
 	Input, Output  *Schema            // nil if not given.
 	Signals        map[string]*Schema // Of the payloads, by name.
 	Webhook        *Webhook           // nil for none.
@@ -39,7 +43,7 @@ func (m *Manifest) readOp(declared node) {
 		return
 	}
 	fields := declared.fields("timeout_ms", "background_only", "durable", "input_schema", "output_schema",
-		"description", "triggers", "concurrency", "language", "entrypoint", "live", "signals")
+		"description", "triggers", "concurrency", "language", "entrypoint", "live", "signals", "read_only", "tool", "budget")
 	op := &Op{
 		Entrypoint:     m.readOpEntrypoint(fields["language"], fields["entrypoint"]),
 		Line:           declared.line(),
@@ -48,6 +52,9 @@ func (m *Manifest) readOp(declared node) {
 		BackgroundOnly: fields["background_only"].bool(),
 		Durable:        fields["durable"].bool(),
 		Live:           fields["live"].bool(),
+		ReadOnly:       fields["read_only"].bool(),
+		IsTool:         fields["tool"].bool(),
+		Budget:         readBudget(fields["budget"]),
 		Signals:        m.readPayloadSchemas(fields["signals"]),
 		Input:          compileSchema(fields["input_schema"]),
 		Output:         compileSchema(fields["output_schema"]),
@@ -59,7 +66,11 @@ func (m *Manifest) readOp(declared node) {
 	if op.Durable {
 		m.uses(parity.DurableOps, fields["durable"])
 	}
+	if op.IsTool {
+		m.uses(parity.Tools, fields["tool"])
+	}
 	if op.Live {
+		op.ReadOnly = true
 		m.uses(parity.LiveOps, fields["live"])
 	}
 	if op.Live && op.RunsInBackground() {

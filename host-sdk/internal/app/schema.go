@@ -9,6 +9,10 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 )
 
 const (
@@ -39,9 +43,18 @@ func compileSchema(n node) *Schema {
 	if !n.is("{tf", "a JSON Schema") {
 		return nil
 	}
+	schema, problem := newSchema(n.path, n.json())
+	if problem != nil {
+		n.fail(problem.Text, problem.Fix)
+	}
+	return schema
+}
+
+// newSchema compiles a schema, which a problem refers to as name.
+func newSchema(name string, text []byte) (*Schema, *plugin.Problem) {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(noLoader{})
-	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(n.json()))
+	source, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err == nil {
 		err = compiler.AddResource(schemaURL, source)
 	}
@@ -49,18 +62,29 @@ func compileSchema(n node) *Schema {
 	if err == nil {
 		compiled, err = compiler.Compile(schemaURL)
 	}
+	if err == nil {
+		return &Schema{compiled, text}, nil
+	}
+	problem := &plugin.Problem{Text: name + ": " + strings.ReplaceAll(err.Error(), schemaURL, ""), Fix: "correct the schema"}
 	if remote, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		target := strings.TrimPrefix(remote.URL, "tierhost:///")
-		n.fail(fmt.Sprintf("%s refers to %s, outside itself", n.path, target), "copy that schema into $defs")
+		problem.Text, problem.Fix = fmt.Sprintf("%s refers to %s, outside itself", name, target), "copy that schema into $defs"
 	} else if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		n.fail(describeViolations(n.path, invalid.Err), "correct the schema")
-	} else if err != nil {
-		n.fail(n.path+": "+strings.ReplaceAll(err.Error(), schemaURL, ""), "correct the schema")
+		problem.Text = describeViolations(name, invalid.Err)
 	}
-	if err != nil {
-		return nil
+	return nil, problem
+}
+
+// SchemaOption compiles a schema that an op has passed to a host call. It returns nil for null.
+func SchemaOption(name string, text []byte) (*Schema, error) {
+	if canon.IsNull(text) {
+		return nil, nil
 	}
-	return &Schema{compiled, n.json()}
+	schema, problem := newSchema(name, text)
+	if problem != nil {
+		return nil, errcode.BadRequest("%s; %s", problem.Text, problem.Fix)
+	}
+	return schema, nil
 }
 
 // Check validates a value, which the error refers to as name. A nil schema allows anything.

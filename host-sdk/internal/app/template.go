@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
-	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 )
 
 var (
@@ -63,13 +62,8 @@ func (m *Manifest) readTemplate(declared node) {
 func (m *Manifest) readTarget(t *egress.Template, fields map[string]node) {
 	example := `"https://api.example.com/items/{id}?lang={lang}"`
 	if name := fields["connection"]; name.is(`"`, "a connection's name") {
-		if t.Connection = m.Connections.Named(name.string()); t.Connection == nil {
-			name.fail(fmt.Sprintf("there is no connection %.70q", name.string()),
-				userfile.Suggest(name.string(), m.Connections.Names()))
-			return
-		}
-		if t.Connection.Base.IsZero() {
-			return // Its URL has been reported.
+		if t.Connection = m.connectionNamed(name); t.Connection == nil || t.Connection.Base.IsZero() {
+			return // The name or the URL has been reported.
 		}
 		example = `"/items/{id}?lang={lang}"`
 	}

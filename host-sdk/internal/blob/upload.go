@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +38,15 @@ type Upload struct {
 	Manifest     *app.Manifest
 	Settings     *config.Settings
 	Member, Name string
-	RunID        string // The run that has made it, if one has.
+	Provenance   *Provenance // nil unless a run has made it.
+}
+
+// A Provenance says what has made a blob. Only a model's image has more than Run.
+type Provenance struct {
+	Member string `json:"member,omitempty"`
+	Model  string `json:"model,omitempty"`
+	Prompt string `json:"prompt,omitempty"`
+	Run    string `json:"run"`
 }
 
 // Put stores bytes that are in memory.
@@ -106,10 +115,8 @@ func spoolError(err error) error {
 }
 
 func (l *Library) store(ctx context.Context, upload Upload, found blobs.Blob, content io.Reader) (api.Blob, error) {
-	found.Name, found.Member, found.Provenance = upload.Name, upload.Member, "null"
-	if upload.RunID != "" {
-		found.Provenance = fmt.Sprintf(`{"run":%q}`, upload.RunID)
-	}
+	provenance, _ := json.Marshal(upload.Provenance) // Strings always encode.
+	found.Name, found.Member, found.Provenance = upload.Name, upload.Member, string(provenance)
 	limits := &upload.Settings.Limits
 	stored, err := l.Store().Put(ctx, found, content, blobs.Quotas{AppBytes: limits.BlobsQuota, MemberBytes: limits.BlobsMemberQuota})
 	return Describe(stored), errcode.Add(err)

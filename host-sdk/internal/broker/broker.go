@@ -38,6 +38,11 @@ type Handler struct {
 	Uncounted bool
 	// ReadOnly lets a live op make the call. The handler must get at the data through [Call.Read].
 	ReadOnly bool
+	// ReadsOutside lets an op that is read_only make the call, though not one that is live. If the call can also
+	// write, the handler must use [Call.CheckMayWrite].
+	ReadsOutside bool
+	// CallsModel gives the call limits.model_timeout_ms in place of the usual timeout.
+	CallsModel bool
 	// InTransaction lets the function of a transaction make the call.
 	InTransaction bool
 }
@@ -74,6 +79,7 @@ type Caller struct {
 	Settings          *config.Settings
 	Background        bool
 	Began             time.Time         // When the run's current process was asked for.
+	TimeLimit         time.Duration     // Of that process.
 	Depth             int               // The length of the chain of events that led to the run.
 	Tracker           *reads.Tracker    // nil unless the run's result is being watched.
 	Log               func(text []byte) // Adds to the run's logs.
@@ -98,6 +104,29 @@ type Call struct {
 // Now is the time on the app's clock.
 func (c *Call) Now() time.Time { return c.session.broker.now() }
 
+// CheckMayWrite refuses an op that may only read.
+func (c *Call) CheckMayWrite() error {
+	if !c.op().ReadOnly {
+		return nil
+	}
+	return plugin.Errorf(plugin.CodeForbidden,
+		"the op %q is read_only, and this call could change something; make it from another op, or remove read_only", c.Op)
+}
+
+// Step returns the attempt that the call comes from, or nil.
+func (c *Call) Step() Step {
+	step, _ := c.effects.(Step)
+	return step
+}
+
+// Begin is [effect.Scope.Begin] for the call's step or run.
+func (c *Call) Begin(ctx context.Context, admit func(database.Tx) error) (end func(), err error) {
+	return c.effects.Begin(ctx, admit)
+}
+
+// FailRun is [Journal.Fail]. The run must be durable.
+func (c *Call) FailRun(reason *plugin.Error) error { return c.session.journal.Fail(reason) }
+
 // NoteSkip records that a concurrency limit has kept the call from starting a run.
 func (c *Call) NoteSkip() { c.skipped = true }
 
@@ -114,7 +143,7 @@ func (c *Call) Once(ctx context.Context, name string, apply func(database.Tx) ([
 // Reserve names an effect of some kind that is performed a while after it begins, so that its place in its step does
 // not depend on when or whether others are. recorded is its answer if an earlier attempt has performed it.
 func (c *Call) Reserve(kind string) (name string, recorded []byte) {
-	if step, inStep := c.effects.(Step); inStep {
+	if step := c.Step(); step != nil {
 		return step.Reserve(kind)
 	}
 	return kind, nil

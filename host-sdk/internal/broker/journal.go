@@ -3,15 +3,17 @@ package broker
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
+	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/canon"
 )
 
 // journalCalls are a durable op's bookkeeping. They count towards no limit, and are not recorded as host calls.
-var journalCalls = []string{"step_begin", "step_end", "step_turn", "sleep", "wait", "jobs_wait", "settle"}
+var journalCalls = []string{"step_begin", "step_end", "step_turn", "sleep", "wait", "jobs_wait", "ask", "settle"}
 
 func isJournalCall(name string) bool { return slices.Contains(journalCalls, name) }
 
@@ -21,6 +23,8 @@ type Journal interface {
 	Call(ctx context.Context, name string, args jsonobject.Object) ([]byte, error)
 	// StepOf returns the running step or undo that a host call comes from, or refuses the call.
 	StepOf(args jsonobject.Object) (Step, error)
+	// Fail fails the run in a way that the op cannot catch, and returns the reason.
+	Fail(reason *plugin.Error) error
 }
 
 // A Step is one attempt at a step or an undo.
@@ -28,6 +32,10 @@ type Step interface {
 	effect.Scope
 	// Label is the step's name, after "undo " for an undo.
 	Label() string
+	// Seq is its place in the journal.
+	Seq() int
+	// Postpone sets the least time before the next attempt, if this one fails.
+	Postpone(time.Duration)
 	// Deny keeps the step from being retried if this attempt fails.
 	Deny()
 	// Reserve is as [Call.Reserve].

@@ -68,6 +68,9 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 	}
 
 	record.Args, record.Answer, record.Err, record.Denied = call.Recorded, answer, err, effect.IsDenial(err)
+	if step := call.Step(); step != nil && record.Denied {
+		step.Deny()
+	}
 	record.Concurrent, record.Skipped = overlapped() || call.stream != nil, call.skipped
 	if call.stream != nil {
 		record.Pieces, record.PiecesCut = call.stream.close()
@@ -77,7 +80,7 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 }
 
 func (s *Session) serveUnrecorded(ctx context.Context, handler Handler, call *Call, args []byte) (_ []byte, err error) {
-	if call.Args, err = canon.Normalize(args, s.caller.Settings.Limits.JSONDepth+1); err != nil {
+	if call.Args, err = canon.Normalize(args, s.caller.Settings.Limits.JSONDepth+1+handler.ExtraDepth); err != nil {
 		return nil, errcode.BadRequest("the arguments are refused: %v", err)
 	}
 	if err := checkAllowed(handler, call); err != nil {
@@ -98,6 +101,8 @@ func checkAllowed(handler Handler, call *Call) error {
 	case !handler.InTransaction && !canon.IsNull(call.Args.Value("transaction")):
 		return errcode.BadRequest("a transaction's function may run again, so it makes no host call but those of tx; " +
 			"use tx, or make this call before or after the transaction")
+	case !handler.ReadOnly && !handler.ReadsOutside:
+		return call.CheckMayWrite()
 	}
 	return nil
 }
@@ -158,21 +163,20 @@ func replay(recording Recording, step Step, call *Call) ([]byte, error) {
 	if step == nil {
 		return recording("", call)
 	}
-	answer, err := recording(step.Label(), call)
-	if effect.IsDenial(err) {
-		step.Deny()
-	}
-	return answer, err
+	return recording(step.Label(), call)
 }
 
-// serve runs a handler in its turn, under limits.host_call_timeout_ms.
+// serve runs a handler in its turn, under its timeout.
 func (s *Session) serve(ctx context.Context, handler Handler, call *Call) ([]byte, error) {
-	limit := s.caller.Settings.Limits.HostCallTimeout
-	tooSlow := plugin.Errorf(plugin.CodeDeadlineExceeded, "it took over %d ms (limits.host_call_timeout_ms)", limit)
+	limit, key := s.caller.Settings.Limits.HostCallTimeout, "host_call_timeout_ms"
+	if handler.CallsModel {
+		limit, key = s.caller.Settings.Limits.ModelTimeout, "model_timeout_ms"
+	}
+	tooSlow := plugin.Errorf(plugin.CodeDeadlineExceeded, "it took over %d ms (limits.%s)", limit, key)
 	var end func()
 	var err error
 	if call.stream != nil {
-		tooSlow = plugin.Errorf(tooSlow.Code, "nothing came for %d ms (limits.host_call_timeout_ms)", limit)
+		tooSlow = plugin.Errorf(tooSlow.Code, "nothing came for %d ms (limits.%s)", limit, key)
 		ctx, end, err = call.stream.begin(ctx, s.streamTurns, limit.Duration(), tooSlow)
 	} else {
 		ctx, end, err = s.begin(ctx, limit.Duration(), tooSlow)

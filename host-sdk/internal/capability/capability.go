@@ -15,6 +15,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/collect"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/jobs"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/models"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/operators"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
@@ -28,6 +30,7 @@ type Config struct {
 	EmbedderCalls map[string]embedder.Func
 	Web           *web.Web
 	Blobs         *blob.Library
+	Models        *models.Models
 }
 
 // Handlers returns every host call.
@@ -39,6 +42,8 @@ func Handlers(c Config) []broker.Handler {
 		collect.Handlers(),
 		c.Web.Handlers(),
 		jobs.Handlers(c.DB, c.Engine),
+		c.Models.Handlers(),
+		operators.Handlers(c.Models, c.Web, c.Engine),
 		embedder.Handlers(c.EmbedderCalls),
 	)
 }

@@ -73,6 +73,9 @@ func approve(r *Record, e *Effect, now time.Time) Verdict {
 	case refused && r.Template == e.Name:
 		// The parameters do not count here. A step that puts the time in them would ask forever.
 		return Deny
+	case e.approvedForRun:
+		r.Approval = runs.ApprovedForRun
+		return Proceed
 	case r.Approval == runs.Approved && matches(r, e):
 		return Proceed
 	case r.Approval == runs.Pending && matches(r, e):
@@ -117,7 +120,7 @@ func expireApproval(r *Record, now time.Time) {
 	}
 }
 
-// AnswerApproval records a person's decision, runs.Approved or runs.Denied, if the approval is still open.
+// AnswerApproval records a person's decision, such as runs.Approved, if the approval is still open.
 func AnswerApproval(r *Record, decision string, now time.Time) error {
 	expireApproval(r, now)
 	if r.Approval != runs.Pending {

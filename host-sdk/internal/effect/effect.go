@@ -34,7 +34,7 @@ type Effect struct {
 	Pools []database.Area
 
 	// Send performs an effect outside the database, once. key stays the same until the service refuses it.
-	// The fields below it apply only with Send.
+	// The fields below it apply only with Send, or with NeedsApproval.
 	Send func(ctx context.Context, key string) Result
 	// Label names the effect in messages, as in `template "pay"`.
 	Label string
@@ -53,6 +53,8 @@ type Effect struct {
 	NeedsApproval bool
 	// NotReady, if not nil, is why it cannot be sent now. An answer that is on record is still returned.
 	NotReady error
+
+	approvedForRun bool
 }
 
 // A Result is what came of one Send.
@@ -89,6 +91,9 @@ type Scope interface {
 	// Record stores the result of Send. It is called exactly once for each Proceed of an effect with Send.
 	// mayRepeat says that the op has not learned of a success, so the same request from it is a repeat.
 	Record(ctx context.Context, e *Effect, record *Record, mayRepeat bool) error
+	// Begin is for outside work that keeps a record of its own, and that is harmless to repeat, such as a model call.
+	// It stores that record with admit, unless the run is stopping. If it succeeds, call end when the work is over.
+	Begin(ctx context.Context, admit func(database.Tx) error) (end func(), err error)
 }
 
 // ErrStopping refuses an effect of a run that has been told to stop.
@@ -99,6 +104,12 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 	var wasInDoubt bool
 	record, verdict, err := scope.Admit(ctx, e, func(tx database.Tx, record *Record, stopping bool) (Verdict, error) {
 		wasInDoubt = record.State == runs.InDoubt || lacksAnswer(record, e)
+		if e.NeedsApproval {
+			var err error
+			if e.approvedForRun, err = runs.IsApprovedForRun(tx, record.RunID, e.Name); err != nil {
+				return 0, err
+			}
+		}
 		next := *record // The transaction may be tried again, so a failure leaves the record as it was.
 		verdict, err := decide(&next, e, stopping, now)
 		if err == nil && verdict == Proceed && e.Apply != nil {
@@ -155,7 +166,7 @@ type denial struct{ error }
 
 func (d denial) Unwrap() error { return d.error }
 
-// AsDenial marks an error as a person's refusal. A step that fails after one is not retried.
+// AsDenial marks an error as final, such as a person's refusal. A step that fails after one is not retried.
 func AsDenial(err error) error { return denial{err} }
 
 // IsDenial reports whether [AsDenial] has marked an error.

@@ -14,6 +14,7 @@ import (
 
 // onePlace is a scope with a single place, in memory.
 type onePlace struct {
+	Scope
 	stored   Record
 	stopping bool
 	db       *database.DB

@@ -111,6 +111,16 @@ func (s *PlainScope) Record(ctx context.Context, e *Effect, record *Record, mayR
 	return nil
 }
 
+// Begin implements [Scope].
+func (s *PlainScope) Begin(ctx context.Context, admit func(database.Tx) error) (end func(), err error) {
+	return func() {}, s.write(ctx, nil, func(tx database.Tx, stopping bool) error {
+		if stopping {
+			return ErrStopping
+		}
+		return admit(tx)
+	})
+}
+
 func (s *PlainScope) write(ctx context.Context, pools []database.Area, fn func(tx database.Tx, stopping bool) error) error {
 	// The lease is checked here, so the guard that would check it is not needed.
 	return s.DB.WriteInAll(database.WithGuard(ctx, nil), pools, func(tx database.Tx) (err error) {

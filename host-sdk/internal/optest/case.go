@@ -29,6 +29,7 @@ type Case struct {
 	Blobs        []Blob            `json:"blobs,omitempty"`
 	Fetch        []Canned          `json:"fetch,omitempty"`
 	Egress       []Canned          `json:"egress,omitempty"`
+	Models       []Turn            `json:"models,omitempty"`
 	NotConnected []string          `json:"not_connected,omitempty"`
 	Calls        []Call            `json:"calls"`
 	RecordsAfter []json.RawMessage `json:"records_after,omitempty"`
@@ -58,18 +59,19 @@ type Canned struct {
 
 // A Call is one call of an op, and its expected outcome.
 type Call struct {
-	Op         string           `json:"op"`
-	As         string           `json:"as,omitempty"`
-	Member     string           `json:"member,omitempty"`
-	Background bool             `json:"background,omitempty"`
-	RunID      string           `json:"run_id,omitempty"`
-	Cause      json.RawMessage  `json:"cause,omitempty"`
-	Input      json.RawMessage  `json:"input,omitempty"`
-	Request    *trigger.Request `json:"request,omitempty"`
-	Signals    []Signal         `json:"signals,omitempty"`
-	Approvals  []string         `json:"approvals,omitempty"`
-	Jobs       []Job            `json:"jobs,omitempty"`
-	HostCalls  *[]HostCall      `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
+	Op         string            `json:"op"`
+	As         string            `json:"as,omitempty"`
+	Member     string            `json:"member,omitempty"`
+	Background bool              `json:"background,omitempty"`
+	RunID      string            `json:"run_id,omitempty"`
+	Cause      json.RawMessage   `json:"cause,omitempty"`
+	Input      json.RawMessage   `json:"input,omitempty"`
+	Request    *trigger.Request  `json:"request,omitempty"`
+	Signals    []Signal          `json:"signals,omitempty"`
+	Approvals  []string          `json:"approvals,omitempty"`
+	Answers    []json.RawMessage `json:"answers,omitempty"` // To questions; null lets one time out.
+	Jobs       []Job             `json:"jobs,omitempty"`
+	HostCalls  *[]HostCall       `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
 
 	OthersMayFail bool            `json:"others_may_fail,omitempty"`
 	Status        runs.Status     `json:"status,omitempty"`
@@ -100,7 +102,7 @@ type HostCall struct {
 	Error  *plugin.Error   `json:"error,omitempty"`
 	// Pieces are streamed before the answer.
 	Pieces []json.RawMessage `json:"pieces,omitempty"`
-	// Denied says that Error is a person's refusal, after which the step is not retried.
+	// Denied says that Error is final, such as a person's refusal, so that the step is not retried.
 	Denied bool `json:"denied,omitempty"`
 	// Concurrent says that the call overlapped others, so a replay may make them in another order.
 	Concurrent bool `json:"concurrent,omitempty"`

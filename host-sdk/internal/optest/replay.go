@@ -80,7 +80,9 @@ func callOf(view api.Run) (Call, error) {
 	if !slices.Contains([]runs.Status{runs.Completed, runs.Failed, runs.TimedOut}, runs.Status(view.Status)) {
 		return Call{}, fmt.Errorf("it is %s, and did not come to an end of its own", view.Status)
 	}
-	isUnused := func(part string) bool { return part == runs.Logs || part == "writes" || part == "signals" }
+	isUnused := func(part string) bool {
+		return slices.Contains([]string{runs.Logs, "writes", "signals", "model_calls"}, part)
+	}
 	truncated := slices.DeleteFunc(view.Truncated, isUnused)
 	if len(truncated) > 0 {
 		return Call{}, fmt.Errorf("its record was cut in: %s; raise limits.run_record_bytes in plugin.toml "+
@@ -108,6 +110,8 @@ func callOf(view api.Run) (Call, error) {
 		switch {
 		case step.Kind == runs.Wait && !canon.IsNull(step.Result):
 			call.Signals = append(call.Signals, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
+		case step.Kind == runs.Ask:
+			call.Answers = append(call.Answers, json.RawMessage(cmp.Or(string(step.Result), "null")))
 		case step.Kind == runs.Job && step.Status != api.StatusFailed:
 			call.Jobs = append(call.Jobs, Job{ID: step.Name, Wait: step.Occurrence, Answer: step.Result})
 		case step.Attempts > 0 && step.Status == api.StatusCompleted && !ended:

@@ -45,23 +45,27 @@ type session struct {
 	*server.App
 	db          *database.DB
 	network     *network
+	script      *script
 	clockOffset atomic.Int64 // How far its clock is ahead of the real one.
 	logs        *clip.Buffer
 	names       names
 	isSmoke     bool
 
 	// These belong to the call that is being made.
-	recording   atomic.Pointer[recording]
-	signals     []Signal
-	approvals   []string
-	jobs        []Job
-	activations int
-	failed      []run.Result
+	recording    atomic.Pointer[recording]
+	signals      []Signal
+	approvals    []string
+	answers      []json.RawMessage
+	lastQuestion string // The id of the last one that was answered or left to time out.
+	jobs         []Job
+	activations  int
+	failed       []run.Result
 }
 
 // runCase returns the outcome of the last call that a case made, and what all its calls printed.
 func (t *Tester) runCase(ctx context.Context, c *Case) (last outcome, logs string, err error) {
 	s := &session{Tester: t, logs: clip.New(maxLogBytes), isSmoke: c.isSmoke}
+	s.script = &script{turns: slices.Clone(c.Models), names: &s.names, isSmoke: c.isSmoke}
 	if s.network, err = newNetwork(c, &s.names); err != nil {
 		return last, "", err
 	}
@@ -82,6 +86,7 @@ func (t *Tester) runCase(ctx context.Context, c *Case) (last outcome, logs strin
 	s.App, err = host.OpenApp(ctx, server.AppConfig{
 		Workspace: t.Workspace, Tiers: t.Tiers, Log: log, SecretKey: secretKey, Now: s.now, OnResult: s.observe,
 		EmbedderCalls: t.EmbedderCalls, Network: s.network.transport, Replay: s.replay, RecordedJob: s.recordedJob,
+		Models:         s.script.answer,
 		StandInAccount: func(connection string) bool { return !slices.Contains(c.NotConnected, connection) },
 	})
 	if err != nil {
@@ -122,7 +127,7 @@ func (s *session) run(ctx context.Context, c *Case) (last outcome, err error) {
 			return last, fmt.Errorf("call %d, of %s: %w", i+1, call.Op, err)
 		}
 	}
-	if err := s.network.unused(); err != nil {
+	if err := cmp.Or(s.network.unused(), s.script.difference(true)); err != nil {
 		return last, err
 	}
 	return last, s.checkRecords(c.RecordsAfter)

@@ -15,6 +15,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/records/canon"
 	"github.com/tierhost/tierhost/records/runs"
 )
 
@@ -69,6 +70,13 @@ func exampleOf(schema *app.Schema, what string) ([]byte, error) {
 		return nil, fmt.Errorf(`no %s could be made from its schema (%w); give the schema "examples", or write a case`, what, err)
 	}
 	return example, nil
+}
+
+func madeUpAnswer(question *runs.Question) []byte {
+	if example := shape.Example([]byte(question.Schema)); !canon.IsNull(example) {
+		return example
+	}
+	return []byte(`"yes"`)
 }
 
 // judgeSmoke fails a test if any of its runs has failed with anything but an AppError.

@@ -92,11 +92,13 @@ func (e *Engine) newActivation(run runs.Run, state *app.State, interrupt context
 	}
 	a.journal = journal.New(journal.Config{
 		DB: e.DB, Run: run, Now: e.Now, Transcript: a.Transcript, MaxResultBytes: limits.BodyBytes,
-		IgnoreTimeouts: e.Executor.Debugger != nil,
-		Draining:       e.draining.Load,
-		Interrupt:      func(reason executor.Interruption) { interrupt(reason) },
-		OnApproval:     e.logApproval,
-		RecordedJob:    e.RecordedJob,
+		IgnoreTimeouts:   e.Executor.Debugger != nil,
+		Draining:         e.draining.Load,
+		Interrupt:        func(reason executor.Interruption) { interrupt(reason) },
+		OnApproval:       e.logApproval,
+		OnQuestion:       e.logQuestion,
+		MaxQuestionBytes: limits.QuestionBytes,
+		RecordedJob:      e.RecordedJob,
 	})
 	a.Journal = a.journal
 	return a

@@ -58,11 +58,13 @@ func writeInReview(tx database.Tx, id string, position int64) ([]*runs.Write, er
 	return found, nil
 }
 
-// AnswerApproval records a decision, "approve" or "deny", and wakes the run. Only the first answer counts.
+var decisions = map[string]string{"approve": runs.Approved, "approve_for_run": runs.ApprovedForRun, "deny": runs.Denied}
+
+// AnswerApproval records one of the decisions, and wakes the run. Only the first answer counts.
 func (e *Engine) AnswerApproval(ctx context.Context, id, decision string) error {
-	answer := map[string]string{"approve": runs.Approved, "deny": runs.Denied}[decision]
+	answer := decisions[decision]
 	if answer == "" {
-		return plugin.Errorf(plugin.CodeBadRequest, `the decision must be "approve" or "deny", not %.50q`, decision)
+		return plugin.Errorf(plugin.CodeBadRequest, `the decision must be "approve", "approve_for_run" or "deny", not %.50q`, decision)
 	}
 	return e.write(ctx, func(tx database.Tx) error {
 		write, err := runs.FindApproval(tx, id)
@@ -80,9 +82,23 @@ func (e *Engine) AnswerApproval(ctx context.Context, id, decision string) error 
 		if err := effect.AnswerApproval(write, answer, e.Now()); err != nil {
 			return err
 		}
-		if err := runs.PutWrite(tx, write); err != nil {
+		if err := e.storeDecision(tx, write); err != nil {
 			return err
 		}
 		return e.apply(tx, run, lifecycle.ApprovalAnswered)
 	})
+}
+
+// storeDecision also applies an approval for the whole run to those like it that are pending.
+func (e *Engine) storeDecision(tx database.Tx, decided *runs.Write) error {
+	if err := runs.PutWrite(tx, decided); err != nil || decided.Approval != runs.ApprovedForRun {
+		return err
+	}
+	pending, err := runs.AwaitingApproval(tx, decided.RunID)
+	for _, w := range pending {
+		if err == nil && w.Template == decided.Template && effect.AnswerApproval(w, runs.ApprovedForRun, e.Now()) == nil {
+			err = runs.PutWrite(tx, w)
+		}
+	}
+	return err
 }

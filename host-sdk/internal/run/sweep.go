@@ -203,7 +203,7 @@ func (e *Engine) audit(ctx context.Context) error {
 		}
 	}
 	return e.write(ctx, func(tx database.Tx) error {
-		return runs.PruneStrayWrites(tx, e.Now().Add(-keyLifetime).UnixMilli())
+		return runs.PruneStrays(tx, e.Now().Add(-keyLifetime).UnixMilli())
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/embedder"
+	"github.com/tierhost/tierhost/host-sdk/internal/capability/models"
 	"github.com/tierhost/tierhost/host-sdk/internal/capability/web"
 	"github.com/tierhost/tierhost/host-sdk/internal/connect"
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
@@ -55,6 +56,7 @@ type AppConfig struct {
 	CaseOf        func(api.Run) ([]byte, error) // As in [service.Config].
 	// These stand in for the outside world in an app's own tests.
 	Network        web.Network
+	Models         models.Script
 	Replay         func() broker.Recording
 	RecordedJob    journal.RecordedJob
 	StandInAccount func(connection string) bool
@@ -136,6 +138,7 @@ func (a *App) assemble() {
 	a.poller = &trigger.Poller{Engine: a.Engine, Read: a.web.Read}
 	calls.Register(capability.Handlers(capability.Config{
 		DB: a.db, Engine: a.Engine, EmbedderCalls: c.EmbedderCalls, Web: a.web, Blobs: a.Blobs,
+		Models: &models.Models{DB: a.db, Web: a.web, Blobs: a.Blobs, Script: c.Models, OnCall: a.metrics.ObserveModelCall},
 	})...)
 	a.Service = service.New(service.Config{
 		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,

@@ -88,8 +88,9 @@ func (s *Service) Stats(window time.Duration) (api.Stats, error) {
 func (s *Service) attention() (api.Attention, error) {
 	tx := s.config.DB.Direct()
 	approvals, approvalsErr := runs.CountPendingApprovals(tx, s.config.Now().UnixMilli())
+	questions, questionsErr := runs.CountOpenQuestions(tx, s.config.Now().UnixMilli())
 	inReview, inReviewErr := runs.Count(tx, runs.NeedsReview)
 	problem, secretsErr := s.secretsProblem()
-	return api.Attention{Approvals: approvals, NeedsReview: inReview, SecretsProblem: problem},
-		cmp.Or(approvalsErr, inReviewErr, secretsErr)
+	return api.Attention{Approvals: approvals, Questions: questions, NeedsReview: inReview, SecretsProblem: problem},
+		cmp.Or(approvalsErr, questionsErr, inReviewErr, secretsErr)
 }

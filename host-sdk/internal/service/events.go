@@ -23,6 +23,7 @@ func (s *Service) eventTopics() events.Topics {
 		"tiers":       func() (any, error) { return s.Tiers().Tiers, nil },
 		"calls":       func() (any, error) { return s.config.Metrics.Samples(), nil },
 		"approvals":   func() (any, error) { return s.config.History.ApprovalIDs(s.config.Now()) },
+		"questions":   s.questionIDs,
 		"attention":   func() (any, error) { return s.attention() },
 		"connections": func() (any, error) { return s.Connections() },
 		"secrets":     func() (any, error) { return s.config.Secrets.Names() },

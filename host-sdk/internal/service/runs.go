@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/effect"
@@ -19,6 +20,14 @@ func (s *Service) StartRun(ctx context.Context, request api.StartRequest) (api.S
 		return api.Started{}, errcode.BadRequest(`the body names no op; send {"op": ...}`)
 	}
 	return s.start(ctx, s.startRequest(request))
+}
+
+// StartFor is like [Service.InvokeOn], for an op that runs in the background.
+func (s *Service) StartFor(ctx context.Context, state *app.State, request api.CallRequest) (api.Started, error) {
+	if err := run.CheckCaller(request.Member); err != nil {
+		return api.Started{}, err
+	}
+	return s.start(ctx, run.StartRequest{State: state, Op: request.Op, Member: request.Member, Input: request.Input, Cause: `{"kind":"tool"}`})
 }
 
 func (s *Service) start(ctx context.Context, job run.StartRequest) (started api.Started, err error) {

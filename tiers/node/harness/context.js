@@ -60,6 +60,20 @@ function createContext(caller) {
     return channel.start(name, encodeArgs(name, args));
   }
 
+  /**
+   * Takes the steps that the host asks for. Their calls do not block, so operators can run side by side.
+   * @type {import("../types/tierhost.js").Operators["run"]}
+   */
+  async function runOperator(name, input) {
+    let next = call("operator_begin", { input, name });
+    while (next.do !== "return") {
+      const order = next;
+      const outcome = await (order.do === "wait" ? steps.waitForJob(order.name) : steps.step(order.name, () => start(order.call, order.args).result));
+      next = call("operator_next", { operator: order.operator, outcome });
+    }
+    return next.value;
+  }
+
   /** @type {import("../types/tierhost.js").Context} */
   const ctx = {
     ...caller,
@@ -82,6 +96,12 @@ function createContext(caller) {
     collect: { submit: (channel, payload) => call("collect_submit", { channel, payload }) },
     fetch: (url) => call("web_fetch", { url }),
     egress: { invoke: (template, params) => call("egress_invoke", { params, template }) },
+    models: {
+      generate: (name, options) => call("models_generate", { name, options }),
+      stream: (name, options) => start("models_generate", { name, options }),
+      image: (name, options) => call("models_image", { name, options }),
+    },
+    operators: { run: runOperator },
     connect: (name) => call("connect", { name }),
     call: (name, args) => call("call", { args, name }),
     stream: (name, args) => start("call", { args, name }),
@@ -97,6 +117,7 @@ function createContext(caller) {
     step: steps.step,
     sleep: steps.sleep,
     waitForSignal: steps.waitForSignal,
+    ask: steps.ask,
     get current_step() {
       return steps.current ? { key: steps.current.key, attempt: steps.current.attempt } : null;
     },

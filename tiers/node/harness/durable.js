@@ -119,6 +119,9 @@ class Steps {
   /** @type {import("../types/tierhost.js").Jobs["wait"]} */
   waitForJob = (id, options) => this.#wait("jobs_wait", id, options);
 
+  /** @type {import("../types/tierhost.js").Context["ask"]} */
+  ask = async (question, options) => this.#outcome(this.#ask("ask", { name: question, options }));
+
   /**
    * @param {string} call
    * @param {string} name

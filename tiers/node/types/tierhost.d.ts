@@ -30,7 +30,7 @@ export interface WebhookRequest {
 }
 
 export type Cause =
-  | { readonly kind: "call" | "manual" | "job" }
+  | { readonly kind: "call" | "manual" | "job" | "tool" }
   | { readonly kind: "schedule"; readonly slot: string }
   | { readonly kind: "event"; readonly event: string }
   | { readonly kind: "webhook"; readonly delivery: string }
@@ -68,6 +68,10 @@ export interface Context extends Caller {
   sleep(duration: Duration): Promise<void>;
   /** In a durable op: gives the signal's payload, or null at the timeout. */
   waitForSignal<Payload = Json>(name: string, options?: { timeout?: Duration | null } | null): Promise<Payload | null>;
+  /** In a durable op, outside its steps: gives a person's answer, which fits the schema, or null at the timeout. */
+  ask<Answer = Json>(question: string, options?: { schema?: JsonSchema | null; timeout?: Duration | null } | null): Promise<Answer | null>;
+  readonly models: Models;
+  readonly operators: Operators;
   /** Inside a step or an undo. The key is unique, and the same on every attempt. */
   readonly current_step: { key: string; attempt: number } | null;
 }
@@ -199,8 +203,43 @@ export interface BlobInfo {
   content_type: string;
   member: string;
   created_at: string;
-  /** Null for an upload. */
-  provenance: { run: string } | null;
+  /** Null for an upload. Only a model's image has more than `run`. */
+  provenance: { run: string; member?: string; model?: string; prompt?: string } | null;
+}
+
+export type JsonSchema = boolean | Record<string, unknown>;
+
+/** The models in `capabilities.server.models`. In a step, a call that has been answered is not paid for again. */
+export interface Models {
+  generate<Output = Json>(name: string, options: Prompt): Generated<Output>;
+  /** The same without blocking. The pieces are those of the text. */
+  stream<Output = Json>(name: string, options: Prompt): Stream<string, Generated<Output>>;
+  /** `size` is such as `"1024x1024"`. */
+  image(name: string, options: { prompt: string; size?: string | null }): BlobInfo;
+}
+
+export interface Prompt {
+  system?: string | null;
+  messages?: { role: "system" | "user" | "assistant"; content: string }[] | null;
+  /** The user's last message. */
+  prompt?: string | null;
+  /** The ids of blobs. */
+  images?: string[] | null;
+  output_schema?: JsonSchema | null;
+}
+
+export interface Generated<Output = Json> {
+  text: string;
+  /** The text as JSON that fits `output_schema`; null without one. */
+  output: Output;
+  /** With `output_schema`, an answer that is cut off throws instead. */
+  stop_reason: "end_turn" | "max_tokens";
+  usage: { input_tokens: number; output_tokens: number };
+}
+
+export interface Operators {
+  /** In a durable op with a budget, outside its steps: gives the operator's output, or its text if it has no `output_schema`. */
+  run<Output = Json>(name: string, input?: unknown): Promise<Output>;
 }
 
 export interface Collect {

@@ -24,6 +24,8 @@ __all__ = [
     "Egress",
     "HostError",
     "Jobs",
+    "Models",
+    "Operators",
     "Records",
     "RetryableError",
     "TerminalError",
@@ -47,8 +49,8 @@ def _content(data: object) -> dict[str, object]:
     return {"text": data}
 
 
-class Records(_Relay):
-    _family = "records"
+class Transaction(_Relay):
+    _family = "tx"
 
     def _on(self, verb: str, scope: str, collection: str, **args: object) -> Any:
         return self._call(f"{self._family}_{verb}", collection=collection, **args, scope=scope)
@@ -88,14 +90,14 @@ class Records(_Relay):
     ) -> Any:
         return self._on("count", scope, collection, options=_given(prefix=prefix, range=range, where=where))
 
+
+class Records(Transaction):
+    _family = "records"
+
     def transaction(self, fn: Callable[[Transaction], object]) -> Any:
         if not callable(fn):
             raise TypeError("ctx.records.transaction takes a function, which gets tx")
         return transactions.transact(self._call, bool(self._steps.current), lambda call: fn(Transaction(call, self._steps)))
-
-
-class Transaction(Records):
-    _family = "tx"
 
 
 class Capsule(_Relay):
@@ -159,6 +161,46 @@ class Jobs(_Relay):
         return self._steps.wait("jobs_wait", id, timeout)
 
 
+class Models:
+    def __init__(self, call: Callable[..., Any], start: Callable[..., Call]) -> None:
+        self._call = call
+        self._start = start
+
+    def generate(
+        self,
+        name: str,
+        *,
+        system: str | None = None,
+        messages: list[dict[str, str]] | None = None,
+        prompt: str | None = None,
+        images: list[str] | None = None,
+        output_schema: object = None,
+    ) -> Any:
+        options = _given(images=images, messages=messages, output_schema=output_schema, prompt=prompt, system=system)
+        return self._call("models_generate", name=name, options=options)
+
+    def stream(
+        self,
+        name: str,
+        *,
+        system: str | None = None,
+        messages: list[dict[str, str]] | None = None,
+        prompt: str | None = None,
+        images: list[str] | None = None,
+        output_schema: object = None,
+    ) -> Call:
+        options = _given(images=images, messages=messages, output_schema=output_schema, prompt=prompt, system=system)
+        return self._start("models_generate", name=name, options=options)
+
+    def image(self, name: str, *, prompt: str, size: str | None = None) -> Any:
+        return self._call("models_image", name=name, options=_given(prompt=prompt, size=size))
+
+
+class Operators(_Relay):
+    def run(self, name: str, input: object = None) -> Any:
+        return self._steps.run_operator(name, input)
+
+
 class Context:
     def __init__(self, caller: dict[str, Any], exchange: Callable[[str, bytes], tuple[bytes, Any]]) -> None:
         vars(self).update(caller)
@@ -173,6 +215,8 @@ class Context:
         self.collect = Collect(self._call, self._steps)
         self.egress = Egress(self._call, self._steps)
         self.jobs = Jobs(self._call, self._steps)
+        self.models = Models(self._call, self._start)
+        self.operators = Operators(self._call, self._steps)
 
     def _encode(self, call: str, args: dict[str, object]) -> bytes:
         if self._steps.current:
@@ -222,6 +266,9 @@ class Context:
 
     def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any:
         return self._steps.wait("wait", name, timeout)
+
+    def ask(self, question: str, *, schema: object = None, timeout: str | float | None = None) -> Any:
+        return self._steps.wait("ask", question, timeout, schema=schema)
 
     def fetch(self, url: str) -> Any:
         return self._call("web_fetch", url=url)

@@ -12,6 +12,8 @@ __all__ = [
     "Egress",
     "HostError",
     "Jobs",
+    "Models",
+    "Operators",
     "Records",
     "RetryableError",
     "TerminalError",
@@ -19,6 +21,7 @@ __all__ = [
 ]
 
 _Scope = Literal["global", "installation"]
+_Schema = dict[str, Any] | bool
 _Result = TypeVar("_Result")
 
 class _Lookup(TypedDict):
@@ -99,7 +102,7 @@ class _EgressAnswer(TypedDict):
     truncated: bool
 
 class _Cause(TypedDict, total=False):
-    kind: Literal["call", "manual", "job", "schedule", "event", "webhook", "poll"]
+    kind: Literal["call", "manual", "job", "schedule", "event", "webhook", "poll", "tool"]
     slot: str
     event: str
     delivery: str
@@ -236,6 +239,47 @@ class Jobs:
     def cancel(self, id: str) -> _Cancelled: ...
     def wait(self, id: str, *, timeout: str | float | None = None) -> Any: ...
 
+class _Usage(TypedDict):
+    input_tokens: int
+    output_tokens: int
+
+class _Generated(TypedDict):
+    text: str
+    output: Any
+    stop_reason: Literal["end_turn", "max_tokens"]
+    usage: _Usage
+
+class Models:
+    """The models in capabilities.server.models. In a step, a call that has been answered is not paid for again."""
+
+    def generate(
+        self,
+        name: str,
+        *,
+        system: str | None = None,
+        messages: list[dict[str, str]] | None = None,
+        prompt: str | None = None,
+        images: list[str] | None = None,
+        output_schema: _Schema | None = None,
+    ) -> _Generated: ...
+    def stream(
+        self,
+        name: str,
+        *,
+        system: str | None = None,
+        messages: list[dict[str, str]] | None = None,
+        prompt: str | None = None,
+        images: list[str] | None = None,
+        output_schema: _Schema | None = None,
+    ) -> _Stream:
+        """Is generate without blocking. The pieces are those of the text."""
+
+    def image(self, name: str, *, prompt: str, size: str | None = None) -> _Blob: ...
+
+class Operators:
+    def run(self, name: str, input: object = None) -> Any:
+        """Gives the operator's output. It needs a durable op with a budget, and cannot be inside a step."""
+
 class Context:
     """Host calls other than stream are synchronous. They raise HostError when they are refused."""
 
@@ -251,6 +295,8 @@ class Context:
     collect: Collect
     egress: Egress
     jobs: Jobs
+    models: Models
+    operators: Operators
     current_step: _Attempt | None
     def fetch(self, url: str) -> _Page: ...
     def connect(self, name: str) -> _Connected: ...
@@ -269,3 +315,4 @@ class Context:
     ) -> _Result: ...
     def sleep(self, duration: str | float) -> Any: ...
     def wait_for_signal(self, name: str, *, timeout: str | float | None = None) -> Any: ...
+    def ask(self, question: str, *, schema: _Schema | None = None, timeout: str | float | None = None) -> Any: ...

@@ -93,6 +93,12 @@ type Limits struct {
 	WebFetchesPerDay         int64  `toml:"web_fetches_per_installation_per_day" range:"0"`
 	HTTPRequestBytes         int64  `toml:"http_request_bytes" range:"0 268435456"`
 	HTTPAnswerBytes          int64  `toml:"http_answer_bytes" range:"0"`
+	ModelTimeout             Millis `toml:"model_timeout_ms" range:"1 86400000"`
+	ModelAttempts            int    `toml:"model_attempts" range:"1 100"`
+	ModelCallsPerRun         int    `toml:"model_calls_per_run" range:"0"`
+	ModelAnswerBytes         int64  `toml:"model_answer_bytes" range:"0 1073741824"`
+	ToolResultBytes          int    `toml:"tool_result_bytes" range:"256 4194304"`
+	QuestionBytes            int    `toml:"question_bytes" range:"0 268435456"`
 	BodyBytes                int64  `toml:"body_bytes" range:"1 268435456"`
 	LogBytes                 int    `toml:"log_bytes" range:"0 268435456"`
 	RunRecordBytes           int    `toml:"run_record_bytes" range:"0 268435456"`
@@ -144,6 +150,12 @@ func defaults() *Settings {
 			WebFetchesPerDay:         1000,
 			HTTPRequestBytes:         32 << 20,
 			HTTPAnswerBytes:          4 << 30,
+			ModelTimeout:             600_000,
+			ModelAttempts:            4,
+			ModelCallsPerRun:         2000,
+			ModelAnswerBytes:         64 << 20,
+			ToolResultBytes:          64 << 10,
+			QuestionBytes:            256 << 10,
 			BodyBytes:                8 << 20,
 			LogBytes:                 256 << 10,
 			RunRecordBytes:           2 << 20,

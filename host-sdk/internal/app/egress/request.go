@@ -53,7 +53,7 @@ func (t *Template) Bind(params []byte) (*Request, error) {
 				t.Name, name, userfile.Suggest(string(name), t.Params))
 		}
 	}
-	for _, name := range t.required {
+	for _, name := range t.Required {
 		if canon.Member(params, name) == nil {
 			return nil, errcode.BadRequest("the template %q needs the parameter %q", t.Name, name)
 		}

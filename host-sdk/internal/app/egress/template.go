@@ -34,7 +34,7 @@ type Template struct {
 	Line          int
 
 	Params, Secrets []string // The names in its placeholders.
-	required        []string
+	Required        []string // The parameters that cannot be left out.
 
 	origin *url.URL
 	path   []Text // One element for each path segment.

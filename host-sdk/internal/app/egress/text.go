@@ -54,7 +54,7 @@ func (t *Template) ParseText(source string) (Text, error) {
 			text = append(text, part{param: name, optional: optional})
 			t.Params = appendUnique(t.Params, name)
 			if !optional {
-				t.required = appendUnique(t.required, name)
+				t.Required = appendUnique(t.Required, name)
 			}
 		}
 	}

@@ -71,7 +71,8 @@ func (h handlers) put(ctx context.Context, call *broker.Call, _ string) ([]byte,
 	if err := cmp.Or(dataErr, optionsErr, nameErr, checkCallSize(call, int64(len(data)))); err != nil {
 		return nil, err
 	}
-	upload := blob.Upload{Manifest: call.Manifest, Settings: call.Settings, Member: call.Member, Name: name, RunID: call.RunID}
+	upload := blob.Upload{Manifest: call.Manifest, Settings: call.Settings, Member: call.Member, Name: name}
+	upload.Provenance = &blob.Provenance{Run: call.RunID}
 	stored, err := h.Put(ctx, upload, data)
 	if err != nil {
 		return nil, err
@@ -99,13 +100,19 @@ func (h handlers) get(ctx context.Context, call *broker.Call, id string) ([]byte
 	if _, err := h.info(ctx, call, id); err != nil {
 		return nil, err
 	}
-	found, err := blobs.Find(h.DB.Direct(), id)
-	if err := cmp.Or(err, checkCallSize(call, found.Size)); err != nil {
-		return nil, err
+	_, data, err := Load(h.Library, call, id)
+	return broker.EncodeBytes(data), err
+}
+
+// Load reads a blob into memory for a host call.
+func Load(library *blob.Library, call *broker.Call, id string) (blobs.Blob, []byte, error) {
+	found, err := blobs.Find(library.DB.Direct(), id)
+	if err := cmp.Or(blob.CheckGrant(call.Manifest, call.Settings), err, checkCallSize(call, found.Size)); err != nil {
+		return found, nil, err
 	}
 	data := make([]byte, found.Size)
-	_, err = io.ReadFull(h.Store().Open(found), data)
-	return broker.EncodeBytes(data), err
+	_, err = io.ReadFull(library.Store().Open(found), data)
+	return found, data, err
 }
 
 // list shows a member their own blobs, or it would give away the ids of the others.

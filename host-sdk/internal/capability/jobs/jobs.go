@@ -35,7 +35,7 @@ func Handlers(db *database.DB, engine *run.Engine) []broker.Handler {
 		{Name: "jobs_cancel", Serve: h.cancel},
 		{Name: "jobs_signal", Serve: h.signal},
 		{Name: "emit", Serve: h.emit},
-		{Name: "progress", Serve: h.progress, Unrecorded: true},
+		{Name: "progress", Serve: h.progress, Unrecorded: true, ReadsOutside: true},
 	}
 }
 

@@ -65,6 +65,9 @@ func (x *exchange) perform(ctx context.Context, call *broker.Call, e *effect.Eff
 		result := e.Send(ctx, "")
 		return result.Answer, result.Err
 	}
+	if err := call.CheckMayWrite(); err != nil && x.isWrite {
+		return nil, err
+	}
 	shown := x.shown
 	if !call.InStep() {
 		shown = shown.Brief() // Nobody will approve or review it.

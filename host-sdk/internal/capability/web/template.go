@@ -23,6 +23,12 @@ func (w *Web) invoke(ctx context.Context, call *broker.Call) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return w.Invoke(ctx, call, request)
+}
+
+// Invoke makes a template's request for a host call, and returns an [egress.Answer] as JSON. An answer that breaks
+// the template's schema comes with the error.
+func (w *Web) Invoke(ctx context.Context, call *broker.Call, request *egress.Request) ([]byte, error) {
 	x, notReady := w.prepareTemplate(ctx, senderOf(call), request)
 	text, err := x.perform(ctx, call, &effect.Effect{
 		Name: request.Name, Label: fmt.Sprintf("template %q", request.Name), Fingerprint: request.Fingerprint(),

@@ -48,11 +48,11 @@ func (w *Web) Close() { w.pool.Close() }
 // Handlers returns the host calls.
 func (w *Web) Handlers() []broker.Handler {
 	return []broker.Handler{
-		{Name: "web_fetch", Serve: w.fetch},
-		{Name: "egress_invoke", Serve: w.invoke, ExtraDepth: 1},
-		{Name: "connect", Serve: w.connect},
+		{Name: "web_fetch", Serve: w.fetch, ReadsOutside: true},
+		{Name: "egress_invoke", Serve: w.invoke, ExtraDepth: 1, ReadsOutside: true},
+		{Name: "connect", Serve: w.connect, ReadsOutside: true},
 		{Name: "http_origin", Serve: findOrigin, Unrecorded: true, ReadOnly: true, InTransaction: true},
-		{Name: "http_request", Serve: w.request, ExtraDepth: 2, Summarize: summarize},
+		{Name: "http_request", Serve: w.request, ExtraDepth: 2, Summarize: summarize, ReadsOutside: true},
 	}
 }
 

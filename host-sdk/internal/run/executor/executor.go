@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,6 +31,10 @@ const (
 	maxProcessWait = 30 * time.Second
 	maxErrorBytes  = 16 << 10
 )
+
+// uncaughtOverBudget matches the one HostError whose code becomes its run's. It may be a step's from an earlier
+// process, so only the op's message tells of it.
+var uncaughtOverBudget = regexp.MustCompile(`^[\w.]*HostError: \w+ failed \[budget_exceeded 402]`)
 
 // An Executor runs the ops of one app.
 type Executor struct {
@@ -90,6 +95,9 @@ func (x *Executor) Execute(ctx context.Context, e Execution) Outcome {
 		if failure = x.appError(failure, e.Settings); failure.IsApp() {
 			return Outcome{Kind: lifecycle.Failed, Err: failure, TierGeneration: p.tierGeneration}
 		}
+	}
+	if failure.Code == plugin.CodeUpstreamFailed && uncaughtOverBudget.MatchString(failure.Message) {
+		failure.Code = plugin.CodeBudgetExceeded
 	}
 	// SDKs often replace a network error with a message of their own.
 	if refusal := p.failedRequest.Load(); refusal != nil && failure.Code == plugin.CodeUpstreamFailed &&

@@ -50,11 +50,12 @@ func (x *Executor) newProcess(e Execution, cancel context.CancelCauseFunc) *proc
 		RunID: e.Run.ID, Op: e.Run.Op, Member: e.Run.Member, Manifest: e.Version.Manifest, Settings: e.Settings,
 		Background: e.background(), Depth: e.Run.Depth, Began: time.Now(), Tracker: e.Tracker, Log: p.Log,
 	}
-	p.session = x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript)
 	p.timeLimit, p.timeLimitKey = e.timeLimitOfOp()
 	if x.Debugger != nil {
 		p.timeLimit = debugTimeLimit
 	}
+	caller.TimeLimit = p.timeLimit.Duration()
+	p.session = x.Broker.Open(caller, e.Journal, e.Effects, e.Transcript)
 	return p
 }
 

@@ -56,9 +56,9 @@ func (r *Recorder) Approvals(now time.Time, cursor api.Cursor) (list api.Approva
 			if err != nil {
 				return err
 			}
-			template, connection := sourceOfWrite(w)
+			template, connection, tool := sourceOfWrite(w)
 			list.Approvals = append(list.Approvals, api.Approval{
-				ID: w.ApprovalID, Run: run.ID, Op: run.Op, Member: run.Member, Template: template, Connection: connection,
+				ID: w.ApprovalID, Run: run.ID, Op: run.Op, Member: run.Member, Template: template, Connection: connection, Tool: tool,
 				Request: storedRequest(w.Request), ExpiresAt: timeOf(w.ExpiresAt),
 			})
 		}

@@ -25,6 +25,7 @@ func (r *Recorder) Show(id string) (api.Run, error) {
 		}
 		for _, read := range []func(database.Tx) error{
 			v.readDetails, v.readProgress, v.readCalls, v.readAttempts, v.readWrites, v.readSteps, v.readSignals,
+			v.readModelCalls, v.readQuestions,
 		} {
 			if err := read(tx); err != nil {
 				return err
@@ -165,9 +166,9 @@ func (v *view) readSteps(tx database.Tx) error {
 
 // outcomeOf returns the [api.Step.Outcome] of an entry.
 func (v *view) outcomeOf(e *runs.Entry) api.Status {
-	awaitsValue := e.Kind == runs.Wait || e.Kind == runs.Job
+	awaitsValue := e.Kind == runs.Wait || e.Kind == runs.Job || e.Kind == runs.Ask
 	switch {
-	case awaitsValue && e.Status == runs.Completed && e.Value == "null": // No signal's payload is null.
+	case awaitsValue && e.Status == runs.Completed && e.Value == "null": // No payload or answer is null.
 		return api.StatusTimedOut
 	case e.Status.Finished():
 		return ""

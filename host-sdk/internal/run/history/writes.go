@@ -37,19 +37,26 @@ func storedRequest(text string) *api.EgressRequest {
 // DescribeWrite identifies a write in one line.
 func DescribeWrite(w *runs.Write) string {
 	request := requestOf(w)
-	template, connection := sourceOfWrite(w)
-	if connection != "" {
+	switch template, connection, tool := sourceOfWrite(w); {
+	case tool != "":
+		return fmt.Sprintf("the call of the op %q", tool)
+	case connection != "":
 		return fmt.Sprintf("%s %.300s (connection %q)", request.Method, request.URL, connection)
+	default:
+		return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, template)
 	}
-	return fmt.Sprintf("%s %.300s (template %q)", request.Method, request.URL, template)
 }
 
-// sourceOfWrite returns the write's template, or its connection if an HTTP client has made it.
-func sourceOfWrite(w *runs.Write) (template, connection string) {
-	if connection, ok := strings.CutPrefix(w.Template, runs.ConnectionPrefix); ok {
-		return "", connection
+// sourceOfWrite returns one of three: the write's template, its connection if an HTTP client has made it, or the op
+// that an operator calls.
+func sourceOfWrite(w *runs.Write) (template, connection, tool string) {
+	if tool, ok := strings.CutPrefix(w.Template, runs.ToolPrefix); ok {
+		return "", "", tool
 	}
-	return w.Template, ""
+	if connection, ok := strings.CutPrefix(w.Template, runs.ConnectionPrefix); ok {
+		return "", connection, ""
+	}
+	return w.Template, "", ""
 }
 
 // ReviewReason says why a write is in review.
@@ -72,7 +79,7 @@ func writeOf(w *runs.Write) api.Write {
 		Step: w.Step, Request: api.EgressRequest(requestOf(w)),
 		State: w.State, Sends: w.Sends, UpdatedAt: timeOf(w.UpdatedAt), Approval: w.Approval,
 	}
-	shown.Template, shown.Connection = sourceOfWrite(w)
+	shown.Template, shown.Connection, shown.Tool = sourceOfWrite(w)
 	if w.Review == "" {
 		shown.Request = api.EgressRequest(requestOf(w).Brief())
 	} else {

@@ -32,6 +32,7 @@ type effectState struct {
 	held     bool           // It waits for a person, and all its host calls are refused.
 	overdue  bool           // It has been held for heldStepGrace.
 	denied   bool
+	minDelay time.Duration // Before the next attempt.
 }
 
 // StepOf implements broker.Journal.
@@ -66,6 +67,16 @@ func (a *attempt) Deny() {
 	a.denied = true
 }
 
+// Seq implements broker.Step.
+func (a *attempt) Seq() int { return a.entry.Seq }
+
+// Postpone implements broker.Step.
+func (a *attempt) Postpone(delay time.Duration) {
+	a.journal.mu.Lock()
+	defer a.journal.mu.Unlock()
+	a.minDelay = max(a.minDelay, delay)
+}
+
 // Reserve implements broker.Step.
 func (a *attempt) Reserve(kind string) (name string, recorded []byte) {
 	j := a.journal
@@ -90,15 +101,49 @@ func (a *attempt) Admit(ctx context.Context, e *effect.Effect, decide effect.Dec
 			return nil, 0, err
 		}
 	}
-	switch {
-	case j.running[a.entry.Seq] != a:
-		return nil, 0, errOutsideStep
-	case a.held:
-		return nil, 0, errHeld
-	case e.Apply != nil:
+	switch err := a.checkMayAct(); {
+	case err != nil:
+		return nil, 0, err
+	case e.Apply != nil && !e.NeedsApproval:
 		return a.admitInside(ctx, e, decide)
 	}
 	return a.admitOutside(ctx, e, decide)
+}
+
+func (a *attempt) checkMayAct() error {
+	switch {
+	case a.journal.running[a.entry.Seq] != a:
+		return errOutsideStep
+	case a.held:
+		return errHeld
+	}
+	return nil
+}
+
+// Begin implements [effect.Scope]. The process is not suspended until the work is over.
+func (a *attempt) Begin(ctx context.Context, admit func(database.Tx) error) (end func(), err error) {
+	j := a.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if err := a.checkMayAct(); err != nil {
+		return nil, err
+	}
+	err = j.transact(ctx, nil, func(tx database.Tx, stopping bool) error {
+		if a.mustStop(stopping) {
+			return effect.ErrStopping
+		}
+		return admit(tx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.sending++
+	return func() {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		a.sending--
+		j.suspendIfOnlyHeldSteps()
+	}, nil
 }
 
 // mustStop applies the run's stop intent to this attempt. Undos are what a stopping run is there to do.
@@ -134,7 +179,7 @@ func (a *attempt) admitInside(
 	return record, verdict, nil
 }
 
-// admitOutside keeps an effect outside the database in the run's writes.
+// admitOutside keeps an effect in the run's writes: one outside the database, or one that needs approval.
 func (a *attempt) admitOutside(
 	ctx context.Context, e *effect.Effect, decide effect.Decider,
 ) (record *effect.Record, verdict effect.Verdict, err error) {
@@ -169,7 +214,9 @@ func (a *attempt) admitOutside(
 	}
 	switch verdict {
 	case effect.Proceed:
-		a.sending++
+		if e.Send != nil {
+			a.sending++
+		}
 	case effect.Deny:
 		a.denied = true
 	case effect.Hold:

@@ -30,8 +30,9 @@ type Config struct {
 	Run runs.Run // As it was when it was claimed.
 	Now func() time.Time
 	// Transcript records each attempt.
-	Transcript     *history.Transcript
-	MaxResultBytes int64
+	Transcript       *history.Transcript
+	MaxResultBytes   int64
+	MaxQuestionBytes int
 	// IgnoreTimeouts is for an op that is being debugged.
 	IgnoreTimeouts bool
 	// Draining reports whether the host is stopping, and so wants no new step.
@@ -40,6 +41,8 @@ type Config struct {
 	Interrupt func(executor.Interruption)
 	// OnApproval is told of each new request for approval.
 	OnApproval func(*runs.Write)
+	// OnQuestion is told of each new question.
+	OnQuestion func(*runs.Question)
 	// RecordedJob is nil except in an app's own tests.
 	RecordedJob RecordedJob
 }
@@ -116,6 +119,7 @@ var calls = map[string]func(*Journal, context.Context, jsonobject.Object) ([]byt
 	"sleep":      (*Journal).sleep,
 	"wait":       (*Journal).wait,
 	"jobs_wait":  (*Journal).waitForJob,
+	"ask":        (*Journal).ask,
 	"settle":     (*Journal).settle,
 }
 
@@ -178,6 +182,16 @@ func (j *Journal) fail(reason *plugin.Error) error {
 	j.ending, j.failure = lifecycle.Failed, reason
 	j.Interrupt(executor.Interruption{Kind: lifecycle.Failed, Err: reason})
 	return reason
+}
+
+// Fail implements broker.Journal.
+func (j *Journal) Fail(reason *plugin.Error) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.Run.StopIntent != "" {
+		return reason // This replay has to go on to the undos.
+	}
+	return j.fail(reason)
 }
 
 // reach returns the entry for the next step, sleep or wait of a name. If the entry is new, it is not stored yet.

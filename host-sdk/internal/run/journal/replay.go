@@ -20,7 +20,7 @@ const (
 	maxBatchBytes      = 256 << 10
 )
 
-var callsByKind = map[string]string{runs.Step: "step_begin", runs.Sleep: "sleep", runs.Wait: "wait", runs.Job: "jobs_wait"}
+var callsByKind = map[string]string{runs.Step: "step_begin", runs.Sleep: "sleep", runs.Wait: "wait", runs.Job: "jobs_wait", runs.Ask: "ask"}
 
 // noteReplayed counts the entries that the harness has answered by itself as reached, and returns their number.
 // A call that failed is followed by the same list, so it ignores those that are reached already.

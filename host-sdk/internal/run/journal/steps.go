@@ -142,7 +142,7 @@ func (j *Journal) failAttempt(ctx context.Context, a *attempt, thrown stepError,
 	entry.Status, entry.Value = runs.Failed, thrown.encode()
 	entry.Failures++
 	if delay < 0 {
-		delay = a.policy.backoff(entry.Failures)
+		delay = max(a.policy.backoff(entry.Failures), a.minDelay)
 	}
 	if !thrown.Terminal && thrown.AppError == nil && !a.denied && entry.Failures < a.policy.attempts {
 		entry.Status, entry.WakeAt = runs.Waiting, j.after(delay)

@@ -32,7 +32,7 @@ const (
 	Claimed           Kind = "claimed"            // A host takes the run from the queue.
 	Due               Kind = "due"                // The time that the run waits for has come.
 	Signalled         Kind = "signalled"          // A signal was stored for it.
-	ApprovalAnswered  Kind = "approval answered"  // A person approved or denied one of its requests.
+	ApprovalAnswered  Kind = "approval answered"  // A person decided on one of its requests, or answered a question.
 	CancelRequested   Kind = "cancel requested"   // Someone asked it to stop.
 	UndosWaived       Kind = "undos waived"       // Someone asked it to stop without its undos.
 	Resolved          Kind = "resolved"           // A person settled a write, so that its step can continue.

@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/records/runs"
@@ -12,9 +13,10 @@ import (
 
 // Metrics belong to one host, so that two can share a process.
 type Metrics struct {
-	calls       *prometheus.CounterVec
-	activations *prometheus.CounterVec
-	durations   *prometheus.HistogramVec
+	calls              *prometheus.CounterVec
+	activations        *prometheus.CounterVec
+	durations          *prometheus.HistogramVec
+	modelCalls, tokens *prometheus.CounterVec
 	samples
 }
 
@@ -34,6 +36,14 @@ func New() *Metrics {
 			Help:    "Time from a call's arrival to its outcome.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
 		}, []string{"op"}),
+		modelCalls: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tierhost_model_calls_total",
+			Help: "Requests to models by op, model and outcome, which is answered, failed or in_doubt.",
+		}, []string{"op", "model", "outcome"}),
+		tokens: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tierhost_model_tokens_total",
+			Help: "Tokens as budgets count them, by op, model and kind, which is input or output.",
+		}, []string{"op", "model", "kind"}),
 	}
 }
 
@@ -57,10 +67,17 @@ func (m *Metrics) Observe(run run.Result) {
 	m.calls.WithLabelValues(op, outcome).Inc()
 }
 
+// ObserveModelCall counts a request to a model.
+func (m *Metrics) ObserveModelCall(op, model, outcome string, usage api.Usage) {
+	m.modelCalls.WithLabelValues(op, model, outcome).Inc()
+	m.tokens.WithLabelValues(op, model, "input").Add(float64(usage.InputTokens))
+	m.tokens.WithLabelValues(op, model, "output").Add(float64(usage.OutputTokens))
+}
+
 // Gatherer returns a source of the counts, and of the current state of calls and tiers.
 func (m *Metrics) Gatherer(calls *run.Engine, tiers *tier.Registry) prometheus.Gatherer {
 	all := prometheus.NewRegistry()
-	all.MustRegister(m.calls, m.activations, m.durations, gauges{calls, tiers},
+	all.MustRegister(m.calls, m.activations, m.durations, m.modelCalls, m.tokens, gauges{calls, tiers},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return all
 }

@@ -46,6 +46,8 @@ func (a *admin) routes() []route {
 		{"GET /api/stats", private, ok(a.showStats)},
 		{"GET /api/approvals", private, ok(a.listApprovals)},
 		{"POST /api/approvals/{id}", private, ok(a.answerApproval)},
+		{"GET /api/questions", private, ok(a.listQuestions)},
+		{"POST /api/questions/{id}", private, ok(a.answerQuestion)},
 
 		{"GET /api/secrets", private, ok(a.listSecrets)},
 		{"PUT /api/secrets/{name}", private, ok(a.setSecret)},

@@ -82,3 +82,15 @@ func (a *admin) answerApproval(r *request) (any, error) {
 	}
 	return empty, a.service.AnswerApproval(r.Context(), r.PathValue("id"), body)
 }
+
+func (a *admin) listQuestions(r *request) (any, error) {
+	return a.service.Questions(api.Cursor(r.query("after")))
+}
+
+func (a *admin) answerQuestion(r *request) (any, error) {
+	var body api.QuestionAnswer
+	if err := a.decode(r, valueField("answer", &body.Answer)); err != nil {
+		return nil, err
+	}
+	return struct{}{}, a.service.AnswerQuestion(r.Context(), r.PathValue("id"), body)
+}

@@ -1,4 +1,4 @@
-// Package door serves an app to its users: calls of its ops, live results, blobs, webhooks, pages and connect links.
+// Package door serves an app to its users: calls of its ops, live results, blobs, MCP tools, webhooks, pages and connect links.
 package door
 
 import (
@@ -87,6 +87,8 @@ func (d *door) serveOwn(w http.ResponseWriter, r *http.Request, state *app.State
 		return d.download(w, r, id)
 	case path == blob.Path:
 		return d.forMember(w, r, state, func(member string) error { return httpx.ReceiveBlob(w, r, d.service, state, member) })
+	case path == mcpPath:
+		return d.forMember(w, r, state, func(member string) error { return d.serveMCP(w, r, state, member) })
 	case path == clientPath:
 		return d.serveClient(w, r, state)
 	case path == livePath && r.Method == http.MethodGet:

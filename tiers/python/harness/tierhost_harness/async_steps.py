@@ -1,4 +1,4 @@
-"""What ctx.step, ctx.sleep, ctx.wait_for_signal and ctx.jobs.wait do when the op awaits them."""
+"""What steps, sleeps, waits, questions and operators do when the op awaits them."""
 
 from __future__ import annotations
 
@@ -49,9 +49,18 @@ class AsyncSteps:
     async def wait(self, id: str, *, timeout: str | float | None = None) -> Any:
         return await self._wait("jobs_wait", id, timeout)
 
-    async def _wait(self, call: str, name: str, timeout: str | float | None) -> Any:
+    async def ask(self, question: str, *, schema: object = None, timeout: str | float | None = None) -> Any:
+        return await self._wait("ask", question, timeout, schema=schema)
+
+    async def run(self, name: str, input: object = None) -> Any:
         async def run() -> Any:
-            return self._steps.wait(call, name, timeout)
+            return self._steps.run_operator(name, input)
+
+        return await self._in_turn(run)
+
+    async def _wait(self, call: str, name: str, timeout: str | float | None, **options: object) -> Any:
+        async def run() -> Any:
+            return self._steps.wait(call, name, timeout, **options)
 
         return await self._in_turn(run)
 

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from types import CodeType
 from typing import Any
 
-DURABLE_METHODS = {"step", "sleep", "wait_for_signal", "wait"}
+DURABLE_METHODS = {"step", "sleep", "wait_for_signal", "wait", "ask", "run"}
 # How many arguments of these functions in asyncio are awaited, or None for all.
 AWAITED_ARGUMENTS = {"gather": None, "create_task": 1, "ensure_future": 1, "shield": 1, "wait_for": 1}
 WORK = (Awaitable, Iterator, AsyncIterator)
@@ -95,10 +95,10 @@ def _each_awaitable(values: Iterable[object]) -> Iterator[object]:
 
 
 def _async_form(method: Any) -> Any:
-    from tierhost import Context, Jobs
+    from tierhost import Context, Jobs, Operators
 
     owner: Any = getattr(method, "__self__", None)
-    if type(owner) not in (Context, Jobs):
+    if type(owner) not in (Context, Jobs, Operators):
         return method
     from .async_steps import AsyncSteps
 

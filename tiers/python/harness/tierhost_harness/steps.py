@@ -170,5 +170,16 @@ class Steps:
     def sleep(self, duration: str | float) -> None:
         self.outcome(self.ask("sleep", duration=duration))
 
-    def wait(self, call: str, name: str, timeout: str | float | None) -> Any:
-        return self.outcome(self.ask(call, name=name, options={"timeout": timeout}))
+    def wait(self, call: str, name: str, timeout: str | float | None, **options: object) -> Any:
+        return self.outcome(self.ask(call, name=name, options={**options, "timeout": timeout}))
+
+    def run_operator(self, name: str, input: object) -> Any:
+        """Takes the steps that the host asks for."""
+        order = self._call("operator_begin", input=input, name=name)
+        while order["do"] != "return":
+            if order["do"] == "wait":
+                outcome = self.wait("jobs_wait", order["name"], None)
+            else:
+                outcome = self.step(order["name"], functools.partial(self._call, order["call"], **order["args"]), {}, None)
+            order = self._call("operator_next", operator=order["operator"], outcome=outcome)
+        return order["value"]

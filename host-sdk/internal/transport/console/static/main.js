@@ -6,7 +6,7 @@ import { listen } from "./controls.js";
 import { Epoch } from "./hooks.js";
 import { useLive } from "./live.js";
 import { html } from "./parts.js";
-import { Approvals } from "./views/approvals.js";
+import { Approvals, Questions } from "./views/approvals.js";
 import { Connections, isMissing } from "./views/connections.js";
 import { Data } from "./views/data.js";
 import { Logs } from "./views/logs.js";
@@ -17,7 +17,7 @@ import { Tiers } from "./views/tiers.js";
 
 /** @import {Live} from "./types.js" */
 
-const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets, Connections, Logs }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
+const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets, Connections, Logs, Questions }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
 const THEMES = ["system", "light", "dark"];
 
 /** @param {Partial<Live>} live */
@@ -37,6 +37,7 @@ function describeLink({ link, trouble, app }) {
 const countNeeds = ({ app, attention, secrets, connections, tiers }) => ({
   runs: attention.needs_review,
   approvals: attention.approvals,
+  questions: attention.questions,
   secrets: app.secrets.filter((secret) => !secrets.includes(secret)).length + (attention.secrets_problem ? secrets.length : 0),
   connections: connections.connections.filter(isMissing).length,
   tiers: tiers.filter((tier) => tier.needed && tier.error).length,

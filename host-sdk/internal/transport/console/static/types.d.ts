@@ -88,7 +88,29 @@ export interface Run extends Summary {
   calls: HostCall[];
   writes: Write[];
   signals: { name: string; payload: unknown; sent_at: string }[];
+  usage: Usage;
+  budget?: { tokens?: number; output_tokens?: number };
+  model_calls?: ModelCall[];
+  questions?: Question[];
 }
+
+export interface Usage { input_tokens: number; output_tokens: number }
+
+export interface ModelCall {
+  step: number;
+  model: string;
+  operator?: string;
+  state: string;
+  messages: { role: string; text: string; tool?: string; images?: string[]; is_error?: boolean }[] | null;
+  text: string;
+  tool_calls?: { name: string; arguments: string }[];
+  stop_reason?: string;
+  blob?: string;
+  error?: string;
+  usage: Usage;
+}
+
+export interface Question { id: string; run: string; op: string; member: string; question: string; schema: Schema | null; expires_at: string | null }
 
 export interface Step {
   seq: number;
@@ -109,6 +131,7 @@ export interface Request { method: string; url: string; headers: Record<string, 
 export interface Write {
   template: string;
   connection?: string;
+  tool?: string;
   request: Request;
   state: string;
   sends: number;
@@ -123,6 +146,7 @@ export interface Approval {
   member: string;
   template: string;
   connection?: string;
+  tool?: string;
   request: Request | null;
   expires_at: string;
 }
@@ -172,7 +196,8 @@ export interface Live {
   tiers: Tier[];
   calls: Sample[];
   approvals: string[];
-  attention: { approvals: number; needs_review: number; secrets_problem: string };
+  questions: string[];
+  attention: { approvals: number; questions: number; needs_review: number; secrets_problem: string };
   connections: { connections: Connection[]; redirect_url: string };
   secrets: string[];
 }

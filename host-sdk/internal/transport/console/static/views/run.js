@@ -6,6 +6,8 @@ import { confirmed } from "../confirm.js";
 import { keepDraft } from "../drafts.js";
 import { useAction, useGet, useNow } from "../hooks.js";
 import { Alert, Facts, Feedback, Json, Status, Table, Text, Time, duration, html, pretty } from "../parts.js";
+import { Conversation } from "./conversation.js";
+import { QuestionCard } from "./questions.js";
 import { Reviews } from "./reviews.js";
 import { RunTable, took } from "./runtable.js";
 import { SaveTest, canBeTest } from "./savetest.js";
@@ -19,7 +21,7 @@ const SHOWN_CHILDREN = 20;
 /** @param {{live: View["live"], id: string}} props */
 export function RunPage({ live, id }) {
   const seen = live.runs.find((run) => run.id === id);
-  const page = useGet(`runs/${encodeURIComponent(id)}`, seen?.changed_at, seen?.status, live.approvals);
+  const page = useGet(`runs/${encodeURIComponent(id)}`, seen?.changed_at, seen?.status, live.approvals, live.questions);
   /** @type {Run | undefined} */
   const run = page.answer;
   const now = useNow(run && !run.finished_at && live.link === "live" ? 1000 : 0);
@@ -41,15 +43,17 @@ export function RunPage({ live, id }) {
     <${Alert} error=${page.error} />
     <${Reviews} run=${run} />
     ${run.writes.some((write) => write.approval === "pending") && html`<p class="card notice">It waits for <a href=${href("approvals")}>an approval</a>.</p>`}
+    ${run.questions?.map((question) => html`<${QuestionCard} key=${question.id} question=${question} />`)}
     <${Alert} error=${run.error} />
     ${run.source && html`<${Source} ...${run.source} />`}
     <${Signals} run=${run} isDurable=${run.steps.length > 0 || live.app.ops.some((op) => op.name === run.op && op.durable)} />
+    <${Conversation} run=${run} />
     <${Waterfall} run=${run} now=${now} />
     <${Children} id=${run.id} live=${live} />
     ${run.writes.length > 0 &&
     html`<h3>Writes to the outside</h3>
-      <${Table} heads=${["Write", "Through", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, connection, state, approval, request }, position) => html`<tr>
-        <td>${position}</td><td>${connection ?? template}</td><td><${Status} of=${state} /></td><td>${approval}</td><td class="rest mono">${request.method} ${request.url}</td>
+      <${Table} heads=${["Write", "Through", "State", "Approval", "Request"]} rows=${run.writes.map(({ template, connection, tool, state, approval, request }, position) => html`<tr>
+        <td>${position}</td><td>${tool ?? connection ?? template}</td><td><${Status} of=${state} /></td><td>${approval?.replaceAll("_", " ")}</td><td class="rest mono">${request.method} ${request.url}</td>
       </tr>`)} />`}
     <div class="columns">
       <${Json} title="Input" value=${run.input} />

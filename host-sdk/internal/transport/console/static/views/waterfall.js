@@ -22,10 +22,10 @@ const millis = (time) => Date.parse(time) + Number(`0.${/\.\d{3}(\d+)/.exec(time
  * @returns {Span}
  */
 function callSpan({ name, args, answer, pieces, error, skipped, started_at, duration_ms }, depth) {
-  const target = ["collection", "id", "template", "method", "url", "path", "event", "op", "channel", "name"].map((key) => args?.[key]).filter((value) => typeof value === "string");
+  const target = ["collection", "id", "template", "method", "url", "path", "event", "op", "channel", "name", "tool"].map((key) => args?.[key]).filter((value) => typeof value === "string");
   const start = millis(started_at);
   const status = error?.message.startsWith("the step waits for a person") ? "paused" : error ? "failed" : skipped ? "skipped" : "call";
-  const runs = error || !answer ? [] : { jobs_start: [answer.id], emit: answer.runs }[name];
+  const runs = error || !answer ? [] : { jobs_start: [answer.id], emit: answer.runs, operator_tool: answer.job && [answer.job] }[name];
   return { depth, kind: name, label: target.join(" "), status, start, end: start + number(duration_ms), detail: error ? { args, error } : { args, pieces, answer }, runs };
 }
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/client"
+)
+
+func (c *cli) questionsCommand() *cobra.Command {
+	var after string
+	list := c.adminCommand(&cobra.Command{
+		Use:     "list",
+		Short:   "List the questions that wait for an answer",
+		Example: "  tierhost questions list",
+		Args:    cobra.ExactArgs(0),
+	}, func(ctx context.Context, admin *client.Client, _ []string) error {
+		questions, err := admin.Questions(ctx, api.Cursor(after))
+		return show(c, questions, err, printQuestions)
+	})
+	list.Flags().StringVar(&after, "after", "", "go on from this `CURSOR`")
+	answer := c.adminCommand(&cobra.Command{
+		Use:     "answer ID ANSWER",
+		Short:   "Answer a question, with JSON, plain text, @FILE or - for standard input",
+		Example: "  tierhost questions answer qst_0193... 'the blue one'\n  tierhost questions answer qst_0193... '{\"refund\": true}'",
+		Args:    cobra.ExactArgs(2),
+	}, func(ctx context.Context, admin *client.Client, args []string) error {
+		value, err := readAnswer(args[1])
+		if err != nil {
+			return err
+		}
+		err = admin.AnswerQuestion(ctx, args[0], api.QuestionAnswer{Answer: value})
+		return c.confirm(err, "Answered; a host takes the run on from there.\n")
+	})
+	return groupCommand("questions", "List and answer the questions that runs have asked", list, answer)
+}
+
+// readAnswer takes what does not look like JSON as a text. What only looks like it is a mistake.
+func readAnswer(arg string) (json.RawMessage, error) {
+	if arg == "-" || json.Valid([]byte(arg)) || strings.IndexAny(strings.TrimSpace(arg), `{["@`) == 0 {
+		return readInput(arg)
+	}
+	return json.Marshal(arg)
+}
+
+func printQuestions(list api.QuestionList) {
+	if len(list.Questions) == 0 {
+		note("No question waits for an answer.\n")
+	}
+	for _, question := range list.Questions {
+		printQuestion(question)
+	}
+	noteNextPage(list.NextCursor)
+}
+
+func printQuestion(question api.Question) {
+	say("%s  from %s (%s, for %s)", question.ID, question.Run, question.Op, question.Member)
+	if question.ExpiresAt != nil {
+		say(", open until %s", formatTime(question.ExpiresAt))
+	}
+	say("\n%s", indent("  ", question.Question))
+	if len(question.Schema) > 0 && string(question.Schema) != "null" {
+		say("  The answer must fit: %s\n", question.Schema)
+	}
+	say("\n")
+}
