@@ -37,9 +37,9 @@ const wordsOf = (text) => text.toLowerCase().match(/\p{L}{4,}/gu) ?? [];
  */
 exports.similar_issues = ({ text }, ctx) => {
   const wanted = new Set(wordsOf(text));
-  /** @type {{data: {title: string}}[]} */
-  const latest = ctx.records.query("global", "issues", { sort: "-number" }).documents;
-  return latest
+  /** @type {import("tierhost").Documents<{title: string}>} */
+  const latest = ctx.records.query("global", "issues", { sort: "-number" });
+  return latest.documents
     .map(({ data }) => ({ ...data, shared_words: wordsOf(data.title).filter((word) => wanted.has(word)).length }))
     .filter(({ shared_words }) => shared_words > 0)
     .sort((a, b) => b.shared_words - a.shared_words)
