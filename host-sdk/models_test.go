@@ -202,6 +202,21 @@ func TestCallsSideBySideShareABudget(t *testing.T) {
 	})
 }
 
+func TestCallsThatWaitForTheBudgetDoNotBlockOthers(t *testing.T) {
+	t.Parallel()
+	m := newModelled(t, "node", "openai-chat", "limits.sync_op_timeout_ms = 60000")
+	m.vendor.Otherwise = func(modeltest.Request) turn { return turn{Text: "In several pieces."} }
+	m.expect("wide", asking(hi, `, "times": 70`), "70")
+	long := turn{Text: strings.Repeat("x", 20_000-2)}
+	m.vendor.Will(long, long)
+	m.expect("thrifty", asking(hi, `, "unread": true`), text(20_000))
+
+	t.Log("a bad answer that is caught does not cost the step its retries")
+	m.vendor.Will(turn{Text: "Sure!"}, modeltest.Answer(429, "", "Retry-After", "120"), turn{Text: "Later."})
+	m.expectRun(m.start("steps", asking(hi, `, "tries": {`+hi+`, `+verdictSchema+`}`)), "completed", `["Later."]`, "")
+	m.asked(3)
+}
+
 func TestMakingImages(t *testing.T) {
 	eachLanguage(t, func(t *testing.T, language string) {
 		m := newModelled(t, language, "openai-chat", "")

@@ -3,8 +3,10 @@ package hostsdk_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tierhost/tierhost/internal/modeltest"
 	"github.com/tierhost/tierhost/plugin"
@@ -172,4 +174,43 @@ func TestApprovingForARun(t *testing.T) {
 	(&modelled{outside: o}).decide("approve_for_run")
 	o.reaches(id, "completed")
 	o.expectSent(3)
+}
+
+func TestAnOpAsAToolIsWatchedOver(t *testing.T) {
+	t.Parallel()
+	m := newModelled(t, "node", "openai-chat", "")
+	const talker = `{"name": "talker"}`
+
+	t.Log("one that has broken off needs a new approval")
+	m.vendor.Will(uses("stuck", "{}"), uses("stuck", "{}"), turn{Text: "Done."})
+	m.will(stall)
+	id := m.start("operate", talker)
+	m.decide("approve_for_run")
+	m.decide("approve_for_run")
+	m.expectResultOf(id, `"Done."`)
+	m.expectWords(m.asked(3), "did not finish (timed_out)", "<untrusted>\n200")
+
+	rewrite := func(old, new string) {
+		text, err := os.ReadFile(m.path("terminus.json"))
+		m.check(err)
+		m.write(files{"terminus.json": strings.Replace(string(text), old, new, 1)})
+		m.expect("shout", `"a"`, `"A"`)
+	}
+	t.Log("one that was started as a read does not move to a version that writes")
+	m.write(files{"server/tool.js": `require("absent")`})
+	rewrite(`{"timeout_ms": 1000}`, `{"read_only": true, "entrypoint": "server/tool.js"}`)
+	m.vendor.Will(uses("stuck", "{}"))
+	id = m.start("operate", talker)
+	m.await("the tool to be held", func() bool { tools := m.list("parent=" + id); return len(tools) > 0 && !tools[0].HeldSince.IsZero() })
+	tool := m.list("parent=" + id)[0].ID
+	rewrite(`{"read_only": true, "entrypoint": "server/tool.js"}`, "{}")
+	saved := time.Now()
+	m.await("another try", func() bool {
+		run := m.record(tool)
+		return run.FinishedAt != nil || run.Status == "queued" && run.ChangedAt.After(saved.Add(time.Second))
+	})
+
+	t.Log("and it stops with its operator")
+	m.check(m.host.Client().CancelRun(t.Context(), id))
+	m.reaches(tool, "cancelled")
 }

@@ -75,3 +75,15 @@ func TestQuestions(t *testing.T) {
 		m.decode(m.api("GET", "/questions?after=%00", ""), 400)
 	})
 }
+
+func TestAReplayAnswersInTheSameOrder(t *testing.T) {
+	t.Parallel()
+	m := newModelled(t, "node", "openai-chat", "")
+	id := m.start("asks", `{"together": ["A?", "B?"]}`)
+	m.reaches(id, "waiting")
+	m.reply(m.record(id).Questions[1].ID, "1", 200)
+	m.await("the first answer", func() bool { return m.record(id).Steps[1].FinishedAt != nil })
+	m.reply(m.question("A?").ID, "2", 200)
+	m.expectResultOf(id, "[2,1]")
+	m.expectReplay(id)
+}

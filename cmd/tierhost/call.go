@@ -204,6 +204,9 @@ func (c *cli) printBackgroundRun(run hostsdk.Run) (err error) {
 	default:
 		say("%s\n", run.ID)
 		note("The run is %s; see `tierhost runs show %s`.\n", run.Status, run.ID)
+		if run.Status == "waiting" { // A host would have answered before that.
+			note("It goes on, as do the runs that it has started, once a host is running; start one with `tierhost dev`.\n")
+		}
 	}
 	if run.Err != nil {
 		return exitError{fmt.Errorf("%s: %w", run.Err.Code, run.Err), exitOpFailed}

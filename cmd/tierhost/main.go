@@ -106,7 +106,7 @@ func exitCode(err error) int {
 	switch plugin.AsError(err).Code {
 	case plugin.CodeInternal:
 		return exitUnexpected
-	case plugin.CodeUpstreamFailed, plugin.CodeDeadlineExceeded:
+	case plugin.CodeUpstreamFailed, plugin.CodeDeadlineExceeded, plugin.CodeBudgetExceeded:
 		return exitOpFailed
 	case plugin.CodeUnavailable:
 		return exitUnreachable

@@ -3,12 +3,14 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/client"
+	"github.com/tierhost/tierhost/plugin"
 )
 
 func (c *cli) questionsCommand() *cobra.Command {
@@ -26,7 +28,7 @@ func (c *cli) questionsCommand() *cobra.Command {
 	answer := c.adminCommand(&cobra.Command{
 		Use:     "answer ID ANSWER",
 		Short:   "Answer a question, with JSON, plain text, @FILE or - for standard input",
-		Example: "  tierhost questions answer qst_0193... 'the blue one'\n  tierhost questions answer qst_0193... '{\"refund\": true}'",
+		Example: "  tierhost questions answer qst_0193... 'the blue one'\n  tierhost questions answer qst_0193... '{\"refund\": true}'\n  tierhost questions answer qst_0193... -- -5",
 		Args:    cobra.ExactArgs(2),
 	}, func(ctx context.Context, admin *client.Client, args []string) error {
 		value, err := readAnswer(args[1])
@@ -34,6 +36,11 @@ func (c *cli) questionsCommand() *cobra.Command {
 			return err
 		}
 		err = admin.AnswerQuestion(ctx, args[0], api.QuestionAnswer{Answer: value})
+		// Only the question's schema knows whether 42 is a text, or yes is true.
+		if other := otherReading(value); err != nil && other != nil && plugin.AsError(err).Code == plugin.CodeBadRequest &&
+			admin.AnswerQuestion(ctx, args[0], api.QuestionAnswer{Answer: other}) == nil {
+			err = nil
+		}
 		return c.confirm(err, "Answered; a host takes the run on from there.\n")
 	})
 	return groupCommand("questions", "List and answer the questions that runs have asked", list, answer)
@@ -45,6 +52,17 @@ func readAnswer(arg string) (json.RawMessage, error) {
 		return readInput(arg)
 	}
 	return json.Marshal(arg)
+}
+
+// otherReading returns what else a word may stand for, or nil.
+func otherReading(value json.RawMessage) json.RawMessage {
+	switch word := strings.ToLower(string(value)); {
+	case word == `"yes"` || word == `"no"`:
+		return strconv.AppendBool(nil, word == `"yes"`)
+	case word != "null" && !strings.ContainsAny(word, `{["`):
+		return strconv.AppendQuote(nil, strings.TrimSpace(string(value)))
+	}
+	return nil
 }
 
 func printQuestions(list api.QuestionList) {

@@ -32,7 +32,7 @@ func printConversation(calls []api.ModelCall) {
 		for _, message := range call.Messages {
 			quote(strings.TrimSpace(message.Role+" "+message.Tool), message.Text)
 		}
-		if text := cmp.Or(call.Error, call.Blob, call.Text); text != "" {
+		if text := cmp.Or(call.Error, call.Blob, call.Text); text != "" || call.State != "answered" {
 			quote(fmt.Sprintf("%s (%s)", call.Model, call.State), text)
 		}
 		for _, asked := range call.ToolCalls {

@@ -126,9 +126,9 @@ func TestTriageSurvivesKills(t *testing.T) {
 	if s.expectWords(listed, question, "as a duplicate of #3?", `{"type":"boolean"}`); strings.Contains(listed, "\x1b") {
 		t.Errorf("got %q", listed)
 	}
-	s.expectWords(s.exits(2, "questions", "answer", question, "yes"), "got string, want boolean")
+	s.expectWords(s.exits(2, "questions", "answer", question, "maybe"), "got string, want boolean")
 	s.expectWords(s.exits(2, "questions", "answer", question, `{"a": }`), "JSON")
-	s.exits(0, "questions", "answer", question, "true")
+	s.exits(0, "questions", "answer", question, "Yes")
 	s.expectWords(s.exits(7, "questions", "answer", question, "false"), "answered already")
 	s.expect(s.awaitRun(run).Status, "completed")
 	s.expectWrites()

@@ -62,13 +62,14 @@ func AnsweredModelCall(tx database.Tx, runID string, step int, place string) (*M
 
 // ModelTotals sum up a run's model calls.
 type ModelTotals struct {
-	Calls                     int
+	Calls, InDoubt            int
 	InputTokens, OutputTokens int64
 }
 
 // SumModelCalls returns a run's totals.
 func SumModelCalls(tx database.Tx, runID string) (t ModelTotals, err error) {
-	_, err = tx.Get(`SELECT count(*), CAST(coalesce(sum(input_tokens), 0) AS BIGINT), CAST(coalesce(sum(output_tokens), 0) AS BIGINT)
-		FROM model_calls WHERE app = $1 AND run_id = $2`, []any{runID}, &t.Calls, &t.InputTokens, &t.OutputTokens)
+	_, err = tx.Get(`SELECT count(*), count(*) FILTER (WHERE state = 'in_doubt'),
+		CAST(coalesce(sum(input_tokens), 0) AS BIGINT), CAST(coalesce(sum(output_tokens), 0) AS BIGINT)
+		FROM model_calls WHERE app = $1 AND run_id = $2`, []any{runID}, &t.Calls, &t.InDoubt, &t.InputTokens, &t.OutputTokens)
 	return t, err
 }

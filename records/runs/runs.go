@@ -27,6 +27,9 @@ const (
 	Background = "background"
 )
 
+// ToolCause is the cause of a run that a model has asked for.
+const ToolCause = `{"kind":"tool"}`
+
 // A Run is the state of one call. The migrations explain each field.
 type Run struct {
 	ID, Op, Member, Trigger string

@@ -43,6 +43,14 @@ func (o *Operator) Tool(name string) *Tool {
 	return nil
 }
 
+// ToolNames lists the names by which the model knows the tools.
+func (o *Operator) ToolNames() (names []string) {
+	for _, tool := range o.Tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
 // readModels comes after the connections, the templates and the ops, which it refers to.
 func (m *Manifest) readModels(models, operators node) {
 	for _, declared := range models.members() {
@@ -69,6 +77,9 @@ func isDeclaration(declared node, what, example string) bool {
 
 func (m *Manifest) readModel(declared node) {
 	fields := declared.fields("connection", "api", "model", "max_output_tokens", "max_tokens_field", "options")
+	if misnamed := fields["max_tokens"]; misnamed.value != nil {
+		misnamed.fail(misnamed.path+" would bound nothing", "call it max_output_tokens")
+	}
 	connection, id := require(fields, "connection", `"anthropic"`), require(fields, "model", `"the vendor's name for it"`)
 	found := &model.Model{
 		Name: declared.name, Connection: m.connectionNamed(connection), ID: id.checkedString(checkName),
@@ -86,9 +97,6 @@ func (m *Manifest) readModel(declared node) {
 	} else if m.Blobs == nil {
 		declared.warn(fmt.Sprintf("the model %q has nowhere to put its images", found.Name), `add "blobs": {} to capabilities.server`)
 	}
-	if least := found.MinOutputTokens(); !found.MakesImages() && found.MaxOutputTokens < least {
-		fields["max_output_tokens"].fail(fmt.Sprintf("the API %s takes no limit under %d tokens", found.API, least), "raise it")
-	}
 	if found.API == "workers-ai-image" && id.isString() && !validModelID.MatchString(found.ID) {
 		id.fail(fmt.Sprintf("%s cannot be %.70q", id.path, found.ID), `give a name such as "@cf/black-forest-labs/flux-1-schnell"`)
 	}
@@ -103,6 +111,9 @@ func (m *Manifest) readModel(declared node) {
 		if slices.Contains(model.HostOptions, option.name) {
 			option.fail(fmt.Sprintf("the host sets %q itself", option.name), "remove it; for a limit, use max_output_tokens beside options")
 		}
+	}
+	if least := found.MinOutputTokens(); !found.MakesImages() && found.MaxOutputTokens < least {
+		fields["max_output_tokens"].fail(fmt.Sprintf("with its api and options, the model takes no limit under %d tokens", least), "raise max_output_tokens")
 	}
 }
 

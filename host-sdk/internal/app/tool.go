@@ -10,6 +10,7 @@ import (
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/model"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/records/canon"
 )
@@ -47,11 +48,14 @@ func (m *Manifest) OpTool(name string) *Tool {
 }
 
 // Input returns the input or the parameters that a tool's arguments stand for. They are canonical JSON.
-func (t *Tool) Input(arguments []byte) []byte {
-	if t.isWrapped {
-		return canon.Member(arguments, "input")
+func (t *Tool) Input(arguments []byte) ([]byte, error) {
+	if !t.isWrapped {
+		return arguments, nil
 	}
-	return arguments
+	if input := canon.Member(arguments, "input"); input != nil {
+		return input, nil
+	}
+	return nil, errcode.BadRequest(`the argument "input" is missing`)
 }
 
 // membersOf returns no members for a schema that is absent, true or false.

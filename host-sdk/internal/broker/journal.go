@@ -36,8 +36,8 @@ type Step interface {
 	Seq() int
 	// Postpone sets the least time before the next attempt, if this one fails.
 	Postpone(time.Duration)
-	// Deny keeps the step from being retried if this attempt fails.
-	Deny()
+	// Deny tells the step of a final error. It is not retried if it throws that, or fails in any way after a person's refusal.
+	Deny(*plugin.Error)
 	// Reserve is as [Call.Reserve].
 	Reserve(kind string) (name string, recorded []byte)
 }

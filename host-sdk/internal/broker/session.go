@@ -69,7 +69,7 @@ func (s *Session) Call(ctx context.Context, name string, args []byte, send func(
 
 	record.Args, record.Answer, record.Err, record.Denied = call.Recorded, answer, err, effect.IsDenial(err)
 	if step := call.Step(); step != nil && record.Denied {
-		step.Deny()
+		step.Deny(plugin.AsError(err))
 	}
 	record.Concurrent, record.Skipped = overlapped() || call.stream != nil, call.skipped
 	if call.stream != nil {

@@ -76,7 +76,7 @@ func approve(r *Record, e *Effect, now time.Time) Verdict {
 	case e.approvedForRun:
 		r.Approval = runs.ApprovedForRun
 		return Proceed
-	case r.Approval == runs.Approved && matches(r, e):
+	case (r.Approval == runs.Approved || r.Approval == runs.ApprovedForRun) && matches(r, e):
 		return Proceed
 	case r.Approval == runs.Pending && matches(r, e):
 		return Hold

@@ -51,6 +51,8 @@ type Effect struct {
 	// KeyWindow is how long after the first Send it is harmless to send it again under the same key.
 	KeyWindow     time.Duration
 	NeedsApproval bool
+	// NeedsOwnApproval says that an earlier approval for the whole run does not cover it.
+	NeedsOwnApproval bool
 	// NotReady, if not nil, is why it cannot be sent now. An answer that is on record is still returned.
 	NotReady error
 
@@ -104,7 +106,7 @@ func Perform(ctx context.Context, scope Scope, e *Effect, now time.Time) ([]byte
 	var wasInDoubt bool
 	record, verdict, err := scope.Admit(ctx, e, func(tx database.Tx, record *Record, stopping bool) (Verdict, error) {
 		wasInDoubt = record.State == runs.InDoubt || lacksAnswer(record, e)
-		if e.NeedsApproval {
+		if e.NeedsApproval && !e.NeedsOwnApproval {
 			var err error
 			if e.approvedForRun, err = runs.IsApprovedForRun(tx, record.RunID, e.Name); err != nil {
 				return 0, err
@@ -166,7 +168,7 @@ type denial struct{ error }
 
 func (d denial) Unwrap() error { return d.error }
 
-// AsDenial marks an error as final, such as a person's refusal. A step that fails after one is not retried.
+// AsDenial marks an error as final, such as a person's refusal, so that it does not cause a step to be retried.
 func AsDenial(err error) error { return denial{err} }
 
 // IsDenial reports whether [AsDenial] has marked an error.

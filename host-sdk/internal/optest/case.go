@@ -69,7 +69,8 @@ type Call struct {
 	Request    *trigger.Request  `json:"request,omitempty"`
 	Signals    []Signal          `json:"signals,omitempty"`
 	Approvals  []string          `json:"approvals,omitempty"`
-	Answers    []json.RawMessage `json:"answers,omitempty"` // To questions; null lets one time out.
+	Answers    []json.RawMessage `json:"answers,omitempty"`   // To questions; null lets one time out.
+	Questions  []Signal          `json:"questions,omitempty"` // A replay's answers, in the order in which they were given.
 	Jobs       []Job             `json:"jobs,omitempty"`
 	HostCalls  *[]HostCall       `json:"host_calls,omitempty"` // If not nil, the op's host calls are answered from this list.
 

@@ -47,7 +47,7 @@ func (s *session) call(ctx context.Context, c Call) (got outcome, err error) {
 	}
 	s.recording.Store(recorded)
 	s.signals, s.approvals, s.jobs, s.activations, s.failed = slices.Clone(c.Signals), c.Approvals, c.Jobs, 0, nil
-	s.answers = c.Answers
+	s.answers, s.questions = c.Answers, c.Questions
 
 	got = outcome{Result: s.begin(ctx, c)}
 	err = s.drive(ctx, got.ID)
@@ -66,7 +66,7 @@ func (s *session) call(ctx context.Context, c Call) (got outcome, err error) {
 		return got, err
 	}
 	if mismatch != "" {
-		return got, outcomeError(mismatch)
+		return got, outcomeError(mismatch + s.unansweredHint(got.ID))
 	}
 	return got, cmp.Or(s.checkLeftovers(c, got.ID), s.names.set(c.As, []byte(cmp.Or(string(got.Result.Result), "null"))))
 }
@@ -78,8 +78,8 @@ func (s *session) checkLeftovers(c Call, id string) error {
 		return fmt.Errorf("it could not be sent the signal %q, as it is not durable or never came to that wait", s.signals[0].Name)
 	case len(s.approvals) > 0:
 		return errors.New(`it asked for fewer approvals than "approvals" lists`)
-	case len(s.answers) > 0:
-		return errors.New(`it asked fewer questions than "answers" lists`)
+	case len(s.answers)+len(s.questions) > 0:
+		return errors.New(`it asked fewer questions than the case has answers for`)
 	}
 	for _, other := range s.failed {
 		if other.ID != id && !c.OthersMayFail {
@@ -171,7 +171,7 @@ func (s *session) drive(ctx context.Context, id string) error {
 	for progressed := true; progressed; {
 		unfinished, err := runs.Unfinished(s.db.Direct(), "", maxActivations)
 		progressed = false
-		for _, act := range []action{s.signal, s.activate, s.wakeJobWaiters, s.approve, s.answer, s.passTime} {
+		for _, act := range []action{s.signal, s.activate, s.wakeJobWaiters, s.approve, s.answer, s.answerAsRecorded, s.passTime} {
 			if err == nil && !progressed {
 				progressed, err = act(ctx, id, unfinished)
 			}
@@ -247,24 +247,6 @@ func (s *session) approve(ctx context.Context, _ string, _ []*runs.Run) (bool, e
 	decision := s.approvals[0]
 	s.approvals = s.approvals[1:]
 	return true, s.Engine.AnswerApproval(ctx, pending[0], decision)
-}
-
-func (s *session) answer(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {
-	open, err := runs.OpenQuestions(s.db.Direct(), s.now().UnixMilli(), s.lastQuestion, 1)
-	if err != nil || len(open) == 0 || len(s.answers) == 0 && !s.isSmoke {
-		return false, err
-	}
-	s.lastQuestion = open[0].ID
-	var answer []byte
-	if s.isSmoke {
-		answer = madeUpAnswer(open[0])
-	} else if answer, err = s.names.fillIn(s.answers[0]); err == nil {
-		s.answers = s.answers[1:]
-	}
-	if err != nil || string(answer) == "null" {
-		return true, err
-	}
-	return true, s.Service.AnswerQuestion(ctx, open[0].ID, api.QuestionAnswer{Answer: answer})
 }
 
 func (s *session) passTime(ctx context.Context, _ string, _ []*runs.Run) (bool, error) {

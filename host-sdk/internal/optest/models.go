@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +15,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/model"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/shape"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
+	"github.com/tierhost/tierhost/host-sdk/internal/effect"
 	"github.com/tierhost/tierhost/plugin"
 )
 
@@ -52,7 +55,7 @@ func (s *script) answer(m *model.Model, request *model.Request) (model.Answer, e
 	turn, err := s.take(m, request)
 	if err != nil {
 		s.fault = cmp.Or(s.fault, err)
-		return model.Answer{}, plugin.Errorf(plugin.CodeConflict, "%v", err)
+		return model.Answer{}, effect.AsDenial(plugin.Errorf(plugin.CodeConflict, "%v", err))
 	}
 	if turn.Error != "" {
 		return model.Answer{}, plugin.Errorf(plugin.CodeUpstreamFailed, "the service of the model %q has failed: %s", m.Name, turn.Error)
@@ -72,8 +75,18 @@ func (s *script) answer(m *model.Model, request *model.Request) (model.Answer, e
 	return answer, err
 }
 
+// checkModels refuses a turn that no model could take.
+func (s *script) checkModels(declared map[string]*model.Model) error {
+	for i, turn := range s.turns {
+		if turn.Model != "" && declared[turn.Model] == nil {
+			return fmt.Errorf("models[%d]: there is no model %.70q; %s", i, turn.Model, userfile.Suggest(turn.Model, slices.Sorted(maps.Keys(declared))))
+		}
+	}
+	return nil
+}
+
 func (s *script) take(m *model.Model, request *model.Request) (turn Turn, err error) {
-	var told string
+	told := request.System + "\n"
 	for _, message := range request.Messages {
 		if told += message.Text + "\n"; message.Role == model.Assistant {
 			told = ""

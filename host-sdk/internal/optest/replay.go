@@ -110,14 +110,13 @@ func callOf(view api.Run) (Call, error) {
 		switch {
 		case step.Kind == runs.Wait && !canon.IsNull(step.Result):
 			call.Signals = append(call.Signals, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
-		case step.Kind == runs.Ask:
-			call.Answers = append(call.Answers, json.RawMessage(cmp.Or(string(step.Result), "null")))
 		case step.Kind == runs.Job && step.Status != api.StatusFailed:
 			call.Jobs = append(call.Jobs, Job{ID: step.Name, Wait: step.Occurrence, Answer: step.Result})
 		case step.Attempts > 0 && step.Status == api.StatusCompleted && !ended:
 			return Call{}, fmt.Errorf("its host died before it had recorded the calls of the step %q", step.Name)
 		}
 	}
+	call.Questions = answersOf(view.Steps)
 	calls := []HostCall{}
 	for _, made := range view.Calls {
 		var within struct{ Step int }
@@ -139,4 +138,16 @@ func callOf(view api.Run) (Call, error) {
 	}
 	call.HostCalls = &calls
 	return call, nil
+}
+
+// answersOf returns the answers to a run's questions, in the order in which it got them.
+func answersOf(steps []api.Step) (answers []Signal) {
+	answered := slices.DeleteFunc(slices.Clone(steps), func(step api.Step) bool {
+		return step.Kind != runs.Ask || canon.IsNull(step.Result) || step.FinishedAt == nil
+	})
+	slices.SortStableFunc(answered, func(a, b api.Step) int { return a.FinishedAt.Compare(*b.FinishedAt) })
+	for _, step := range answered {
+		answers = append(answers, Signal{Name: step.Name, Payload: step.Result, Wait: step.Occurrence})
+	}
+	return answers
 }

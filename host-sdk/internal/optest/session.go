@@ -56,6 +56,7 @@ type session struct {
 	signals      []Signal
 	approvals    []string
 	answers      []json.RawMessage
+	questions    []Signal
 	lastQuestion string // The id of the last one that was answered or left to time out.
 	jobs         []Job
 	activations  int
@@ -114,6 +115,9 @@ func (s *session) replay() broker.Recording {
 }
 
 func (s *session) run(ctx context.Context, c *Case) (last outcome, err error) {
+	if err := s.script.checkModels(s.Workspace.Last().Manifest.Models); err != nil {
+		return last, err
+	}
 	for i, given := range c.Blobs {
 		if err := s.seedBlob(ctx, given); err != nil {
 			return last, fmt.Errorf("blobs[%d]: %w", i, err)

@@ -112,6 +112,12 @@ func (e *Engine) moveToFixedVersion(tx database.Tx, state *app.State, run *runs.
 	if !isUsable || version == run.ProgramVersion || !e.holds.isNewerThan(version, run.CreatedAt) {
 		return nil
 	}
+	if run.Cause == runs.ToolCause && !op.ReadOnly { // If it could only read before, nobody has approved it.
+		stored, unusable, err := e.storedVersion(tx, run.ProgramVersion)
+		if err != nil || unusable != nil || stored.Manifest.Ops[run.Op].ReadOnly {
+			return err
+		}
+	}
 	input, err := runs.GetDetail(tx, run.ID, runs.Input)
 	if err != nil {
 		return err

@@ -70,6 +70,11 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 			return err
 		}
 	}
+	if run.Durable && run.StopIntent != before.StopIntent {
+		if err := e.cancelTools(tx, run.ID); err != nil {
+			return err
+		}
+	}
 	if reviewUncovered {
 		if err := putUncoveredInReview(tx, run.ID); err != nil {
 			return err
@@ -94,6 +99,17 @@ func (e *Engine) store(tx database.Tx, before, run *runs.Run, reviewUncovered bo
 		return nil
 	}
 	_, err := e.fillSlot(tx, runs.Slot{Op: run.Op, Key: run.SlotKey}, 1)
+	return err
+}
+
+// cancelTools stops what a stopping run's operators have started, since nothing waits for it any more.
+func (e *Engine) cancelTools(tx database.Tx, runID string) error {
+	tools, err := runs.LockRunningTools(tx, runID)
+	for _, tool := range tools {
+		if err == nil {
+			err = e.CancelIn(tx, tool)
+		}
+	}
 	return err
 }
 

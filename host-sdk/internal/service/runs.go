@@ -27,7 +27,7 @@ func (s *Service) StartFor(ctx context.Context, state *app.State, request api.Ca
 	if err := run.CheckCaller(request.Member); err != nil {
 		return api.Started{}, err
 	}
-	return s.start(ctx, run.StartRequest{State: state, Op: request.Op, Member: request.Member, Input: request.Input, Cause: `{"kind":"tool"}`})
+	return s.start(ctx, run.StartRequest{State: state, Op: request.Op, Member: request.Member, Input: request.Input, Cause: runs.ToolCause})
 }
 
 func (s *Service) start(ctx context.Context, job run.StartRequest) (started api.Started, err error) {

@@ -1,4 +1,5 @@
-exports.call = exports.thrifty = async ({ method = "generate", name, options, times }, ctx) => {
+exports.call = exports.thrifty = exports.wide = async ({ method = "generate", name, options, times, unread }, ctx) => {
+  if (unread) return [ctx.models.stream(name, options), ctx.models.generate(name, options)][1].text;
   if (times) return (await Promise.all(Array.from({ length: times }, () => ctx.models.stream(name, options).result))).length;
   if (method !== "stream") return ctx.models[method](name, options);
   const [stream, pieces] = [ctx.models.stream(name, options), []];
@@ -6,8 +7,13 @@ exports.call = exports.thrifty = async ({ method = "generate", name, options, ti
   return { pieces, text: (await stream.result).text };
 };
 
-exports.steps = ({ method = "generate", name, options, times = 1, fails = 0 }, ctx) =>
+exports.steps = ({ method = "generate", name, options, times = 1, fails = 0, tries }, ctx) =>
   ctx.step("ask", () => {
+    try {
+      if (tries) ctx.models.generate(name, tries);
+    } catch {
+      // It asks again.
+    }
     const answers = Array.from({ length: times }, () => ctx.models[method](name, options));
     if (ctx.current_step.attempt <= fails) throw new Error("on purpose");
     return answers.map((answer) => answer.text ?? answer.name);
@@ -21,8 +27,9 @@ exports.operate = exports.generous = exports.unbounded = exports.plain = async (
   return caught ? run().catch((error) => `${error.code} ${error.status}`) : run();
 };
 
-exports.asks = async ({ questions }, ctx) => {
+exports.asks = async ({ questions, together }, ctx) => {
   const answers = [];
+  if (together) return Promise.all(together.map(async (question) => answers.push(await ctx.ask(question))));
   for (const [question, options] of questions) answers.push(await ctx.ask(question, options));
   return answers;
 };
@@ -33,6 +40,8 @@ exports.lookup = ({ id }, ctx) => {
 };
 
 exports.save = ({ note }, ctx) => ctx.records.put("global", "notes", "saved", note).version;
+
+exports.stuck = (input, ctx) => ctx.egress.invoke("search", { n: 1 }).status;
 
 exports.shout = (text) => text.toUpperCase();
 

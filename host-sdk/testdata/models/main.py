@@ -37,7 +37,7 @@ async def operate(input, ctx):
         raise
 
 
-thrifty = call
+thrifty = wide = call
 generous = unbounded = plain = operate
 
 
@@ -53,6 +53,10 @@ def lookup(input, ctx):
 
 def save(input, ctx):
     return ctx.records.put("global", "notes", "saved", input["note"])["version"]
+
+
+def stuck(input, ctx):
+    return ctx.egress.invoke("search", {"n": 1})["status"]
 
 
 def shout(text, ctx):

@@ -125,7 +125,15 @@ var HostOptions = []string{
 func (m *Model) MakesImages() bool { return formats[m.API].assemble == nil }
 
 // MinOutputTokens is the lowest limit on its output that the model can be given.
-func (m *Model) MinOutputTokens() int64 { return max(1, formats[m.API].minOutputTokens) }
+func (m *Model) MinOutputTokens() int64 {
+	var options struct {
+		Thinking struct {
+			Tokens int64 `json:"budget_tokens"` // Anthropic wants the limit to be above it.
+		}
+	}
+	_ = json.Unmarshal(m.Options, &options) // There may be none.
+	return max(options.Thinking.Tokens+1, formats[m.API].minOutputTokens)
+}
 
 // below returns a path function. Vendors give their base URL both with and without /v1, so either is accepted.
 func below(path string) func(*Model) string {

@@ -16,6 +16,11 @@ func TestNarrowingSchemas(t *testing.T) {
 		`{"type": "object", "properties": {"minimum": {"type": "array", "items": {"type": "number"}}}}`:                                                                                                                                       `{"additionalProperties":false,"properties":{"minimum":{"items":{"type":"number"},"type":"array"}},"type":"object"}`,
 
 		`{}`: "", `true`: "", `{"type": "string"}`: "", `{"type": "object"}`: "",
+		`{"type": "object", "properties": {}, "required": ["a"]}`:                          "",
+		`{"type": "object", "properties": {}, "additionalProperties": true}`:               "",
+		`{"type": "object", "properties": {}, "patternProperties": {"a": {}}}`:             "",
+		`{"type": "object", "properties": {}, "allOf": [{}]}`:                              "",
+		`{"type": "object", "properties": {"a": {"$ref": "#", "type": "object"}}}`:         "",
 		`{"type": "object", "properties": {"a": {}}}`:                                      "",
 		`{"type": "object", "properties": {"a": {"type": "array"}}}`:                       "",
 		`{"type": "object", "properties": {}, "additionalProperties": {"type": "string"}}`: "",

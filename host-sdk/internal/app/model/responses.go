@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 )
@@ -32,8 +33,9 @@ func encodeResponses(m *Model, r *Request, body object) {
 	body["model"], body["max_output_tokens"], body["input"], body["stream"] = m.ID, r.MaxOutputTokens, input, true
 	// The run holds the conversation, so the vendor need not. Its reasoning must then come along.
 	body["store"] = cmp.Or(body["store"], any(false))
-	if len(r.Tools) > 0 && body["include"] == nil {
-		body["include"] = []string{"reasoning.encrypted_content"}
+	const reasoning = "reasoning.encrypted_content"
+	if included, _ := body["include"].([]any); len(r.Tools) > 0 && !slices.Contains(included, any(reasoning)) {
+		body["include"] = append(included, reasoning)
 	}
 
 	system := r.System

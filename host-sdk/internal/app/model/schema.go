@@ -80,8 +80,13 @@ func (n *narrowing) close(narrow, given object) {
 	if is("object") {
 		narrow["additionalProperties"] = false
 	}
-	_, describesOthers := given["additionalProperties"].(object)
-	n.isOpen = n.isOpen || describesOthers || is("object") && !has("properties") || is("array") && !has("items") ||
+	properties, _ := given["properties"].(object)
+	required, _ := given["required"].([]any)
+	isUndescribed := func(name any) bool { text, _ := name.(string); return properties[text] == nil }
+	others := given["additionalProperties"]
+	allowsOthers := others != nil && others != false || given["patternProperties"] != nil || given["allOf"] != nil
+	n.isOpen = n.isOpen || allowsOthers || slices.ContainsFunc(required, isUndescribed) ||
+		is("object") && !has("properties") || is("array") && !has("items") || has("$ref") && len(narrow) > 1 ||
 		!slices.ContainsFunc([]string{"type", "enum", "const", "anyOf", "$ref"}, has)
 }
 

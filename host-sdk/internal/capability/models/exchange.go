@@ -67,7 +67,7 @@ func (m *Models) exchange(ctx context.Context, call *broker.Call, outgoing web.O
 	case m.Script != nil:
 		answer, err := m.Script(request.Model, &request.Request)
 		if err != nil {
-			return result{state: runs.CallFailed, err: effect.AsDenial(err)}
+			return result{state: runs.CallFailed, err: err}
 		}
 		return result{state: runs.Answered, answer: answer}
 	}

@@ -26,6 +26,9 @@ var fenced = regexp.MustCompile("(?is)^```(?:json)?(.*)```$")
 func (m *Models) generate(ctx context.Context, call *broker.Call) ([]byte, error) {
 	found, modelErr := modelOf(call, false)
 	options, optionsErr := call.Args.Options("options", "prompt", "system", "messages", "images", "output_schema")
+	if optionsErr != nil {
+		optionsErr = fmt.Errorf("%w (a model's limit and options, such as temperature, are in %s)", optionsErr, app.ManifestName)
+	}
 	schema, schemaErr := app.SchemaOption("output_schema", options.Value("output_schema"))
 	if err := cmp.Or(modelErr, optionsErr, schemaErr); err != nil {
 		return nil, err
@@ -37,19 +40,17 @@ func (m *Models) generate(ctx context.Context, call *broker.Call) ([]byte, error
 	if err := m.attachImages(call, options, request.Messages); err != nil {
 		return nil, err
 	}
-	streamed := 0
+	var pieces *relay
 	if call.Streams() {
-		request.OnText = func(piece string) {
-			streamed += len(piece)
-			_ = call.Send(canon.AppendString(nil, piece)) // If the op has gone, the call is cancelled.
-		}
+		pieces = newRelay(call)
+		request.OnText = pieces.add
 	}
 	answer, err := m.Ask(ctx, call, request)
+	if pieces != nil {
+		pieces.close(answer.Text)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if call.Streams() && streamed == 0 && answer.Text != "" { // It was on record, or came whole.
-		request.OnText(answer.Text)
 	}
 
 	output := []byte("null")

@@ -40,7 +40,7 @@ func (m *Models) image(ctx context.Context, call *broker.Call) ([]byte, error) {
 		kind := mimetype.Detect(answer.Image)
 		if !slices.ContainsFunc(append([]string{"image/avif"}, model.ImageTypes...), kind.Is) {
 			return nil, plugin.Errorf(plugin.CodeUpstreamFailed,
-				"the model %q gave no image, but %d bytes of %s", found.Name, len(answer.Image), kind)
+				"the model %q gave no image, but %d bytes of %s; the host follows no link to one", found.Name, len(answer.Image), kind)
 		}
 		stored, err := m.Blobs.Put(ctx, blob.Upload{
 			Manifest: call.Manifest, Settings: call.Settings, Member: call.Member, Name: found.Name + kind.Extension(),

@@ -114,6 +114,7 @@ func (l *ledger) settled(tx database.Tx, runID string) (runs.ModelTotals, error)
 	defer l.mu.Unlock()
 	used, err := runs.SumModelCalls(tx, runID)
 	for _, reserved := range l.inFlight {
+		used.InDoubt--
 		used.InputTokens -= reserved.InputTokens
 		used.OutputTokens -= reserved.OutputTokens
 	}
@@ -162,8 +163,12 @@ func OverBudget(format string, args ...any) error {
 
 func spent(call *broker.Call, used runs.ModelTotals) error {
 	budget, _ := json.Marshal(budgetOf(call)) // Numbers always encode.
-	return OverBudget("the run has used %d input and %d output tokens, and its budget is %s; raise the budget of the op %q in %s",
-		used.InputTokens, used.OutputTokens, budget, call.Op, app.ManifestName)
+	doubt := ""
+	if used.InDoubt > 0 {
+		doubt = fmt.Sprintf(". Calls that got no whole answer (%d) count at their maximum, which a lower max_output_tokens makes smaller", used.InDoubt)
+	}
+	return OverBudget("the run has used %d input and %d output tokens, and its budget is %s; raise the budget of the op %q in %s%s",
+		used.InputTokens, used.OutputTokens, budget, call.Op, app.ManifestName, doubt)
 }
 
 func guessInput(request *Request) int64 {

@@ -31,6 +31,7 @@ type conversation struct {
 	toolCalls []api.ToolCall // Those of the last turn that have no result yet. The first is under way.
 	job       string         // The run that is carrying it out, if it is an op's and has been started.
 	starts    int            // How often it has been.
+	brokenOff []string       // The tools whose runs have ended halfway, and may have done a part of their work.
 }
 
 // An order tells the harness to run a step that makes one host call, or to wait for a run.
@@ -66,8 +67,8 @@ func (c *conversation) noteTurn(call *broker.Call, answer model.Answer) error {
 	for _, asked := range answer.ToolCalls {
 		if c.operator.Tool(asked.Name) == nil {
 			return call.FailRun(plugin.Errorf(plugin.CodeForbidden,
-				"the model asked for the tool %.70q, which the operator %q does not list; add it to its tools, or correct its instructions",
-				asked.Name, c.operator.Name))
+				"the model asked for the tool %.70q, which the operator %q does not list; the model knows its tools as %q",
+				asked.Name, c.operator.Name, c.operator.ToolNames()))
 		}
 	}
 	if c.turns++; c.turns >= c.operator.MaxTurns {
@@ -96,7 +97,9 @@ func (c *conversation) noteTool(call *broker.Call, outcome []byte) error {
 	case report.Status == api.StatusInterrupted && c.starts < maxReadStarts && call.Manifest.Ops[c.operator.Tool(asked.Name).Op].ReadOnly:
 		return nil
 	default:
-		result = report.result()
+		if result = report.result(); report.Status != api.StatusCompleted && !report.Error.IsApp() {
+			c.brokenOff = append(c.brokenOff, asked.Name)
+		}
 	}
 	text := clip.Text(result.Text, call.Settings.Limits.ToolResultBytes)
 	c.messages = append(c.messages, model.Message{Role: model.ToolResult, Call: asked, IsError: result.IsError, Text: markUntrusted(text, result.IsError)})

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/egress"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
@@ -46,7 +45,7 @@ func (h handlers) useTool(ctx context.Context, call *broker.Call, c *conversatio
 	if len(c.toolCalls) == 0 {
 		return nil, errcode.BadRequest("the model has asked for no tool")
 	}
-	result, err := h.tryTool(ctx, call, c.operator.Tool(c.toolCalls[0].Name), c.toolCalls[0].Arguments)
+	result, err := h.tryTool(ctx, call, c, c.toolCalls[0])
 	if effect.IsDenial(err) {
 		result = failure("A person has not approved this call, so it was not made. Do not ask for it again.")
 	} else if err != nil {
@@ -56,8 +55,9 @@ func (h handlers) useTool(ctx context.Context, call *broker.Call, c *conversatio
 	return broker.Encode(result)
 }
 
-func (h handlers) tryTool(ctx context.Context, call *broker.Call, tool *app.Tool, written string) (toolResult, error) {
-	arguments, err := canon.Normalize([]byte(cmp.Or(strings.TrimSpace(written), "{}")), call.Settings.Limits.JSONDepth)
+func (h handlers) tryTool(ctx context.Context, call *broker.Call, c *conversation, asked api.ToolCall) (toolResult, error) {
+	tool := c.operator.Tool(asked.Name)
+	arguments, err := canon.Normalize([]byte(cmp.Or(strings.TrimSpace(asked.Arguments), "{}")), call.Settings.Limits.JSONDepth)
 	switch {
 	case err != nil:
 		return failure("The arguments are not JSON: %v", err), nil
@@ -66,7 +66,11 @@ func (h handlers) tryTool(ctx context.Context, call *broker.Call, tool *app.Tool
 	case tool.Template != nil:
 		return h.invoke(ctx, call, *tool.Template, arguments)
 	}
-	return h.startOp(ctx, call, tool.Op, tool.Input(arguments))
+	input, err := tool.Input(arguments)
+	if err != nil {
+		return failure("The arguments are refused: %v", err), nil
+	}
+	return h.startOp(ctx, call, tool.Op, input, slices.Contains(c.brokenOff, asked.Name))
 }
 
 // invoke takes a copy of the template, so that it can demand approval.
@@ -96,7 +100,8 @@ func (h handlers) invoke(ctx context.Context, call *broker.Call, template egress
 }
 
 // startOp starts a background run in one transaction with its record in the journal, so it is started exactly once.
-func (h handlers) startOp(ctx context.Context, call *broker.Call, name string, input []byte) (toolResult, error) {
+// If it may repeat a part of an earlier run's work, a person must see it, whatever they have approved.
+func (h handlers) startOp(ctx context.Context, call *broker.Call, name string, input []byte, mayRepeat bool) (toolResult, error) {
 	// The run is of today's version of the op, which may write where the operator's version did not.
 	state := h.engine.Workspace.Last()
 	op, err := run.FindOp(state, name, call.Member)
@@ -109,7 +114,7 @@ func (h handlers) startOp(ctx context.Context, call *broker.Call, name string, i
 	if input, err = executor.CheckValue("input", input, op.Input, &call.Settings.Limits, plugin.CodeBadRequest); err != nil {
 		return failure("The arguments are refused: %v", err), nil
 	}
-	e := &effect.Effect{Name: runs.ToolPrefix + name, NeedsApproval: !op.ReadOnly || !call.Manifest.Ops[name].ReadOnly}
+	e := &effect.Effect{Name: runs.ToolPrefix + name, NeedsApproval: !op.ReadOnly || !call.Manifest.Ops[name].ReadOnly, NeedsOwnApproval: mayRepeat}
 	if e.NeedsApproval {
 		shown, err := broker.Encode(egress.Message{Method: "CALL", URL: "op:" + name, Headers: map[string]string{}, Body: string(input)})
 		if err := cmp.Or(call.CheckMayWrite(), err); err != nil {
@@ -122,7 +127,7 @@ func (h handlers) startOp(ctx context.Context, call *broker.Call, name string, i
 		var result toolResult
 		skipped := false
 		result.Job, err = h.engine.StartIn(tx, run.StartRequest{
-			State: state, Op: name, Member: call.Member, Input: input, Cause: `{"kind":"tool"}`,
+			State: state, Op: name, Member: call.Member, Input: input, Cause: runs.ToolCause,
 			Parent: call.RunID, Depth: call.Depth + 1, OnSkip: func() { skipped = true },
 		})
 		if skipped {
@@ -152,6 +157,8 @@ func (r jobReport) result() toolResult {
 	switch {
 	case r.Status == api.StatusCompleted:
 		return toolResult{Text: string(r.Result)}
+	case r.Error.IsApp() && canon.IsNull(r.Error.Data):
+		return failure("%s: %s", r.Error.Code, r.Error.Message)
 	case r.Error.IsApp():
 		return failure("%s: %s\n%s", r.Error.Code, r.Error.Message, r.Error.Data)
 	case r.Status == api.StatusFailed && r.Error != nil:

@@ -3,6 +3,8 @@ package journal
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/jsonobject"
@@ -25,14 +27,15 @@ var errHeld = plugin.Errorf(plugin.CodeConflict, "the step waits for a person, a
 
 // effectState is what an attempt remembers of its effects.
 type effectState struct {
-	applied  map[string]int // How many effects inside the database it has had, by name.
-	reserved int            // How many names it has reserved.
-	places   places         // Of the effects outside it.
-	sending  int            // How many of those are being sent.
-	held     bool           // It waits for a person, and all its host calls are refused.
-	overdue  bool           // It has been held for heldStepGrace.
-	denied   bool
-	minDelay time.Duration // Before the next attempt.
+	applied     map[string]int // How many effects inside the database it has had, by name.
+	reserved    int            // How many names it has reserved.
+	places      places         // Of the effects outside it.
+	sending     int            // How many of those are being sent.
+	held        bool           // It waits for a person, and all its host calls are refused.
+	overdue     bool           // It has been held for heldStepGrace.
+	denied      bool
+	finalErrors []string      // The start of each one's message.
+	minDelay    time.Duration // Before the next attempt.
 }
 
 // StepOf implements broker.Journal.
@@ -61,10 +64,17 @@ func Label(kind, name string) string {
 }
 
 // Deny implements broker.Step.
-func (a *attempt) Deny() {
+func (a *attempt) Deny(failure *plugin.Error) {
 	a.journal.mu.Lock()
 	defer a.journal.mu.Unlock()
-	a.denied = true
+	a.denied = a.denied || failure.Code == plugin.CodeForbidden
+	a.finalErrors = append(a.finalErrors, fmt.Sprintf("%.200s", failure.Message))
+}
+
+// isFinal reports whether another attempt could end in no other way than with this error.
+func (a *attempt) isFinal(thrown stepError) bool {
+	return thrown.Terminal || thrown.AppError != nil || a.denied ||
+		slices.ContainsFunc(a.finalErrors, func(message string) bool { return strings.Contains(thrown.Message, message) })
 }
 
 // Seq implements broker.Step.

@@ -144,7 +144,7 @@ func (j *Journal) failAttempt(ctx context.Context, a *attempt, thrown stepError,
 	if delay < 0 {
 		delay = max(a.policy.backoff(entry.Failures), a.minDelay)
 	}
-	if !thrown.Terminal && thrown.AppError == nil && !a.denied && entry.Failures < a.policy.attempts {
+	if !a.isFinal(thrown) && entry.Failures < a.policy.attempts {
 		entry.Status, entry.WakeAt = runs.Waiting, j.after(delay)
 	}
 	return j.endAttempt(ctx, a)

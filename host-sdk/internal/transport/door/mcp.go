@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -58,7 +59,7 @@ func describeTool(tool *app.Tool, op *app.Op) *mcp.Tool {
 	}
 	var output struct{ Type any }
 	if op.RunsInBackground() {
-		described.Description += "\n\nThis starts a background run, and returns only its id."
+		described.Description = strings.TrimSpace(tool.Description + "\n\nThis starts a background run, and returns only its id.")
 	} else if json.Unmarshal(op.Output.Source(), &output) == nil && output.Type == "object" { // Older clients take no other.
 		described.OutputSchema = json.RawMessage(op.Output.Source())
 	}
@@ -70,7 +71,10 @@ func (d *door) callTool(ctx context.Context, state *app.State, tool *app.Tool, m
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeBadRequest, "the arguments are refused as JSON: %v", err)
 	}
-	request := api.CallRequest{Op: tool.Op, Member: member, Input: tool.Input(arguments)}
+	request := api.CallRequest{Op: tool.Op, Member: member}
+	if request.Input, err = tool.Input(arguments); err != nil {
+		return nil, err
+	}
 	if state.Manifest.Ops[tool.Op].RunsInBackground() {
 		started, err := d.service.StartFor(ctx, state, request)
 		result, _ := json.Marshal(started) // A string always encodes.
