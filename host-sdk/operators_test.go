@@ -190,10 +190,10 @@ func TestAnOpAsAToolIsWatchedOver(t *testing.T) {
 	m.expectResultOf(id, `"Done."`)
 	m.expectWords(m.asked(3), "did not finish (timed_out)", "<untrusted>\n200")
 
-	rewrite := func(old, new string) {
+	rewrite := func(before, after string) {
 		text, err := os.ReadFile(m.path("terminus.json"))
 		m.check(err)
-		m.write(files{"terminus.json": strings.Replace(string(text), old, new, 1)})
+		m.write(files{"terminus.json": strings.Replace(string(text), before, after, 1)})
 		m.expect("shout", `"a"`, `"A"`)
 	}
 	t.Log("one that was started as a read does not move to a version that writes")
