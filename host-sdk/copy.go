@@ -90,10 +90,11 @@ func CopyData(ctx context.Context, options Options, what CopyOptions) (copied Co
 
 func (s storage) target(what CopyOptions) (target storage, err error) {
 	key := cmp.Or(what.SecretKey, os.Getenv("TIERHOST_TARGET_SECRET_KEY"), s.key)
-	target = storage{url: what.To, app: s.app, key: key}
+	target = storage{url: what.To, app: s.app, env: s.env, key: key, log: s.log}
 	if dir, isSQLite := strings.CutPrefix(what.To, "sqlite:"); isSQLite && dir != "" {
 		target.url = ""
-		target.dataDir, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
+		target.dataRoot, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
+		target.dataDir = Options{DataDir: target.dataRoot, Env: s.env}.EnvDataDir()
 		return target, err
 	}
 	if !database.IsPostgres(what.To) {

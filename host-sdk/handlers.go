@@ -26,12 +26,15 @@ type DoorOptions struct {
 // Door returns the handler of POST /_terminus/server/{op}, /hooks/{op} and everything under /_tierhost/, which
 // serves static_dir at all other paths. To mount it under a prefix, use [http.StripPrefix]. Connect links and the
 // links to blobs need public_url in the settings to say where it is mounted.
-func (h *Host) Door(options DoorOptions) http.Handler {
+func (h *Host) Door(options DoorOptions) http.Handler { return h.door(options, nil) }
+
+func (h *Host) door(options DoorOptions, isApp func(label string) bool) http.Handler {
 	return door.New(h.service, door.Config{
 		Token:        options.Token,
 		AllowedHosts: options.AllowedHosts,
 		Member:       options.Member,
 		Proxy:        options.Proxy,
+		IsApp:        isApp,
 		Log:          h.options.Logger,
 	})
 }

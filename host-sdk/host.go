@@ -1,6 +1,8 @@
 // Package hostsdk embeds tierhost in a Go program: [Open] an app, mount
 // [Host.Door] and [Host.Admin] or call [Host.Invoke], and [Host.Close].
 //
+// To serve several apps that come and go, use [OpenGroup].
+//
 // It handles no signals, never exits, and opens no port except in [Host.Listen].
 // Several hosts can share a process.
 package hostsdk
@@ -15,8 +17,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/release/packages"
+
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
@@ -46,6 +49,11 @@ type Host struct {
 	dataLock io.Closer
 	tiers    *tier.Registry
 	server   *server.Server
+	app      *server.App
+	// sharesServer says that the server is a group's.
+	sharesServer bool
+	// handlers holds this host's handler for each of its group's.
+	handlers sync.Map
 
 	closeOnce sync.Once
 	closeErr  error
@@ -63,63 +71,74 @@ func Open(ctx context.Context, options Options) (_ *Host, err error) {
 		return nil, err
 	}
 	options.Token = cmp.Or(options.Token, rand.Text())
-	h := &Host{options: options, workspace: options.workspace(false)}
-	if problems := startProblems(h.workspace.Last()); len(problems) > 0 {
-		return nil, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
+	h, err := newHost(options)
+	if err != nil {
+		return nil, err
 	}
-	if err := h.open(ctx); err != nil {
+	storage, err := options.storage(h.workspace.Last())
+	switch {
+	case err != nil:
+	case options.Guest:
+		err = storage.prepareDir()
+	default:
+		h.dataLock, err = storage.claimDir()
+	}
+	if err == nil {
+		err = h.open(ctx, storage)
+	}
+	if err != nil {
 		return nil, errors.Join(err, h.Close(ctx))
 	}
 	return h, nil
 }
 
-func (h *Host) open(ctx context.Context) error {
+// newHost reads the app, and acquires nothing.
+func newHost(options Options) (*Host, error) {
+	h := &Host{options: options, workspace: options.workspace(false)}
+	if problems := startProblems(h.workspace.Last()); len(problems) > 0 {
+		return nil, plugin.ProblemsError(plugin.CodeBadRequest, problems...)
+	}
+	return h, nil
+}
+
+// open starts a server of the host's own, unless it has been given one. If it fails, the caller closes the host.
+func (h *Host) open(ctx context.Context, storage storage) (err error) {
 	options := h.options
-	storage, err := options.storage(h.workspace.Last())
-	if err != nil {
-		return err
-	}
 	h.identity = storage.identity()
-	if err := datadir.Prepare(options.DataDir); err != nil {
-		return err
-	}
-	if !options.Guest {
-		if h.dataLock, err = datadir.Claim(options.DataDir); err != nil {
+	if h.server == nil {
+		db, err := storage.open(ctx)
+		if err != nil {
 			return err
 		}
-	}
-	db, err := storage.open(ctx)
-	if err != nil {
-		return err
-	}
-	if h.server, err = server.New(ctx, server.Config{DB: db, Log: options.Logger, Guest: options.Guest}); err != nil {
-		return err
+		if h.server, err = server.New(ctx, server.Config{DB: db, Log: options.Logger, Guest: options.Guest}); err != nil {
+			return err
+		}
 	}
 	if h.tiers, err = options.registry(h.workspace); err != nil {
 		return err
 	}
+	h.tiers.Packages = packages.NewCache(h.server.DB(storage.databaseKey()), storage.dataDir)
 	h.workspace.Announce()
-	opened, err := h.server.OpenApp(ctx, h.appConfig(storage))
-	if err != nil {
+	if h.app, err = h.server.OpenApp(ctx, h.appConfig(storage)); err != nil {
 		return err
 	}
-	if db.Shared() && storage.key == "" && !options.Guest && h.workspace.Last().Manifest.NeedsKey() {
+	if storage.url != "" && storage.key == "" && !options.Guest && h.workspace.Last().Manifest.NeedsKey() {
 		return errcode.Add(secrets.ErrNoKey)
 	}
 	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {
 		options.Logger.Warn(warning.String())
 	}
-	h.service = opened.Service
-	opened.Start()
+	h.service = h.app.Service
+	h.app.Start()
 	return nil
 }
 
 func (h *Host) appConfig(storage storage) server.AppConfig {
 	options := h.options
 	config := server.AppConfig{
-		Name: storage.app, Workspace: h.workspace, Tiers: h.tiers, Log: options.Logger, Release: options.Release,
+		Name: storage.databaseKey(), Workspace: h.workspace, Tiers: h.tiers, Log: options.Logger, Release: options.Release,
 		SecretKey: storage.key, SecretKeyFile: storage.keyFile(), Now: options.Now, EmbedderCalls: options.embedderCalls(),
-		CaseOf: optest.CaseOf,
+		CaseOf: optest.CaseOf, AwaitRelease: options.AwaitRelease, Build: h.buildCommit,
 	}
 	if options.OnRun != nil {
 		config.OnResult = func(result run.Result) { options.OnRun(publicRun(result)) }
@@ -160,7 +179,9 @@ func (h *Host) Addresses() (door, admin string) {
 // It leaves no process or scratch folder. Later calls of Close do nothing.
 func (h *Host) Close(ctx context.Context) error {
 	h.closeOnce.Do(func() {
-		if h.server != nil {
+		if h.sharesServer && h.app != nil {
+			h.app.Close(ctx)
+		} else if !h.sharesServer && h.server != nil {
 			h.closeErr = h.server.Close(ctx)
 		}
 		if h.tiers != nil {

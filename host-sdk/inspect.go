@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
@@ -44,18 +46,32 @@ func Check(ctx context.Context, options Options, what CheckOptions) (found Repor
 }
 
 func checkApp(ctx context.Context, options Options, t *optest.Tester) (Report, error) {
-	problems, warnings := check.App(ctx, t.Workspace, t.Tiers)
+	report := newReport(check.App(ctx, t.Workspace, t.Tiers))
 	storage, err := options.storage(t.Workspace.Last())
 	var unset []Problem
 	if err == nil && len(t.Workspace.Last().SettingsProblems) == 0 {
 		unset, err = storage.unsetSecrets(ctx, t.Workspace.Last().Manifest)
 	}
-	return Report{
-		Problems:     append([]Problem{}, problems...),
-		Warnings:     append([]Problem{}, warnings...),
-		UnsetSecrets: append([]Problem{}, unset...),
-	}, cmp.Or(err, ctx.Err())
+	report.UnsetSecrets = append(report.UnsetSecrets, unset...)
+	return report, cmp.Or(err, ctx.Err())
 }
+
+// newReport returns a report whose lists are not nil.
+func newReport(problems, warnings []Problem) Report {
+	return Report{append([]Problem{}, problems...), append([]Problem{}, warnings...), []Problem{}}
+}
+
+// AppName returns the name in an app's manifest, as far as the manifest can be read. It starts nothing.
+func AppName(options Options) (string, error) {
+	options, err := options.Locate()
+	if err != nil {
+		return "", err
+	}
+	return options.workspace(false).Last().Manifest.Name, nil
+}
+
+// Label returns an app's name as it appears in addresses: in lower case, with a dash for each run of spaces and punctuation.
+func Label(name string) string { return app.Label(name) }
 
 // OpNames lists the ops that an app's manifest declares, as far as the manifest can be read. It starts nothing.
 func OpNames(options Options) ([]string, error) {

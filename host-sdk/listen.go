@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"crypto/rand"
 	"net/url"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/server"
 )
@@ -36,23 +40,37 @@ type Listeners struct {
 // [Host.Close] closes them, after the running calls have ended.
 func (h *Host) Listen(options ListenOptions) (*Listeners, error) {
 	doorAddress, adminAddress := h.Addresses()
-	sockets, err := h.server.Listen(server.Addresses{
-		Door:        cmp.Or(options.Address, doorAddress),
-		Admin:       cmp.Or(options.AdminAddress, adminAddress),
-		AllowRemote: options.AllowRemote,
+	l, err := options.bind(h.server.Listen, doorAddress, adminAddress, h.options.Logger)
+	if err != nil {
+		return nil, err
+	}
+	h.service.SetDoorURL(l.URL)
+	door := h.Door(DoorOptions{Token: l.DoorToken, Proxy: options.Proxy})
+	l.sockets.Serve(door, h.Admin(AdminOptions{}), h.options.Logger)
+	return l, nil
+}
+
+// bind takes the addresses from the settings, for those that the options leave out.
+func (o ListenOptions) bind(
+	bind func(server.Addresses) (*server.Listeners, error), door, admin string, log hclog.Logger,
+) (*Listeners, error) {
+	sockets, err := bind(server.Addresses{
+		Door: cmp.Or(o.Address, door), Admin: cmp.Or(o.AdminAddress, admin), AllowRemote: o.AllowRemote,
 	})
 	if err != nil {
 		return nil, err
 	}
 	l := &Listeners{URL: sockets.DoorURL(), AdminURL: sockets.AdminURL(), sockets: sockets}
-	h.service.SetDoorURL(l.URL)
 	if sockets.DoorIsRemote() {
-		l.DoorToken = cmp.Or(options.DoorToken, rand.Text())
-		h.options.Logger.Warn("other machines can reach the app, and whoever has the door token can call as any member")
+		l.DoorToken = cmp.Or(o.DoorToken, rand.Text())
+		log.Warn("other machines can reach the app, and whoever has the door token can call as any member")
 	}
-	door := h.Door(DoorOptions{Token: l.DoorToken, Proxy: options.Proxy})
-	sockets.Serve(door, h.Admin(AdminOptions{}), h.options.Logger)
 	return l, nil
+}
+
+// AppURL returns the URL of the door of one of a [Group]'s apps, as this machine reaches it.
+func (l *Listeners) AppURL(name string) string {
+	return "http://" + app.Label(name) + ".localhost" + l.URL[strings.LastIndex(l.URL, ":"):]
 }
 
 // Failed delivers the error of the first socket that stops accepting connections before Close.

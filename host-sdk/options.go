@@ -33,8 +33,12 @@ type Options struct {
 	// TIERHOST_DATABASE, else database in the settings, else SQLite.
 	Database string
 	// Release, if set, names an app whose active release is served. AppDir then needs
-	// no manifest or program, only the settings and the packages.
+	// no manifest or program, only the settings.
 	Release string
+	// AwaitRelease opens the app although it has no release yet, or none that runs here. Calls fail until it has one.
+	AwaitRelease bool
+	// Env names a separate set of data, secrets and releases, such as "staging". The default is TIERHOST_ENV.
+	Env string
 	// PluginDirs are searched for tiers after the settings' plugin_dirs, and
 	// before the user's plugin directory and the folder of this program.
 	PluginDirs []string
@@ -62,6 +66,14 @@ type Options struct {
 	Guest bool
 	// Debugger, if set, makes each call on a guest wait for a debugger, with no time limit.
 	Debugger *Debugger
+
+	inGroup groupPlace
+}
+
+// A groupPlace is what a [Group] adds to the options of its apps.
+type groupPlace struct {
+	label, sharedConfigFile string
+	dataRoot                string // Set if DataDir is in a folder that the apps share.
 }
 
 // A Debugger says how a person reaches an op's debugger. All its fields are required.
@@ -158,6 +170,10 @@ func (o Options) locate() (Options, error) {
 		dirs[i] = absolute(dir)
 	}
 	o.PluginDirs = dirs
+	if o.Env = cmp.Or(o.Env, os.Getenv("TIERHOST_ENV")); o.Env != "" && !app.EnvName.MatchString(o.Env) {
+		return o, plugin.Errorf(plugin.CodeBadRequest,
+			"%.70q cannot name an environment; use up to 32 lower-case letters, digits, - and _", o.Env)
+	}
 	if o.Logger == nil {
 		o.Logger = hclog.NewNullLogger()
 	}
@@ -169,10 +185,26 @@ func isApp(dir string) bool {
 	return err == nil
 }
 
-// workspace reads the app. The options must already have been located.
+// EnvDataDir returns the folder with the data of the options' environment: DataDir itself, or one in it.
+// The options must already have been located.
+func (o Options) EnvDataDir() string {
+	if o.Env == "" {
+		return o.DataDir
+	}
+	return filepath.Join(o.DataDir, datadir.EnvsDir, o.Env)
+}
+
+// location is for options that have been located, as are the methods below.
+func (o Options) location() app.Location {
+	return app.Location{
+		Dir: o.AppDir, ConfigFile: o.ConfigFile, SharedConfigFile: o.inGroup.sharedConfigFile, Label: o.inGroup.label,
+		Env: o.Env, DataDir: o.EnvDataDir(), DataRoot: cmp.Or(o.inGroup.dataRoot, o.DataDir), Released: o.Release != "",
+	}
+}
+
+// workspace reads the app.
 func (o Options) workspace(parity bool) *app.Workspace {
-	location := app.Location{Dir: o.AppDir, ConfigFile: o.ConfigFile, DataDir: o.DataDir, Released: o.Release != ""}
-	return app.OpenWorkspace(location, parity, o.Logger)
+	return app.OpenWorkspace(o.location(), parity, o.Logger)
 }
 
 func (o Options) registry(workspace *app.Workspace) (*tier.Registry, error) {

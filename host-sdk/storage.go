@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -19,23 +20,28 @@ import (
 
 const secretKeyFile = "secret.key"
 
+var errNoName = plugin.Errorf(plugin.CodeBadRequest,
+	`apps share a PostgreSQL database by name; give %s a "name" of 1 to 200 bytes`, app.ManifestName)
+
 // A storage says where an app's data is.
 type storage struct {
-	url     string // Empty for SQLite.
-	dataDir string
-	app     string
-	key     string // The key that encrypts secrets, or empty to use the key file in dataDir.
-	log     hclog.Logger
+	url               string // Empty for SQLite.
+	dataDir, dataRoot string
+	app, env          string
+	key               string // The key that encrypts secrets, or empty to use the key file in dataDir.
+	log               hclog.Logger
 }
 
 // storage returns the location of the app's data. The options must already have been located.
 func (o Options) storage(state *app.State) (storage, error) {
 	s := storage{
-		url:     cmp.Or(o.Database, os.Getenv("TIERHOST_DATABASE"), state.Settings.Host.Database),
-		dataDir: o.DataDir,
-		app:     cmp.Or(o.Release, state.Manifest.Name),
-		key:     cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")),
-		log:     o.Logger,
+		url:      cmp.Or(o.Database, os.Getenv("TIERHOST_DATABASE"), state.Settings.Host.Database),
+		dataDir:  o.EnvDataDir(),
+		dataRoot: o.location().DataRoot,
+		env:      o.Env,
+		app:      cmp.Or(o.Release, state.Manifest.Name),
+		key:      cmp.Or(o.SecretKey, os.Getenv("TIERHOST_SECRET_KEY")),
+		log:      o.Logger,
 	}
 	if s.url == "sqlite" {
 		s.url = ""
@@ -56,18 +62,34 @@ func (s storage) name() (string, error) {
 	return name, nil
 }
 
+func (s storage) databaseKey() string { return app.DatabaseKey(s.app, s.env) }
+
+func (s storage) prepareDir() error {
+	if err := datadir.Prepare(s.dataRoot); err != nil || s.dataDir == s.dataRoot {
+		return err
+	}
+	return datadir.Prepare(s.dataDir)
+}
+
+// claimDir makes this the only host that serves from the data directory, until the result is closed.
+func (s storage) claimDir() (io.Closer, error) {
+	if err := s.prepareDir(); err != nil {
+		return nil, err
+	}
+	return datadir.Claim(s.dataDir)
+}
+
 func (s storage) open(ctx context.Context) (db *database.DB, err error) {
 	switch {
 	case s.url == "":
-		if err := datadir.Prepare(s.dataDir); err != nil {
+		if err := s.prepareDir(); err != nil {
 			return nil, err
 		}
 		db, err = database.OpenSQLite(ctx, s.dataDir)
 	case !app.IsName(s.app):
-		return nil, plugin.Errorf(plugin.CodeBadRequest,
-			`apps share a PostgreSQL database by name; give %s a "name" of 1 to 200 bytes`, app.ManifestName)
+		return nil, errNoName
 	default:
-		db, err = database.OpenPostgres(ctx, s.url, s.app)
+		db, err = database.OpenPostgres(ctx, s.url, s.databaseKey())
 	}
 	if err != nil {
 		return nil, plugin.Errorf(plugin.CodeUnavailable, "%v", err)

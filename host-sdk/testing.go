@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/optest"
 	"github.com/tierhost/tierhost/plugin"
 )
@@ -95,12 +96,16 @@ func withTester(options Options, parity bool, use func(*optest.Tester) error) er
 	if err != nil {
 		return err
 	}
-	options.Logger = hclog.NewNullLogger()
-	workspace := options.workspace(parity)
-	tiers, err := options.registry(workspace)
+	return options.withTesterAt(options.location(), parity, use)
+}
+
+func (o Options) withTesterAt(at app.Location, parity bool, use func(*optest.Tester) error) error {
+	o.Logger = hclog.NewNullLogger()
+	workspace := app.OpenWorkspace(at, parity, o.Logger)
+	tiers, err := o.registry(workspace)
 	if err != nil {
 		return err
 	}
-	err = use(&optest.Tester{Workspace: workspace, Tiers: tiers, EmbedderCalls: options.embedderCalls()})
+	err = use(&optest.Tester{Workspace: workspace, Tiers: tiers, EmbedderCalls: o.embedderCalls()})
 	return errors.Join(err, tiers.Close())
 }

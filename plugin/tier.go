@@ -129,10 +129,14 @@ type Program struct {
 	Parity bool // Allow only what the hosted platform runs.
 	// Connections says that the app declares some, so that getting HTTP clients ready ahead of a call pays off.
 	Connections bool
-	// Inventory asks for Loaded.Packages and Loaded.Project, to make or to check a release.
+	// Inventory asks for Loaded.Packages, Loaded.PackagePaths and Loaded.Project, to make or to check a release.
 	Inventory bool
 	// Project is Loaded.Project from when the release was made. It is used instead of those files in the app's folder.
 	Project []File
+	// AppDir and Root are set for a program that brings its own packages, from a release or a git commit. AppDir then
+	// replaces Config.AppDir, and lies in Root. Ops may read all of Root, even if it is in a hidden folder. Its files
+	// are not trusted: run none outside the sandbox, and open nothing else to ops because they point to it.
+	AppDir, Root string
 	// Debug, if set, makes each call wait for a debugger. It is the loopback host:port at which to listen, if the
 	// debugger needs one.
 	Debug string
@@ -160,6 +164,8 @@ type Loaded struct {
 	// decide how it is built, by their paths in the app. Both are valid even if the program does not load.
 	Packages []Package
 	Project  []File
+	// PackagePaths say where those packages are, so that a release can hold them.
+	PackagePaths []PackagePath
 	// Debugs is true if the tier supports Program.Debug. Loosened lists what the sandbox allows for the debugger's
 	// sake, such as "read /some/folder".
 	Debugs   bool
@@ -172,6 +178,20 @@ type Loaded struct {
 type Package struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
+}
+
+// A PackagePath is a file, a folder or a link that a release holds. The tier later finds it in Program.AppDir.
+type PackagePath struct {
+	// Path is its place in the release, relative to the app's folder. It may begin with "..".
+	Path string
+	// Source is the real, absolute path of the file or folder. The host does not follow links to folders in it.
+	Source string
+	// Skip names the entries directly in Source that are left out.
+	Skip []string
+	// KeepTimes keeps the files' modification times, for a runtime whose caches depend on them.
+	KeepTimes bool
+	// LinkTo, in place of Source, makes Path a link. It is relative to the app's folder too.
+	LinkTo string
 }
 
 // CallKind says what a [Call] asks for.

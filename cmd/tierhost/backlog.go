@@ -21,21 +21,36 @@ type backlog struct {
 	queue          chan string // An empty string ends it.
 	bytes, dropped atomic.Int64
 	flushed        chan struct{}
+	isJSON         bool
 }
 
-func newBacklog() *backlog {
-	b := &backlog{queue: make(chan string, maxBacklogWrites), flushed: make(chan struct{})}
+func newBacklog(isJSON bool) *backlog {
+	b := &backlog{isJSON: isJSON, queue: make(chan string, maxBacklogWrites), flushed: make(chan struct{})}
 	go func() {
 		defer close(b.flushed)
 		for text := <-b.queue; text != ""; text = <-b.queue {
 			fmt.Fprint(os.Stderr, printable(text))
 			b.bytes.Add(-int64(len(text)))
 			if dropped := b.dropped.Swap(0); dropped > 0 {
-				fmt.Fprintf(os.Stderr, "[%d messages were dropped while this output was not being read]\n", dropped)
+				b.reportDropped(dropped)
 			}
 		}
 	}()
 	return b
+}
+
+func (b *backlog) reportDropped(count int64) {
+	message := fmt.Sprintf("%d messages were dropped while this output was not being read", count)
+	if b.isJSON {
+		printJSONLog(hclog.Warn, message)
+	} else {
+		note("[%s]\n", message)
+	}
+}
+
+// printJSONLog prints one line of a JSON log at once.
+func printJSONLog(level hclog.Level, message string) {
+	hclog.New(&hclog.LoggerOptions{Output: noteWriter{}, JSONFormat: true}).Log(level, message)
 }
 
 func (b *backlog) Write(p []byte) (int, error) {
@@ -65,8 +80,12 @@ func (b *backlog) flush() {
 
 // logger returns a logger of the levels for which shown is true, or with --verbose of all levels.
 func (c *cli) logger(out *backlog, shown func(hclog.Level) bool) hclog.Logger {
-	return hclog.New(&hclog.LoggerOptions{
-		Output: out, Level: hclog.Debug, TimeFormat: time.TimeOnly,
+	options := &hclog.LoggerOptions{
+		Output: out, Level: hclog.Debug, JSONFormat: out.isJSON,
 		Exclude: func(level hclog.Level, _ string, _ ...any) bool { return !c.verbose && !shown(level) },
-	})
+	}
+	if !out.isJSON {
+		options.TimeFormat = time.TimeOnly
+	}
+	return hclog.New(options)
 }

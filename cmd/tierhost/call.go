@@ -94,7 +94,10 @@ func checkDebugPort(address string) error {
 
 // hostForCall returns the running host, or nil if the op is to run in this process. A debugged op always does.
 func (c *cli) hostForCall(ctx context.Context) (*runningHost, error) {
-	running, _, err := c.findHost(ctx)
+	if c.options.Debugger != nil && c.remote.isSet() {
+		return nil, usageError("--debug runs the op in this process, and not on the host that --url, --profile or TIERHOST_URL names")
+	}
+	running, err := c.findHost(ctx)
 	if err != nil || c.options.Debugger == nil {
 		return running, err
 	}

@@ -22,6 +22,20 @@ func (c *cli) adminCommand(command *cobra.Command, action adminAction) *cobra.Co
 	return command
 }
 
+// localOnly is the annotation of a command that uses no running host, and so takes no --url.
+const localOnly = "local only"
+
+func local(commands ...*cobra.Command) []*cobra.Command {
+	for _, command := range commands {
+		command.Annotations = map[string]string{localOnly: "yes"}
+	}
+	return commands
+}
+
+func isLocalOnly(command *cobra.Command) bool {
+	return command != nil && (command.Annotations[localOnly] != "" || isLocalOnly(command.Parent()))
+}
+
 // groupCommand makes a command that only holds others. It shows the first one's example.
 func groupCommand(use, short string, members ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{
@@ -41,6 +55,9 @@ func (c *cli) acceptAppName(command *cobra.Command) *cobra.Command {
 	command.Args = cobra.MaximumNArgs(1)
 	command.PreRunE = func(command *cobra.Command, args []string) error {
 		c.options.Release = optionalArg(args)
+		if c.remote.isSet() && !isLocalOnly(command) {
+			return nil
+		}
 		return c.checkSameDatabase(command.Context())
 	}
 	return command
@@ -84,4 +101,11 @@ func show[T any](c *cli, answer T, err error, printText func(T)) error {
 // confirm is like show, for a request whose answer is empty.
 func (c *cli) confirm(err error, format string, args ...any) error {
 	return show(c, struct{}{}, err, func(struct{}) { say(format, args...) })
+}
+
+// sayText is like say, but prints nothing with --json.
+func (c *cli) sayText(format string, args ...any) {
+	if !c.json {
+		say(format, args...)
+	}
 }

@@ -36,7 +36,7 @@ func (c *cli) connectCommand() *cobra.Command {
 		if err := show(c, link, err, func(api.ConnectLink) { printLink(link, list, request.Member) }); err != nil || link.URL == nil {
 			return err
 		}
-		if running, _, _ := c.findHost(ctx); running == nil {
+		if running, _ := c.findHost(ctx); running == nil {
 			note("No host is running here. The link works once one is: start `tierhost dev`.\n")
 		}
 		if wait {

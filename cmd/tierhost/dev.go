@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
@@ -19,44 +16,53 @@ import (
 
 type hostFlags struct {
 	listen, adminListen, proxy string
-	allowRemote                bool
+	allowRemote, all           bool
 }
 
 func (c *cli) devCommand() *cobra.Command {
 	var flags hostFlags
 	command := &cobra.Command{
-		Use:     "dev [APP]",
-		Short:   "Serve an app's working tree, reloading it as it is edited",
-		Example: "  tierhost dev\n  tierhost dev my-app --proxy http://localhost:5173",
-		Args:    cobra.MaximumNArgs(1),
+		Use:     "dev [APP...]",
+		Short:   "Serve the working tree of one app or several, reloading it as it is edited",
+		Example: "  tierhost dev\n  tierhost dev my-app --proxy http://localhost:5173\n  tierhost dev shop blog",
 		RunE: func(_ *cobra.Command, args []string) error {
+			if flags.all || len(args) > 1 {
+				return c.devGroup(flags, args)
+			}
 			if err := c.setAppDir(args); err != nil {
 				return err
 			}
-			return c.runHost(flags)
+			return c.runHost(flags, c.startApp)
 		},
 	}
-	return flags.addTo(command)
+	command.Flags().BoolVar(&flags.all, "all", false, "serve each app in the folders of the working directory")
+	return c.addHostFlags(command, &flags)
 }
 
 func (c *cli) serveCommand() *cobra.Command {
 	var flags hostFlags
-	return flags.addTo(&cobra.Command{
-		Use:     "serve NAME",
-		Short:   "Serve an app's active release, and follow it through deploys and rollbacks",
-		Example: "  tierhost serve guestbook --database postgres://db.internal/staging",
-		Args:    cobra.ExactArgs(1),
+	command := &cobra.Command{
+		Use:     "serve NAME...",
+		Short:   "Serve the active release of one app or several, and follow them through deploys and rollbacks",
+		Example: "  tierhost serve guestbook --database postgres://db.internal/staging\n  tierhost serve --all",
 		RunE: func(_ *cobra.Command, args []string) error {
-			if args[0] == "" {
-				return usageError("give the app's name, as its manifest has it")
+			if slices.Contains(args, "") || flags.all == (len(args) > 0) {
+				return usageError("give the app's name, as its manifest has it, or several names, or --all")
+			}
+			if len(args) != 1 {
+				return c.serveGroup(flags, args)
 			}
 			c.options.Release = args[0]
-			return c.runHost(flags)
+			return c.runHost(flags, c.startApp)
 		},
-	})
+	}
+	command.Flags().BoolVar(&flags.all, "all", false, "serve each app that has a release, and take on new ones as they are deployed")
+	command.Flags().BoolVar(&c.options.AwaitRelease, "await-release", false, "start although the app has no release that runs here, so that one can be deployed with --url")
+	return c.addHostFlags(command, &flags)
 }
 
-func (flags *hostFlags) addTo(command *cobra.Command) *cobra.Command {
+func (c *cli) addHostFlags(command *cobra.Command, flags *hostFlags) *cobra.Command {
+	command.Flags().StringVar(&c.logFormat, "log-format", "text", "the log's `FORMAT`: text, or json for one object on each line")
 	command.Flags().StringVar(&flags.listen, "listen", "",
 		"the app's `HOST:PORT` (default: listen in plugin.toml, or 127.0.0.1:8470)")
 	command.Flags().StringVar(&flags.adminListen, "admin-listen", "",
@@ -68,31 +74,41 @@ func (flags *hostFlags) addTo(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-// runHost serves the app until a signal arrives or a listener fails.
-func (c *cli) runHost(flags hostFlags) (err error) {
+// A hosted is what runHost has started: one app, or a group.
+type hosted struct {
+	listen func(hostsdk.ListenOptions) (*hostsdk.Listeners, error)
+	// publish writes host.json, and prints the addresses once calls can be made. unpublish removes the file.
+	publish   func(context.Context, runningHost) error
+	unpublish func()
+	close     func(context.Context) error
+	token     string
+}
+
+// A hostStarter opens the apps. The options are the command's, with a logger and a token.
+type hostStarter func(context.Context, hostsdk.Options, *hostLog) (hosted, error)
+
+// runHost serves until a signal arrives or a listener fails.
+func (c *cli) runHost(flags hostFlags, start hostStarter) (err error) {
 	proxy, err := parseProxy(flags.proxy)
 	if err != nil {
 		return err
 	}
-	options, err := c.options.Locate()
+	log, err := c.newHostLog()
 	if err != nil {
 		return err
 	}
-	out := newBacklog()
-	defer out.flush()
-	log := c.logger(out, func(level hclog.Level) bool { return level >= hclog.Info })
-	options.Logger = log
-	options.Token = strings.TrimSpace(os.Getenv("TIERHOST_TOKEN"))
-	options.OnRun = func(run hostsdk.Run) { logRun(out, run) }
+	defer log.out.flush()
+	options := c.options
+	options.Logger, options.Token = log, strings.TrimSpace(os.Getenv("TIERHOST_TOKEN"))
 
 	stop, force := watchSignals()
-	host, err := hostsdk.Open(stop, options)
+	host, err := start(stop, options, log)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, host.Close(force)) }()
+	defer func() { err = errors.Join(err, host.close(force)) }()
 
-	listeners, err := host.Listen(hostsdk.ListenOptions{
+	listeners, err := host.listen(hostsdk.ListenOptions{
 		Address:      flags.listen,
 		AdminAddress: flags.adminListen,
 		AllowRemote:  flags.allowRemote,
@@ -106,24 +122,16 @@ func (c *cli) runHost(flags hostFlags) (err error) {
 	stop, cancel := untilFailure(stop, listeners.Failed())
 	defer cancel(nil)
 
-	self := runningHost{
+	defer host.unpublish()
+	err = host.publish(stop, runningHost{
 		URL:       listeners.URL,
 		AdminURL:  listeners.AdminURL,
-		Token:     host.Token(),
+		Token:     host.token,
 		PID:       os.Getpid(),
 		DoorToken: listeners.DoorToken,
-	}
-	file := hostFile{runningHost: self, DataDir: options.DataDir, Identity: host.Identity(), Release: options.Release}
-	if err := file.write(); err != nil {
+	})
+	if err != nil {
 		return err
-	}
-	defer file.remove()
-
-	_ = host.Wait(stop) // A tier's failure has been logged, and the user can still fix it or install another.
-	if stop.Err() == nil {
-		if err := c.announce(self, cmp.Or(options.Release, options.AppDir)); err != nil {
-			return err
-		}
 	}
 	<-stop.Done()
 	log.Info("stopping once the running calls are over; signal again to cut them short")
@@ -131,7 +139,33 @@ func (c *cli) runHost(flags hostFlags) (err error) {
 		return cause
 	}
 	// The host closes before the listeners, so that late callers are told why they are refused.
-	return host.Close(force)
+	return host.close(force)
+}
+
+// startApp is the hostStarter for one app.
+func (c *cli) startApp(ctx context.Context, options hostsdk.Options, log *hostLog) (hosted, error) {
+	options, err := options.Locate()
+	if err != nil {
+		return hosted{}, err
+	}
+	options.OnRun = func(run hostsdk.Run) { log.logRun("", run) }
+	host, err := hostsdk.Open(ctx, options)
+	if err != nil {
+		return hosted{}, err
+	}
+	file := newHostFile(runningHost{}, options, host.Identity())
+	publish := func(ctx context.Context, self runningHost) error {
+		file.runningHost = self
+		if err := file.write(); err != nil {
+			return err
+		}
+		_ = host.Wait(ctx) // A tier's failure has been logged, and the user can still fix it or install another.
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // The host was told to stop.
+		}
+		return c.announce(self, cmp.Or(options.Release, options.AppDir), [][]string{{"app", self.URL}})
+	}
+	return hosted{host.Listen, publish, file.remove, host.Close, host.Token()}, nil
 }
 
 // untilFailure returns a context that also ends when failed delivers an error, with that error as its cause.
@@ -158,28 +192,19 @@ func parseProxy(text string) (*url.URL, error) {
 	return target, nil
 }
 
-func (c *cli) announce(self runningHost, app string) error {
-	if c.json {
+// announce prints the ready line. Each of doors is a name and a URL.
+func (c *cli) announce(self runningHost, what string, doors [][]string) error {
+	if c.json || c.logsJSON() {
 		return printJSON(self)
 	}
-	say("tierhost is serving %s\n  app      %s\n  console  %s\n", app, self.URL, self.consoleURL())
+	say("tierhost is serving %s\n", what)
+	var rows [][]string
+	for _, row := range append(doors, []string{"console", self.consoleURL()}) {
+		rows = append(rows, append([]string{""}, row...))
+	}
+	printTable(rows)
 	if self.DoorToken != "" {
 		say("  Calls need the header Authorization: Bearer %s\n", self.DoorToken)
 	}
 	return nil
-}
-
-// logRun prints a line for a call, followed by its logs and its error. It makes one write, so calls do not mix.
-func logRun(out io.Writer, run hostsdk.Run) {
-	outcome, reason := "ok", ""
-	if run.Err != nil {
-		outcome, reason = fmt.Sprintf("%d %s", run.Err.HTTPStatus(), run.Err.Code), run.Err.Message
-	}
-	if run.Trigger == "background" {
-		outcome = run.Status + " " + run.ID
-	}
-	// A refused request may have any text as its op or member.
-	fmt.Fprintf(out, "%s %-16.64s %-10.64s %-4s %6.1f ms\n%s%s",
-		time.Now().Format(time.TimeOnly), oneLine(run.Op), oneLine(run.Member), outcome,
-		run.Duration.Seconds()*1000, indent("  | ", run.Logs), indent("  ! ", reason))
 }

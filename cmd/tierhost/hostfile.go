@@ -23,10 +23,28 @@ type runningHost struct {
 	Token     string `json:"token"`
 	PID       int    `json:"pid"`
 	DoorToken string `json:"door_token,omitempty"`
+	// GroupURL is set for one of a host's several apps. It is the admin address of the host as a whole.
+	GroupURL string `json:"group_url,omitempty"`
 }
 
+// app returns the addresses of one of the host's apps.
+func (h runningHost) app(name string) *runningHost {
+	h.GroupURL, h.AdminURL = h.AdminURL, h.AdminURL+"/apps/"+hostsdk.Label(name)
+	if h.URL != "" {
+		h.URL = (&hostsdk.Listeners{URL: h.URL}).AppURL(name)
+	}
+	return &h
+}
+
+// isRemote reports whether the host was named by its URL, so that its pid and its door are not known.
+func (h *runningHost) isRemote() bool { return h.PID == 0 }
+
 func (h *runningHost) client() *client.Client {
-	return client.New(client.Config{URL: h.AdminURL, Token: h.Token, Name: fmt.Sprintf("the host (pid %d)", h.PID)})
+	config := client.Config{URL: h.AdminURL, Token: h.Token}
+	if !h.isRemote() {
+		config.Name = fmt.Sprintf("the host (pid %d)", h.PID)
+	}
+	return client.New(config)
 }
 
 // consoleURL returns the URL that signs a browser in.
@@ -39,6 +57,11 @@ type hostFile struct {
 	DataDir string `json:"data_dir"`
 	hostsdk.Identity
 	Release string `json:"release,omitempty"` // The app that `serve` was given.
+}
+
+// newHostFile takes options that have been located.
+func newHostFile(host runningHost, options hostsdk.Options, identity hostsdk.Identity) *hostFile {
+	return &hostFile{runningHost: host, DataDir: options.EnvDataDir(), Identity: identity, Release: options.Release}
 }
 
 // write replaces host.json atomically. Only this user can read it, whatever the mode of an earlier file.

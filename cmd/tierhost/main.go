@@ -4,10 +4,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
@@ -24,6 +24,7 @@ const (
 	exitNotFound    = 6
 	exitConflict    = 7
 	exitRefused     = 8
+	exitNotServed   = 9
 )
 
 // passwordInURL finds the password of a database URL that was given in the wrong place, and so is quoted in an error.
@@ -31,9 +32,13 @@ var passwordInURL = regexp.MustCompile(`(postgres(?:ql)?:/+[^:@\s]*:)\S*@`)
 
 // cli holds the flags that every command has.
 type cli struct {
-	options hostsdk.Options
-	json    bool
-	verbose bool
+	options   hostsdk.Options
+	remote    remoteFlags
+	json      bool
+	logFormat string
+	verbose   bool
+	// addsApp says that the command may introduce its app to a host that serves all apps.
+	addsApp bool
 	parsed  bool // Whether the command line was understood.
 }
 
@@ -41,28 +46,35 @@ func main() { os.Exit(run()) }
 
 func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:              "tierhost",
-		Short:            "Run an app's server functions locally, each call in a fresh, sandboxed process",
-		Example:          "  tierhost init my-app && cd my-app\n  tierhost test\n  tierhost dev",
-		Version:          version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { c.parsed = true },
+		Use:           "tierhost",
+		Short:         "Run an app's server functions locally, each call in a fresh, sandboxed process",
+		Example:       "  tierhost init my-app && cd my-app\n  tierhost test\n  tierhost dev",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := c.remote.check(command)
+			c.parsed = err == nil
+			return err
+		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&c.options.AppDir, "app", "",
-		"the app's `DIR` (default: the nearest folder upward with a terminus.json)")
+		"the app's `DIR` (default: the nearest folder upward with a terminus.json), or its name on a host with several")
 	flags.StringVar(&c.options.ConfigFile, "config", "", "the settings `FILE` (default: the app's plugin.toml)")
 	flags.StringVar(&c.options.DataDir, "data", "", "the data `DIR` (default: the app's .tierhost)")
 	flags.StringVar(&c.options.Database, "database", "",
 		"a postgres:// `URL`, or sqlite (default: TIERHOST_DATABASE, else database in plugin.toml, else sqlite)")
+	flags.StringVar(&c.options.Env, "env", "", "use the separate data, secrets and releases of the environment `NAME` (default: TIERHOST_ENV)")
+	c.remote.addTo(flags)
 	flags.BoolVar(&c.json, "json", false, "print JSON")
 	flags.BoolVar(&c.verbose, "verbose", false, "log more")
-	root.AddCommand(c.initCommand(), c.devCommand(), c.callCommand(), c.checkCommand(), c.testCommand(), c.typesCommand())
-	root.AddCommand(c.runsCommand(), c.approvalsCommand(), c.questionsCommand(), c.secretsCommand(), c.recordsCommand())
-	root.AddCommand(c.connectCommand(), c.disconnectCommand())
-	root.AddCommand(c.serveCommand(), c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.dataCommand())
-	root.AddCommand(c.statusCommand(), c.tiersCommand(), c.doctorCommand(), c.versionCommand())
+	root.AddCommand(local(c.initCommand(), c.devCommand(), c.serveCommand(), c.checkCommand(), c.testCommand())...)
+	root.AddCommand(local(c.typesCommand(), c.dataCommand(), c.doctorCommand())...)
+	root.AddCommand(c.callCommand(), c.runsCommand(), c.approvalsCommand(), c.questionsCommand(), c.secretsCommand())
+	root.AddCommand(c.recordsCommand(), c.connectCommand(), c.disconnectCommand())
+	root.AddCommand(c.deployCommand(), c.releasesCommand(), c.rollbackCommand(), c.pruneCommand(), c.linkCommand(), c.unlinkCommand())
+	root.AddCommand(c.loginCommand(), c.logoutCommand(), c.appsCommand(), c.statusCommand(), c.tiersCommand(), c.versionCommand())
 
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
@@ -82,7 +94,11 @@ func run() int {
 	if !c.parsed {
 		err = usageError("%v\nRun `%s --help` for usage.", err, command.CommandPath())
 	}
-	fmt.Fprintln(os.Stderr, "tierhost: "+printable(passwordInURL.ReplaceAllString(err.Error(), "$1***@")))
+	if message := passwordInURL.ReplaceAllString(err.Error(), "$1***@"); c.logsJSON() {
+		printJSONLog(hclog.Error, message)
+	} else {
+		note("tierhost: %s\n", message)
+	}
 	return exitCode(err)
 }
 

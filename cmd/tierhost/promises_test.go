@@ -61,7 +61,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheHostsLayersPointDown(t *testing.T) {
 	t.Parallel()
 	layers := []string{
-		"optest", "server", "transport", "service", "capability", "trigger", "run", "broker", "effect|connect|blob",
+		"optest|group", "server", "transport", "service", "capability", "trigger", "run", "broker", "effect|connect|blob",
 		"release|check|typegen", "tier", "app", "parity|secret|base|app/config",
 	}
 	const internal = module + "host-sdk/internal/"

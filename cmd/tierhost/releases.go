@@ -1,57 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/client"
 )
-
-func (c *cli) deployCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "deploy [APP]",
-		Short:   "Check and test the app, store it as a release, and make that active",
-		Example: "  tierhost deploy --database postgres://db.internal/staging",
-		Args:    cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			stop, _ := watchSignals()
-			if err := c.setAppDir(args); err != nil {
-				return err
-			}
-			if err := c.checkSameDatabase(stop); err != nil {
-				return err
-			}
-			d, err := hostsdk.Deploy(stop, c.options, c.printTestResult)
-			if err != nil {
-				return err
-			}
-			return c.printDeployment(d)
-		},
-	}
-}
-
-func (c *cli) printDeployment(d hostsdk.Deployment) (err error) {
-	if c.json {
-		err = printJSON(d)
-	} else {
-		printReport(d.Report)
-	}
-	switch {
-	case d.Release == 0 && len(d.Problems) == 0 && len(d.UnsetSecrets) > 0:
-		return exitError{errors.New("nothing was deployed, as a secret is not set"), exitNoSecret}
-	case d.Release == 0:
-		return exitError{errors.New("the deploy was refused, and nothing was changed"), exitRefused}
-	case !c.json:
-		say("Release %d is active. Hosts move to it once they have proved it.\n", d.Release)
-	}
-	return err
-}
 
 func (c *cli) releasesCommand() *cobra.Command {
 	return c.acceptAppName(c.adminCommand(&cobra.Command{
@@ -65,7 +27,7 @@ func (c *cli) releasesCommand() *cobra.Command {
 }
 
 func printReleases(list api.ReleaseList) {
-	rows := [][]string{{"RELEASE", "CREATED", "PROGRAM", "PACKAGES", ""}}
+	rows := [][]string{{"RELEASE", "CREATED", "PROGRAM", "COMMIT", "PACKAGES", ""}}
 	for _, release := range list.Releases {
 		active := ""
 		if release.Active {
@@ -75,6 +37,7 @@ func printReleases(list api.ReleaseList) {
 			strconv.Itoa(release.Number),
 			formatTime(&release.CreatedAt),
 			fmt.Sprintf("%.12s", release.ProgramVersion),
+			fmt.Sprintf("%.12s", cmp.Or(release.Commit, "-")),
 			strconv.Itoa(len(release.Packages)),
 			active,
 		})
@@ -85,14 +48,93 @@ func printReleases(list api.ReleaseList) {
 func (c *cli) rollbackCommand() *cobra.Command {
 	command := c.acceptAppName(&cobra.Command{
 		Use:     "rollback",
-		Short:   "Make the release before the active one active, or another",
+		Short:   "Make the release before the active one active, or another, and wait until the hosts serve it",
 		Example: "  tierhost rollback\n  tierhost rollback --to 12",
 	})
 	to := command.Flags().Int64("to", 0, "the release's number, `N`")
+	wait := addWaitFlags(command)
 	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, _ []string) error {
 		active, err := admin.Rollback(ctx, api.RollbackRequest{To: ifGiven(command, "to", to)})
-		return show(c, active, err, func(active api.Release) {
-			say("Release %d of %s is active. Hosts move to it once they have proved it.\n", active.Number, active.Name)
+		if err != nil {
+			return err
+		}
+		hosts, err := c.awaitHosts(ctx, admin, active.Number, wait)
+		if c.json {
+			return errors.Join(err, printJSON(struct {
+				api.Release
+				Hosts []api.Host `json:"hosts,omitempty"`
+			}{active, hosts}))
+		}
+		return err
+	})
+}
+
+func (c *cli) pruneCommand() *cobra.Command {
+	command := c.acceptAppName(&cobra.Command{
+		Use:     "prune",
+		Short:   "Remove old releases and their packages, except those that a host serves or a run still needs",
+		Example: "  tierhost prune --keep 5",
+	})
+	keep := command.Flags().Int64("keep", 10, "keep the newest `N`")
+	return c.adminCommand(command, func(ctx context.Context, admin *client.Client, _ []string) error {
+		pruned, err := admin.PruneReleases(ctx, api.PruneRequest{Keep: keep})
+		return show(c, pruned, err, func(pruned api.Pruned) {
+			say("Releases removed: %d. Packages removed: %.1f MB.\n", len(pruned.Releases), float64(pruned.PackageBytes)/1e6)
 		})
 	})
+}
+
+// waitFlags say how long deploy and rollback wait for the hosts.
+type waitFlags struct {
+	skip    bool
+	timeout time.Duration
+}
+
+func addWaitFlags(command *cobra.Command) *waitFlags {
+	var flags waitFlags
+	command.Flags().BoolVar(&flags.skip, "no-wait", false, "return once the release is active, without waiting for the hosts to serve it")
+	command.Flags().DurationVar(&flags.timeout, "wait-timeout", 2*time.Minute, "how long to wait for the hosts, as a `TIME` such as 30s")
+	return &flags
+}
+
+// awaitHosts returns an error unless each running host comes to serve a release that has just been made active.
+func (c *cli) awaitHosts(ctx context.Context, admin *client.Client, number int, wait *waitFlags) ([]api.Host, error) {
+	if wait.skip {
+		c.sayText("Release %d is active. Hosts move to it once they have checked that it runs.\n", number)
+		return nil, nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, wait.timeout)
+	defer cancel()
+	began := time.Now()
+	list, err := admin.AwaitRelease(waiting, number)
+	if err != nil {
+		return nil, exitError{fmt.Errorf("release %d is active, but it is not known whether the hosts serve it: %w", number, err), exitNotServed}
+	}
+	if list.Active != number {
+		return list.Hosts, exitError{fmt.Errorf("release %d was active, and release %d has replaced it meanwhile", number, list.Active), exitNotServed}
+	}
+	var behind []string
+	for _, host := range list.Hosts {
+		if host.Release != number {
+			silence := fmt.Sprintf("it had not moved after %v; it may be paused, or still be unpacking", time.Since(began).Round(time.Second))
+			behind = append(behind, fmt.Sprintf("%s serves %s: %s", host.Name, releaseName(host.Release), cmp.Or(host.Problem, silence)))
+		}
+	}
+	switch {
+	case len(behind) > 0:
+		return list.Hosts, exitError{fmt.Errorf("release %d is active, but not every host serves it:\n%sFix those hosts, which keep trying, or run `tierhost rollback`",
+			number, indent("  ", strings.Join(behind, "\n"))), exitNotServed}
+	case len(list.Hosts) == 0:
+		c.sayText("Release %d is active. No host is serving the app's releases now; start one with `tierhost serve`.\n", number)
+	default:
+		c.sayText("Release %d is active, and every running host serves it (%d).\n", number, len(list.Hosts))
+	}
+	return list.Hosts, nil
+}
+
+func releaseName(number int) string {
+	if number == 0 {
+		return "no release"
+	}
+	return fmt.Sprint("release ", number)
 }

@@ -55,7 +55,7 @@ func (c *cli) setSecretCommand() *cobra.Command {
 			return nil
 		},
 	}, func(ctx context.Context, admin *client.Client, args []string) error {
-		value, err := readSecret()
+		value, err := readSecret("Value")
 		if err != nil {
 			return err
 		}
@@ -65,11 +65,11 @@ func (c *cli) setSecretCommand() *cobra.Command {
 }
 
 // readSecret removes the final newline that echo and editors add.
-func readSecret() (string, error) {
+func readSecret(what string) (string, error) {
 	var value []byte
 	var err error
 	if stdin := int(os.Stdin.Fd()); term.IsTerminal(stdin) {
-		note("Value (hidden): ")
+		note("%s (hidden): ", what)
 		value, err = term.ReadPassword(stdin)
 		note("\n")
 	} else {

@@ -22,17 +22,19 @@ func (c *cli) tiersCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(command *cobra.Command, _ []string) error { return c.listTiers(command.Context()) },
 	}, &cobra.Command{
-		Use:     "install FILE",
-		Short:   "Check a tier's binary and put it in your plugin directory",
-		Example: "  tierhost tiers install ./tierhost-tier-perl",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return c.installTier(args[0]) },
+		Annotations: map[string]string{localOnly: "yes"},
+		Use:         "install FILE",
+		Short:       "Check a tier's binary and put it in your plugin directory",
+		Example:     "  tierhost tiers install ./tierhost-tier-perl",
+		Args:        cobra.ExactArgs(1),
+		RunE:        func(_ *cobra.Command, args []string) error { return c.installTier(args[0]) },
 	}, &cobra.Command{
-		Use:     "remove NAME",
-		Short:   "Remove a tier from your plugin directory",
-		Example: "  tierhost tiers remove perl",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return c.removeTier(args[0]) },
+		Annotations: map[string]string{localOnly: "yes"},
+		Use:         "remove NAME",
+		Short:       "Remove a tier from your plugin directory",
+		Example:     "  tierhost tiers remove perl",
+		Args:        cobra.ExactArgs(1),
+		RunE:        func(_ *cobra.Command, args []string) error { return c.removeTier(args[0]) },
 	}, &cobra.Command{
 		Use:     "reload",
 		Short:   "Move the running host's calls to a new process of its tier",
@@ -43,8 +45,12 @@ func (c *cli) tiersCommand() *cobra.Command {
 }
 
 func (c *cli) listTiers(ctx context.Context) error {
-	host, tiers, err := c.findHost(ctx)
-	if err != nil || host != nil {
+	host, err := c.findHost(ctx)
+	if err != nil {
+		return err
+	}
+	if host != nil {
+		tiers, err := host.client().Tiers(ctx)
 		return show(c, tiers, err, printTiers)
 	}
 	found, err := hostsdk.FindTiers(c.options)
@@ -92,7 +98,7 @@ func (c *cli) removeTier(name string) error {
 }
 
 func (c *cli) reloadTiers(ctx context.Context) error {
-	host, _, err := c.needHost(ctx)
+	host, err := c.needHost(ctx)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ type App struct {
 	Blobs       bool     `json:"blobs"` // Whether the manifest turns them on.
 	Channels    []string `json:"channels"`
 	Collections []string `json:"collections"`
-	Database    string   `json:"database"` // Without a password.
+	Commit      string   `json:"commit,omitempty"` // The one that its release was built from.
+	Database    string   `json:"database"`         // Without a password.
+	Env         string   `json:"env,omitempty"`
 	Language    string   `json:"language"`
 	Name        string   `json:"name"`
 	Ops         []Op     `json:"ops"`
@@ -21,6 +23,33 @@ type App struct {
 	Release  int              `json:"release"` // 0 for a working tree.
 	Scopes   []string         `json:"scopes"`
 	Secrets  []string         `json:"secrets"` // The names that the manifest uses, whether or not they are set.
+}
+
+// The states of an app on a host.
+const (
+	AppOpen   = "open"
+	AppClosed = "closed" // It has no process, and opens when it is needed.
+	AppFailed = "failed"
+)
+
+// An AppList holds the apps of a host, sorted by name.
+type AppList struct {
+	Apps []AppSummary `json:"apps"`
+	// IsGroup is false for a host that can have only one.
+	IsGroup bool `json:"group,omitempty"`
+}
+
+// An AppSummary says how one of a host's apps is.
+type AppSummary struct {
+	Name    string `json:"name"` // As it appears in addresses.
+	State   string `json:"state"`
+	Env     string `json:"env,omitempty"`
+	Problem string `json:"problem,omitempty"` // Why it has failed.
+}
+
+// An AddAppRequest has a host that serves all the apps of its database take on one that has no release yet.
+type AddAppRequest struct {
+	Name string `json:"name"`
 }
 
 // An Op is a server function that the manifest declares.
@@ -86,26 +115,6 @@ type DiscardReason struct {
 // A TierList holds a host's tiers, sorted by name.
 type TierList struct {
 	Tiers []Tier `json:"tiers"`
-}
-
-// A Release is a deployed version of an app.
-type Release struct {
-	Number         int              `json:"number"`
-	Active         bool             `json:"active"`
-	Name           string           `json:"name"`
-	ProgramVersion string           `json:"program_version"`
-	Packages       []plugin.Package `json:"packages"`
-	CreatedAt      time.Time        `json:"created_at"`
-}
-
-// A ReleaseList holds the latest releases, newest first.
-type ReleaseList struct {
-	Releases []Release `json:"releases"`
-}
-
-// A RollbackRequest makes another release active.
-type RollbackRequest struct {
-	To *int64 `json:"to,omitempty"` // The default is the release before the active one.
 }
 
 // A SecretList holds the names of the secrets that are set.

@@ -36,12 +36,19 @@ func (c *Client) ReloadTiers(ctx context.Context) (api.TierList, error) {
 	return do[api.TierList](ctx, c, http.MethodPost, "/api/tiers/reload", nil)
 }
 
-// Releases returns the latest releases, newest first.
-func (c *Client) Releases(ctx context.Context) (api.ReleaseList, error) {
-	return get[api.ReleaseList](ctx, c, "/api/releases")
+// Apps lists the host's apps.
+func (c *Client) Apps(ctx context.Context) (api.AppList, error) {
+	return get[api.AppList](ctx, c, "/api/apps")
 }
 
-// Rollback makes another release active, and returns it.
-func (c *Client) Rollback(ctx context.Context, request api.RollbackRequest) (api.Release, error) {
-	return do[api.Release](ctx, c, http.MethodPost, "/api/releases/rollback", request)
+// AddApp has a host that serves all the apps of its database take on a new one, so that it can be deployed.
+func (c *Client) AddApp(ctx context.Context, request api.AddAppRequest) error {
+	return c.send(ctx, http.MethodPost, "/api/apps", request)
+}
+
+// ForApp returns a client of one of the host's apps.
+func (c *Client) ForApp(name string) *Client {
+	forApp := *c
+	forApp.config.URL += pathOf("/apps/%s", name)
+	return &forApp
 }

@@ -49,7 +49,7 @@ type Runtime struct {
 
 // A Job asks a [Language] to prepare one program.
 type Job struct {
-	Config  plugin.Config
+	Config  plugin.Config // Its AppDir is the program's, if that has one.
 	Runtime Runtime
 	Program plugin.Program
 	Dir     string // An empty folder for the harness and for build output. Workers may read it.
@@ -64,10 +64,11 @@ type Plan struct {
 	Watch     []string         // See [plugin.Loaded].
 	Warnings  []plugin.Problem // See [plugin.Loaded].
 
-	// Packages and Project are for a program that has Inventory set; see [plugin.Loaded].
+	// These three are for a program that has Inventory set; see [plugin.Loaded].
 	// A worker may list more packages when it is ready.
-	Packages []plugin.Package
-	Project  []plugin.File
+	Packages     []plugin.Package
+	PackagePaths []plugin.PackagePath
+	Project      []plugin.File
 	// Fork says that Args start a fork server, and not a worker. See [CanFork].
 	Fork bool
 	// ShortConfine says that the fork server's children take the short form of the confine frame.

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -68,6 +69,7 @@ type program struct {
 // load builds the program, and checks the build by waiting for the first worker.
 func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugin.Loaded, err error) {
 	config := p.tier.config
+	config.AppDir = cmp.Or(source.AppDir, config.AppDir)
 	if p.dir, err = os.MkdirTemp(config.ScratchDir, "program-"); err != nil {
 		return loaded, err
 	}
@@ -81,7 +83,7 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 	job := Job{Config: config, Runtime: p.tier.runtime, Program: source, Dir: buildDir, Above: p.dir}
 	p.plan, err = p.tier.language.Build(ctx, job)
 	loaded.Watch, loaded.Packages, loaded.Project = p.plan.Watch, p.plan.Packages, p.plan.Project
-	loaded.Warnings = p.plan.Warnings
+	loaded.Warnings, loaded.PackagePaths = p.plan.Warnings, p.plan.PackagePaths
 	if err == nil {
 		err = os.WriteFile(p.markerFile(), nil, 0o600)
 	}
@@ -104,6 +106,9 @@ func (p *program) load(ctx context.Context, source plugin.Program) (loaded plugi
 		hidden = append(hidden, filepath.Join(dir, otherAppsData))
 	}
 	p.readable = append(sandbox.Readable(wanted, hidden), buildDir)
+	if source.Root != "" {
+		p.readable = append(p.readable, source.Root)
+	}
 	// The others serve one call at most.
 	servesCalls := source.Entry != "" && source.Debug == "" && !source.Inventory
 	if servesCalls {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Tables lists the tables that hold all of an app's data.
+// Tables lists the tables that hold all of an app's data. The table hosts says only what is running, so it is left out.
 var Tables = []string{
 	"records", "indexed_fields", "record_fields", "record_indexes", "record_terms", "index_uses",
 	"capsule_files", "pool_usage", "submissions", "daily_budgets",
@@ -16,6 +16,7 @@ var Tables = []string{
 	"program_files", "blobs", "schedules", "secrets", "releases", // "blobs" holds the files of programs.
 	"accounts", "sign_ins", "polls", "poll_items",
 	"blob_infos", "blob_chunks", "blob_strays", "signing_keys",
+	"package_sets", "package_chunks", "git_links",
 }
 
 // Rows are inserted in batches, because each round trip to the target may be slow.

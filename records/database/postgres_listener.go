@@ -126,6 +126,9 @@ func (l *postgresListener) heartbeat(ctx context.Context, serving map[string]boo
 		if _, err := l.conn.Exec(ctx, "LISTEN "+notifyChannel); err != nil {
 			return err
 		}
+		if _, err := l.conn.Exec(ctx, "SELECT pg_advisory_lock_shared($1)", processKey(l.sender)); err != nil {
+			return err
+		}
 	}
 	for app, served := range serving {
 		if served == l.locked[app] {
@@ -232,4 +235,21 @@ func (db *DB) HasHosts(ctx context.Context) (serving bool, err error) {
 	name := fmt.Sprintf("tierhost host %x", uint64(lockKey(db.app)))
 	err = p.pool.QueryRowContext(ctx, query, hostsKey(db.app), name).Scan(&serving)
 	return serving, p.classify(err)
+}
+
+func processKey(id string) int64 { return lockKey("process", id) }
+
+// HostID identifies this process among the hosts of a shared database. A SQLite database has one host, with a fixed id.
+func (db *DB) HostID() string {
+	if p, shared := db.backend.(*postgres); shared {
+		return p.sender
+	}
+	return sqliteApp
+}
+
+// IsListening reports whether the host with an id is connected to a shared database. A paused host still is.
+func (db *DB) IsListening(hostID string) (bool, error) {
+	const query = `SELECT $1::text FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1
+		AND (classid::bigint << 32 | objid::bigint) = $2 LIMIT 1`
+	return db.Direct().Get(query, []any{processKey(hostID)}, new(string))
 }

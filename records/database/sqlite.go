@@ -49,6 +49,9 @@ type sqlite struct {
 // SQLiteName returns the name of a data directory's database, as [DB.String] would.
 func SQLiteName(dataDir string) string { return "sqlite:" + dataDir }
 
+// ChangesFile returns the path of the file that other processes write to after they have changed a SQLite database.
+func ChangesFile(dataDir string) string { return filepath.Join(dataDir, changesFile) }
+
 // HasSQLite reports whether a data directory holds a database.
 func HasSQLite(dataDir string) bool {
 	info, err := os.Stat(filepath.Join(dataDir, sqliteFile))
@@ -84,7 +87,7 @@ func newSQLite(dataDir string) (*sqlite, error) {
 	// The number of open connections is not limited, because preparing a statement inside a transaction needs a
 	// second connection. The host already limits the number of calls that can ask for one.
 	pool.SetMaxIdleConns(idleConnections)
-	return &sqlite{sqliteHealth: sqliteHealth{path: path}, pool: pool, changesPath: filepath.Join(dataDir, changesFile)}, nil
+	return &sqlite{sqliteHealth: sqliteHealth{path: path}, pool: pool, changesPath: ChangesFile(dataDir)}, nil
 }
 
 func (s *sqlite) start(ctx context.Context, lockPath string) (err error) {

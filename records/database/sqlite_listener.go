@@ -16,7 +16,7 @@ func (s *sqlite) publish([]Change) error {
 	if s.listening.Load() {
 		return nil // This process is the host.
 	}
-	file, err := os.OpenFile(s.changesPath, os.O_WRONLY, 0)
+	file, err := os.OpenFile(s.changesPath, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}

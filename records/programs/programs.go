@@ -96,5 +96,5 @@ func RemoveIfUnused(tx database.Tx, version string) error {
 func isUsed(tx database.Tx, version string) (bool, error) {
 	return tx.Get(`
 		SELECT 1 WHERE EXISTS (SELECT 1 FROM runs WHERE app = $1 AND program_version = $2)
-		OR EXISTS (SELECT 1 FROM releases WHERE app = $1 AND program_version = $2)`, []any{version}, new(int))
+		OR EXISTS (SELECT 1 FROM releases WHERE app = $1 AND $2 IN (program_version, static_version))`, []any{version}, new(int))
 }

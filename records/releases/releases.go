@@ -1,15 +1,17 @@
-// Package releases stores an app's releases, of which one is active. Its functions work within the caller's
-// transaction.
+// Package releases stores an app's releases, of which one is active, with their packages, the hosts that serve them
+// and the git branch that they come from. Its functions work within the caller's transaction.
 package releases
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tierhost/tierhost/records"
 	"github.com/tierhost/tierhost/records/database"
+	"github.com/tierhost/tierhost/records/programs"
 )
 
-// Topic is announced when another release becomes active.
+// Topic is announced when another release becomes active, and when a host or the link has news.
 const Topic database.Topic = "releases"
 
 // lockName names the lock that lets only one transaction at a time number or activate a release.
@@ -19,15 +21,15 @@ const lockName = "releases"
 type Release struct {
 	Number                              int
 	Name, ProgramVersion, StaticVersion string
-	Packages                            string
+	Packages, Commit                    string
 	CreatedAt                           int64
 	Active                              bool
 }
 
-const columns = "number, name, program_version, static_version, packages, created_at, active"
+const columns = "number, name, program_version, static_version, packages, commit_id, created_at, active"
 
 func (r *Release) fields() []any {
-	return []any{&r.Number, &r.Name, &r.ProgramVersion, &r.StaticVersion, &r.Packages, &r.CreatedAt, &r.Active}
+	return []any{&r.Number, &r.Name, &r.ProgramVersion, &r.StaticVersion, &r.Packages, &r.Commit, &r.CreatedAt, &r.Active}
 }
 
 func releasesWhere(tx database.Tx, clause string, args ...any) (found []Release, err error) {
@@ -75,7 +77,7 @@ func Add(tx database.Tx, r Release) (Release, error) {
 		return r, err
 	}
 	r.Number, r.CreatedAt, r.Active = last.Number+1, tx.Now(), false
-	const insert = "INSERT INTO releases (app, " + columns + ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
+	const insert = "INSERT INTO releases (app, " + columns + ") VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
 	if err := tx.Exec(insert, r.fields()...); err != nil {
 		return r, err
 	}
@@ -110,4 +112,53 @@ func activate(tx database.Tx, r Release) (Release, error) {
 	r.Active = true
 	tx.Announce(Topic)
 	return r, tx.Exec("UPDATE releases SET active = TRUE WHERE app = $1 AND number = $2", r.Number)
+}
+
+// Prune removes the releases before the newest keep, and returns their numbers. It spares the active one, and those
+// for which isNeeded is true.
+func Prune(tx database.Tx, keep int, isNeeded func(Release) bool) (removed []int, err error) {
+	if err := tx.Lock(lockName); err != nil {
+		return nil, err
+	}
+	all, err := releasesWhere(tx, "TRUE ORDER BY number DESC")
+	if err != nil {
+		return nil, err
+	}
+	// The newest always stays, so that no number is given twice.
+	for _, r := range slices.Backward(all[min(max(keep, 1), len(all)):]) {
+		if r.Active || isNeeded(r) {
+			continue
+		}
+		if err := tx.Exec("DELETE FROM releases WHERE app = $1 AND number = $2", r.Number); err != nil {
+			return nil, err
+		}
+		for _, version := range []string{r.ProgramVersion, r.StaticVersion} {
+			if err := programs.RemoveIfUnused(tx, version); err != nil {
+				return nil, err
+			}
+		}
+		removed = append(removed, r.Number)
+	}
+	tx.Announce(Topic)
+	return removed, nil
+}
+
+// Versions returns the program versions of all releases.
+func Versions(tx database.Tx) ([]string, error) {
+	return column(tx, "SELECT DISTINCT program_version FROM releases WHERE app = $1")
+}
+
+// Apps returns the names under which any app of a shared database has a release or a link.
+func Apps(tx database.Tx) ([]string, error) {
+	return column(tx, "SELECT app FROM releases WHERE active AND $1::text IS NOT NULL UNION SELECT app FROM git_links")
+}
+
+// column returns the values of a query's only column.
+func column(tx database.Tx, query string, args ...any) (values []string, err error) {
+	var value string
+	err = tx.Each(query, args, []any{&value}, func() error {
+		values = append(values, value)
+		return nil
+	})
+	return values, err
 }

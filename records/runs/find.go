@@ -83,3 +83,8 @@ func NextDue(tx database.Tx) (next DueTimes, err error) {
 		[]any{Waiting, Running, Queued}, &next.Waiting, &next.Running, &next.Queued, &next.JobWaiters)
 	return next, err
 }
+
+// HasJobs reports whether a queued run waits for a host to take its job.
+func HasJobs(tx database.Tx) (bool, error) {
+	return tx.Get("SELECT 1 FROM runs WHERE app = $1 AND status = $2 AND due_at > 0 AND job_id <> 0 LIMIT 1", []any{Queued}, new(int))
+}

@@ -92,6 +92,9 @@ func newBundler(job worker.Job, packages *packages) *bundler {
 		for _, path := range job.Config.ReadPaths {
 			b.readPaths = append(b.readPaths, realPath(path))
 		}
+		if job.Program.Root != "" {
+			b.readPaths = append(b.readPaths, job.Program.Root)
+		}
 	}
 	for _, path := range job.Config.Hidden {
 		b.hidden = append(b.hidden, realPath(path))
@@ -102,6 +105,12 @@ func newBundler(job worker.Job, packages *packages) *bundler {
 func (s *sources) snapshot() string { return filepath.Join(s.root, "server") }
 
 func (s *sources) isOwn(path string) bool { return sandbox.Within(s.snapshot(), path) }
+
+// isHidden reports whether a path is the host's own. The packages that a program brings are kept in such a place too.
+func (s *sources) isHidden(path string) bool {
+	root := s.job.Program.Root
+	return withinAny(s.hidden, path) && (root == "" || !sandbox.Within(root, path))
+}
 
 // bundleAll returns the bundle of the entrypoint, and then those for worker threads.
 func (b *bundler) bundleAll() ([]output, error) {

@@ -89,6 +89,13 @@ func (b *bundler) resolveAcross(build api.PluginBuild, args api.OnResolveArgs) a
 	if b.isOwn(dir) {
 		dir = server + strings.TrimPrefix(dir, b.snapshot())
 	}
+	if args.Path[0] == '.' && !exists(filepath.Join(server, b.entry)) {
+		// A release has the files that server/ imports from outside, and server/ itself only as the snapshot.
+		args.Path, dir = filepath.Join(dir, args.Path), b.root
+		if rest, inServer := strings.CutPrefix(args.Path, server+"/"); inServer {
+			args.Path = filepath.Join(b.snapshot(), rest)
+		}
+	}
 	found := resolve(build, args, dir)
 	if len(found.Errors) > 0 || found.External {
 		return api.OnResolveResult{}
@@ -175,7 +182,7 @@ func (b *bundler) refusal(path string) *api.Message {
 	case b.job.Program.Parity:
 		return refuse("the hosted platform imports only Node's modules, tierhost and the files in server/, not "+b.display(path),
 			"copy the code into server/, or turn parity off")
-	case withinAny(b.hidden, path):
+	case b.isHidden(path):
 		return refuse(b.display(path)+" is in the host's data directory", "reach data through ctx")
 	case withinAny(b.packages.roots, path) || withinAny(b.readPaths, path):
 		return nil

@@ -62,7 +62,7 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 
 // Build bundles the program and writes it out beside the harness.
 func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error) {
-	packages := findPackages(job.Config.AppDir)
+	packages := findPackages(job.Config.AppDir, cmp.Or(job.Program.Root, "/"))
 	if job.Program.Parity {
 		packages.roots = nil
 	}
@@ -94,6 +94,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 	}
 	if job.Program.Inventory {
 		plan.Packages, plan.Project = b.inventory(), b.projectFiles
+		plan.PackagePaths = b.packagePaths()
 	}
 	if err != nil {
 		return plan, err

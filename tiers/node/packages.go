@@ -20,16 +20,17 @@ var installMarkers = []string{".package-lock.json", ".modules.yaml", ".yarn-inte
 // packages says where an app's packages are.
 type packages struct {
 	appDir, serverDir string
+	top               string   // Nothing outside this folder counts.
 	moduleDirs        []string // Where a bare import in server/ is looked up, nearest first.
 	roots             []string // Real folders that hold packages: node_modules, and the targets of links in them.
 	watch             []string
 }
 
-func findPackages(appDir string) *packages {
-	p := &packages{appDir: realPath(appDir), serverDir: realPath(filepath.Join(appDir, "server"))}
+func findPackages(appDir, top string) *packages {
+	p := &packages{appDir: realPath(appDir), serverDir: realPath(filepath.Join(appDir, "server")), top: top}
 	// A linked server/ may have packages of its own where it really is.
 	for _, dir := range slices.Concat(moduleDirsOf(filepath.Join(p.appDir, "server")), moduleDirsOf(p.serverDir)) {
-		if !slices.Contains(p.moduleDirs, dir) {
+		if !slices.Contains(p.moduleDirs, dir) && sandbox.Within(top, dir) {
 			p.moduleDirs = append(p.moduleDirs, dir)
 		}
 	}
@@ -79,7 +80,8 @@ var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`
 
 // addRoot skips what holds the app's own source, as a workspace's link to it does.
 func (p *packages) addRoot(dir string) bool {
-	if slices.Contains(p.roots, dir) || sandbox.Within(dir, p.appDir) || sandbox.Within(dir, p.serverDir) {
+	holdsApp := sandbox.Within(dir, p.appDir) || sandbox.Within(dir, p.serverDir)
+	if holdsApp || slices.Contains(p.roots, dir) || !sandbox.Within(p.top, dir) {
 		return false
 	}
 	p.roots = append(p.roots, dir)

@@ -2,15 +2,11 @@ package node
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/tierhost/tierhost/internal/usertext"
 	"github.com/tierhost/tierhost/plugin"
@@ -22,7 +18,8 @@ const maxJSONBytes = 4 << 20
 // result and reads neither itself, so that a release can keep them.
 func (s *sources) readProjectFiles() (err error) {
 	var project struct {
-		Type string `json:"type,omitempty"`
+		Type    string          `json:"type,omitempty"`
+		Imports json.RawMessage `json:"imports,omitempty"`
 	}
 	s.project, err = s.keep("package.json", &project, func() error {
 		return s.readJSON(filepath.Join(s.appDir, "package.json"), &project)
@@ -50,24 +47,6 @@ func (s *sources) keep(name string, value any, read func() error) ([]byte, error
 	text, err := json.Marshal(value)
 	s.projectFiles = append(s.projectFiles, plugin.File{Path: name, Data: text})
 	return text, err
-}
-
-// inventory lists the packages that were bundled or left in place.
-func (b *bundler) inventory() (found []plugin.Package) {
-	dirs := maps.Clone(b.inPlace)
-	for file := range b.read {
-		dirs[b.packages.packageOf(file)] = true
-	}
-	for dir := range dirs {
-		var p plugin.Package
-		if err := b.readJSON(filepath.Join(dir, "package.json"), &p); err == nil && dir != "" && p.Name != "" {
-			found = append(found, p)
-		}
-	}
-	slices.SortFunc(found, func(a, b plugin.Package) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Version, b.Version))
-	})
-	return slices.Compact(found)
 }
 
 // readJSON reads JSON with comments. If there is no such file, it leaves into as it is.

@@ -171,7 +171,8 @@ func (t *tsconfigs) findBase(name, dir string) string {
 		if t.source(path) == path {
 			path = realPath(path)
 		}
-		if info, err := os.Stat(t.source(path)); err == nil && !info.IsDir() && !withinAny(t.hidden, path) {
+		isAllowed := !t.isHidden(path) && sandbox.Within(t.packages.top, path)
+		if info, err := os.Stat(t.source(path)); err == nil && !info.IsDir() && isAllowed {
 			return path
 		}
 	}

@@ -20,6 +20,7 @@ print(
             "prefixes": [sys.prefix, sys.base_prefix, sys.base_exec_prefix],
             "hasCtypes": importlib.util.find_spec("_ctypes") is not None,
             "certificates": certificates,
+            "isVirtual": sys.prefix != sys.base_prefix,
             "siteDirs": site.getsitepackages(),
         }
     )

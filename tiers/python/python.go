@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/plugin"
+	"github.com/tierhost/tierhost/plugin/sandbox"
 	"github.com/tierhost/tierhost/plugin/worker"
 	"github.com/tierhost/tierhost/tiers/internal/native"
 )
@@ -39,6 +40,8 @@ const reservedAddressMB = 4096
 // Language implements [worker.Language] for Python. Use a new one for each tier process.
 type Language struct {
 	siteDirs []string
+	// venvDirs are the site directories that belong to a virtual environment, and not to Python's installation.
+	venvDirs []string
 	canFork  bool
 }
 
@@ -55,11 +58,11 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 		}
 	}
 	var found struct {
-		Path               string
-		Version            [3]int
-		Prefixes, SiteDirs []string
-		Certificates       []string
-		HasCtypes          bool
+		Path                 string
+		Version              [3]int
+		Prefixes, SiteDirs   []string
+		Certificates         []string
+		HasCtypes, IsVirtual bool
 	}
 	// -I keeps the app's own json.py, say, from being imported outside the sandbox.
 	if err := worker.Ask(ctx, config, name, []string{"-I", "-c", locateScript}, &found); err != nil {
@@ -81,6 +84,11 @@ func (l *Language) Locate(ctx context.Context, config plugin.Config) (worker.Run
 		}
 	}
 	l.siteDirs, l.canFork = found.SiteDirs, native.Library() != nil && found.HasCtypes && config.Mode != "pool"
+	for _, dir := range found.SiteDirs {
+		if found.IsVirtual && sandbox.Within(found.Prefixes[0], dir) {
+			l.venvDirs = append(l.venvDirs, dir)
+		}
+	}
 	runtime.Forks = l.canFork
 	runtime.RewindTest = &plugin.Program{Entry: "rewindtest.py", Files: []plugin.File{{Path: "rewindtest.py", Data: rewindTest}}}
 	if config.Mode != "" && config.Mode != "pool" && !l.canFork {
@@ -101,10 +109,15 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		ShortConfine:   true,
 		AddressSpaceMB: job.Config.MemoryMB + reservedAddressMB,
 	}
+	broughtDir := ""
 	if job.Program.Parity {
 		plan.Args = append(plan.Args, "-S")
 	} else {
 		plan.ReadPaths, plan.Watch = packagePaths(l.siteDirs, job.Config.AppDir), l.siteDirs
+		broughtDir = broughtPackages(job.Program)
+		if job.Program.Inventory {
+			plan.PackagePaths = l.releasePaths(job)
+		}
 	}
 	plan.Args = append(plan.Args, filepath.Join(job.Dir, "harness", "start.py"))
 
@@ -127,6 +140,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		"preload":         append([]string{}, job.Config.Preload...),
 		"debugger":        debugger,
 		"source_dir":      sourceDir,
+		"packages_dir":    broughtDir,
 		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),
 		"parity":          job.Program.Parity,
 		"fork":            plan.Fork,

@@ -25,6 +25,8 @@ type Program struct {
 	Files       []plugin.File
 	// Project is described at [plugin.Program]. Only a release has one.
 	Project []plugin.File
+	// Checkout is set for a program that is read from one.
+	Checkout Tree
 	// Digest is a hash of the entrypoint and the files.
 	Digest string
 	// Err is set if the folder is not a valid program.

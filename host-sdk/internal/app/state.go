@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
@@ -21,6 +22,8 @@ type State struct {
 	Settings *config.Settings
 	Version
 	Release Release
+	// Released is as in [Location].
+	Released bool
 
 	// While a file has problems, its last valid contents remain in effect, if it ever had any.
 	SettingsProblems, ManifestProblems []plugin.Problem
@@ -44,12 +47,21 @@ func (s *State) Same(other *State) bool {
 // To miss no change, get the channel first and then read the workspace's state again.
 func (s *State) NextChange() <-chan struct{} { return s.workspaceChanges.Next() }
 
+// CheckRelease returns an error if the host is to serve a release, and has none that it can run.
+func (s *State) CheckRelease() error {
+	if s.Released && s.Release.Number == 0 {
+		return plugin.Errorf(plugin.CodeUnavailable, "the app has no release that runs here; see `tierhost status`")
+	}
+	return nil
+}
+
 func (s *State) changed() bool { return s.files.Changed() || s.dirs.Changed() }
 
 // read reads the app. It reuses the parts of previous, which may be nil, that are unchanged or are now invalid.
 func (w *Workspace) read(previous *State) *State {
 	now := time.Now()
 	s := &State{readAt: now, files: watch.NewSet(now), dirs: watch.NewSet(now), workspaceChanges: &w.Changes}
+	s.Released = w.Released
 	w.readSettings(s, previous)
 	if w.Released {
 		s.Manifest, s.Program = new(Manifest), new(Program)
@@ -66,7 +78,7 @@ func (w *Workspace) read(previous *State) *State {
 		return s
 	}
 	server := snapshot{
-		maxBytes: s.Settings.Limits.ProgramBytes, dataDir: RealPath(w.DataDir), fileStamps: s.files, dirStamps: s.dirs,
+		maxBytes: s.Settings.Limits.ProgramBytes, dataDir: RealPath(w.DataRoot), fileStamps: s.files, dirStamps: s.dirs,
 	}
 	if parity.Of(s.Settings).AllowsLinksToReadPaths() {
 		for _, language := range s.Manifest.Languages() {
@@ -75,7 +87,8 @@ func (w *Workspace) read(previous *State) *State {
 			}
 		}
 	}
-	s.Program = server.take(filepath.Join(w.Dir, "server"), s.Manifest)
+	s.Program = server.take(filepath.Join(w.SourceDir(), "server"), s.Manifest)
+	s.Program.Checkout = w.Checkout
 	if previous != nil && s.Program.Digest == previous.Program.Digest &&
 		reflect.DeepEqual(s.Program.Err, previous.Program.Err) {
 		s.Program = previous.Program
@@ -89,8 +102,15 @@ func (w *Workspace) readSettings(s, previous *State) {
 	if _, err := os.Lstat(path); w.ConfigFile == "" && os.IsNotExist(err) {
 		path = "" // Only the app's own file may be absent.
 	}
-	file := config.Load(path, name, w.Dir)
-	s.Settings, s.SettingsProblems, s.TierLines = file.Settings, file.Problems, file.TierLines
+	shared := w.readSharedSettings(s)
+	if path == w.SharedConfigFile {
+		path = ""
+	}
+	file := config.LoadOver(shared.Settings, path, name)
+	s.Settings, s.SettingsProblems, s.TierLines = file.Settings, append(shared.Problems, file.Problems...), file.TierLines
+	if w.Checkout.Root != "" && s.Settings.Host.StaticDir != "" {
+		s.Settings.Host.StaticDir = w.inCheckout(s.Settings.Host.StaticDir)
+	}
 	if w.forceParity {
 		s.Settings.Host.Parity = true
 	}
@@ -99,8 +119,30 @@ func (w *Workspace) readSettings(s, previous *State) {
 	}
 }
 
+// readSharedSettings returns the defaults, with what the host sets for all its apps.
+func (w *Workspace) readSharedSettings(s *State) config.File {
+	file := config.Load(w.SharedConfigFile, w.SharedConfigFile, w.Dir)
+	if w.SharedConfigFile != "" {
+		s.files.Add(w.SharedConfigFile)
+	}
+	host := &file.Settings.Host
+	host.PublicURL = strings.Replace(host.PublicURL, "://", "://"+w.Label+".", 1)
+	return file
+}
+
+// inCheckout returns the checkout's counterpart of a static_dir that the settings gave relative to their file.
+func (w *Workspace) inCheckout(staticDir string) string {
+	settingsFile, _ := w.SettingsFile()
+	for _, dir := range []string{filepath.Dir(settingsFile), w.Dir, filepath.Dir(w.SharedConfigFile)} {
+		if name, err := filepath.Rel(dir, staticDir); err == nil && filepath.IsLocal(name) {
+			return filepath.Join(w.Checkout.AppDir, name)
+		}
+	}
+	return filepath.Join(w.Checkout.AppDir, "public")
+}
+
 func (w *Workspace) readManifest(s, previous *State) {
-	path := filepath.Join(w.Dir, ManifestName)
+	path := filepath.Join(w.SourceDir(), ManifestName)
 	s.files.Add(path)
 	text, problem := userfile.Read(path, ManifestName)
 	switch {

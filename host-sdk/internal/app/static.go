@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,11 +26,18 @@ func IsHidden(name string) bool {
 // ReadStatic takes a snapshot of a folder, which need not exist. It skips hidden files, the data directory, and
 // symlinks that leave the folder.
 func ReadStatic(dir, dataDir string, maxBytes int64) (*Static, error) {
-	r := staticReader{
-		dir: dir, dataDir: RealPath(dataDir), bytesLeft: maxBytes, files: map[string][]byte{}, hash: sha256.New(),
-	}
+	r := staticReader{dir: dir, dataDir: RealPath(dataDir), bytesLeft: maxBytes, files: map[string][]byte{}}
 	err := r.readAll()
-	return &Static{Files: r.files, Digest: fmt.Sprintf("static-%x", r.hash.Sum(nil))}, err
+	return NewStatic(r.files), err
+}
+
+// NewStatic returns a snapshot of files that are in memory.
+func NewStatic(files map[string][]byte) *Static {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%q %x\n", "/"+name, sha256.Sum256(files[name]))
+	}
+	return &Static{Files: files, Digest: fmt.Sprintf("static-%x", hash.Sum(nil))}
 }
 
 type staticReader struct {
@@ -39,7 +46,6 @@ type staticReader struct {
 	entries      int
 	bytesLeft    int64
 	files        map[string][]byte
-	hash         hash.Hash
 }
 
 func (r *staticReader) readAll() (err error) {
@@ -75,7 +81,6 @@ func (r *staticReader) read(name string, ancestors []string) error {
 		data, err := r.root.ReadFile(relative)
 		r.files[name[1:]] = data
 		r.bytesLeft -= int64(len(data))
-		fmt.Fprintf(r.hash, "%q %x\n", name, sha256.Sum256(data))
 		return withFullPath(err, source)
 	case !info.IsDir():
 		return nil

@@ -39,11 +39,26 @@ func (v Version) WithProject(project []plugin.File) Version {
 	return Version{v.Manifest, program}
 }
 
+// PackageSetFile is the project file in which a release's version names the packages that it holds. So they are part
+// of its ID, and a run finishes with the packages that it began with.
+const PackageSetFile = ".tierhost/packages"
+
+// PackageSet returns the digest of the packages that come with the program, or "".
+func (p *Program) PackageSet() string {
+	for _, file := range p.Project {
+		if file.Path == PackageSetFile {
+			return string(file.Data)
+		}
+	}
+	return ""
+}
+
 // A Release is a version that a host serves in place of a working tree.
 type Release struct {
 	Number int // 0 for none.
 	Version
 	Static *Static
+	Commit string // The git commit that it was built from, or "".
 	Behind string // If another release is active, the reason that this one is still served.
 }
 

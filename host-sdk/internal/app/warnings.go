@@ -15,7 +15,7 @@ var envFiles = []string{".env", ".env.local", ".env.development", ".env.producti
 // unreadEnvFiles warns of files beside the manifest whose variables a user may expect ops to get.
 func (w *Workspace) unreadEnvFiles(s *State) (warnings []plugin.Problem) {
 	for _, name := range envFiles {
-		path := filepath.Join(w.Dir, name)
+		path := filepath.Join(w.SourceDir(), name)
 		s.dirs.Add(path)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			warnings = append(warnings, plugin.Problem{

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -19,10 +20,28 @@ import (
 type Location struct {
 	Dir        string
 	ConfigFile string // Empty for the plugin.toml in Dir, which is optional.
-	DataDir    string
+	// SharedConfigFile, if set, has the settings of all the apps of a host. The app's own file overrides it.
+	SharedConfigFile string
+	// Label is the app's name in addresses, on a host with several apps.
+	Label string
+	Env   string // Empty for the default environment.
+	// DataDir holds this app's data. It lies in DataRoot, which may hold other apps and environments too, and
+	// which neither ops nor visitors may read.
+	DataDir, DataRoot string
+	// Checkout, if set, has the app's files. Only the settings and the runtimes then come from Dir.
+	Checkout Tree
 	// Released means that the folder has only settings and packages. [Workspace.Serve] supplies the rest.
 	Released bool
 }
+
+// A Tree is a folder of files that are not trusted, such as a git commit's. No link in it leads outside.
+type Tree struct {
+	Root   string
+	AppDir string // Root, or a folder in it.
+}
+
+// SourceDir returns the folder with the manifest, server/ and tests/.
+func (l Location) SourceDir() string { return cmp.Or(l.Checkout.AppDir, l.Dir) }
 
 // SettingsFile returns the path of the settings file, and its name for use in messages.
 func (l Location) SettingsFile() (path, name string) {

@@ -16,7 +16,7 @@ func openTestWorkspace(t *testing.T, dataDir string) *Workspace {
 		ManifestName:     `{"capabilities": {"server": {"entrypoint": "server/main.js", "ops": {}}}}`,
 		"server/main.js": "1", dataDir + "/db": "",
 	})
-	return OpenWorkspace(Location{Dir: dir, DataDir: dir + "/" + dataDir}, false, hclog.NewNullLogger())
+	return OpenWorkspace(Location{Dir: dir, DataRoot: dir + "/" + dataDir}, false, hclog.NewNullLogger())
 }
 
 // awaitState reads the state only when a change is announced, and gives up before the watcher's periodic recheck.

@@ -179,7 +179,7 @@ func (s *session) seedBlob(ctx context.Context, given Blob) (err error) {
 			return errors.New(`give either text or a file, by its path in the app, such as "tests/photo.png"`)
 		}
 		upload.Name = cmp.Or(given.Name, filepath.Base(given.File))
-		data, err = os.ReadFile(filepath.Join(s.Workspace.Dir, given.File))
+		data, err = os.ReadFile(filepath.Join(s.Workspace.SourceDir(), given.File))
 	}
 	if err := cmp.Or(err, app.CheckMember(upload.Member)); err != nil {
 		return err

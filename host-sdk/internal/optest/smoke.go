@@ -31,7 +31,7 @@ const (
 func (t *Tester) smokeNames(caseNames []string) (names []string) {
 	ops := maps.Clone(t.tested.Manifest.Ops)
 	for _, name := range caseNames {
-		if c, err := readCase(t.Workspace.Dir, name); err == nil { // Otherwise that case fails.
+		if c, err := readCase(t.Workspace.SourceDir(), name); err == nil { // Otherwise that case fails.
 			for _, call := range c.Calls {
 				delete(ops, call.Op)
 			}

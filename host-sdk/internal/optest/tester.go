@@ -40,7 +40,7 @@ type Result struct {
 func (t *Tester) Run(ctx context.Context, filter string, report func(Result)) error {
 	start := time.Now()
 	t.tested, t.cases = t.Workspace.Current(), watch.NewSet(start)
-	names, err := findCases(t.Workspace.Dir, t.cases)
+	names, err := findCases(t.Workspace.SourceDir(), t.cases)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (t *Tester) runNamed(ctx context.Context, name string) (logs string, err er
 	if op, isSmoke := strings.CutPrefix(name, smokePrefix); isSmoke {
 		return t.runSmoke(ctx, op)
 	}
-	c, err := readCase(t.Workspace.Dir, name)
+	c, err := readCase(t.Workspace.SourceDir(), name)
 	if err == nil {
 		_, logs, err = t.runCase(ctx, c)
 	}

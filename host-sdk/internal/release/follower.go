@@ -1,26 +1,22 @@
 package release
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/clip"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/faultlog"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
-	"github.com/tierhost/tierhost/host-sdk/internal/check"
-	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/programs"
@@ -33,48 +29,77 @@ const (
 	retryInterval = 3 * time.Second
 	// lastReleaseFile, in the data directory, holds the number of the last release that this host could run.
 	lastReleaseFile = "release"
+	// maxProblemBytes bounds the reason that is stored for others to read.
+	maxProblemBytes = 4 << 10
 )
 
 // A Follower moves a workspace to each release that becomes active, after checking that it runs here.
 type Follower struct {
-	Name      string
-	DB        *database.DB
-	Workspace *app.Workspace
-	Tiers     *tier.Registry
-	Log       hclog.Logger
+	*Site
+	Log hclog.Logger
+	// MayWait lets the host start although the app has no release that runs here. It does anyway for a linked app.
+	MayWait bool
 
-	serving app.Release
+	serving  app.Release
+	reported releases.Host
+	isMoving atomic.Bool
 }
 
 // Start serves the active release or, if that cannot run here, the last one that this host ran.
 // A guest serves the active release without checking it.
 func (f *Follower) Start(ctx context.Context, guest bool) error {
-	active, err := releases.Active(f.DB.Direct())
+	link, err := releases.GetLink(f.DB.Direct())
+	if err != nil {
+		return errcode.Add(err)
+	}
+	mayWait, getActive := f.MayWait || link.Repo != "", releases.Active
+	if mayWait {
+		getActive = findActive
+	}
+	active, err := getActive(f.DB.Direct())
 	switch {
 	case err != nil:
 		return fmt.Errorf("%q in %s: %w", f.Name, f.DB, errcode.Add(err))
-	case active.Name != f.Name:
+	case active.Number > 0 && active.Name != f.Name:
 		return plugin.Errorf(plugin.CodeNotFound, "%s holds the app %q, not %q", f.DB, active.Name, f.Name)
 	case guest:
-		restored, err := f.restore(active)
-		if err == nil {
-			f.Workspace.Serve(restored)
-		}
-		return err
+		return f.serveUnchecked(active)
+	}
+	if f.reported, err = Enroll(ctx, f.DB, 0); err != nil || active.Number == 0 {
+		return errcode.Add(err)
 	}
 	failure := f.adopt(ctx, active)
-	if failure == nil {
+	if failure == nil || ctx.Err() != nil {
+		return failure
+	}
+	if !f.adoptLast(ctx, active) && !mayWait {
+		return plugin.Errorf(plugin.CodeBadRequest, "release %d cannot run here: %v", active.Number, failure)
+	}
+	f.stayBehind(active.Number, failure)
+	return nil
+}
+
+func (f *Follower) serveUnchecked(r releases.Release) error {
+	if r.Number == 0 {
 		return nil
 	}
+	restored, err := f.restore(r)
+	if err == nil {
+		f.Workspace.Serve(restored)
+	}
+	return err
+}
+
+// adoptLast reports whether the host could go back to the release that it ran before it was stopped.
+func (f *Follower) adoptLast(ctx context.Context, active releases.Release) bool {
 	text, _ := os.ReadFile(filepath.Join(f.Workspace.DataDir, lastReleaseFile)) // A new host has no such file.
 	number, _ := strconv.Atoi(string(text))
 	last, err := releases.Get(f.DB.Direct(), number)
-	if err != nil || number == active.Number || f.adopt(ctx, last) != nil {
-		return plugin.Errorf(plugin.CodeBadRequest, "release %d cannot run here: %v", active.Number, failure)
-	}
-	f.reportBehind(active.Number, failure)
-	return nil
+	return err == nil && number != active.Number && f.adopt(ctx, last) == nil
 }
+
+// IsMoving reports whether a release is being tried for the first time.
+func (f *Follower) IsMoving() bool { return f.isMoving.Load() }
 
 // Follow switches to each release that becomes active, until ctx is done. The caller notifies changed whenever the
 // active release may have changed.
@@ -83,7 +108,7 @@ func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
 	for {
 		next := changed.Next()
 		err := f.update(ctx)
-		if f.DB.Outage() == nil { // The server already logs outages.
+		if f.DB.Outage() == nil && ctx.Err() == nil { // The server already logs outages.
 			faults.Report(err)
 		}
 		var retry <-chan time.Time
@@ -100,27 +125,40 @@ func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
 }
 
 func (f *Follower) update(ctx context.Context) error {
-	active, err := releases.Active(f.DB.Direct())
-	switch {
-	case err != nil:
+	active, err := findActive(f.DB.Direct())
+	if err != nil {
 		return err
-	case active.Number == f.serving.Number:
-		if f.serving.Behind != "" {
-			f.serving.Behind = ""
-			f.Workspace.Serve(f.serving)
-		}
-	default:
-		if err := f.adopt(ctx, active); err != nil && ctx.Err() == nil {
-			f.reportBehind(active.Number, err)
-		}
 	}
-	return nil
+	report := thisHost(f.DB)
+	if active.Number != f.serving.Number {
+		f.isMoving.Store(active.Number != f.reported.Refused)
+		defer f.isMoving.Store(false)
+		if err := f.adopt(ctx, active); err != nil && ctx.Err() == nil {
+			f.stayBehind(active.Number, err)
+			report.Refused, report.Problem = active.Number, clip.Text(f.Secrets.Mask(err.Error()), maxProblemBytes)
+		}
+	} else if f.serving.Behind != "" {
+		f.serving.Behind = ""
+		f.Workspace.Serve(f.serving)
+	}
+	report.Serving, report.UpdatedAt = f.serving.Number, f.reported.UpdatedAt
+	if report == f.reported {
+		return nil
+	}
+	if err = f.DB.Write(ctx, func(tx database.Tx) error { return releases.PutHost(tx, report) }); err == nil {
+		f.reported = report
+	}
+	return err
 }
 
-// reportBehind publishes and logs why this host cannot serve the active release, unless the reason is unchanged.
-func (f *Follower) reportBehind(active int, cause error) {
-	reason := fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v",
-		active, f.serving.Number, cause)
+// stayBehind publishes and logs why this host cannot serve the active release, unless the reason is unchanged.
+func (f *Follower) stayBehind(active int, cause error) {
+	reason := fmt.Sprintf("release %d cannot run here: %v", active, cause)
+	if f.serving.Number > 0 {
+		reason = fmt.Sprintf("release %d cannot run here, so this host stays on release %d: %v", active, f.serving.Number, cause)
+	} else {
+		f.serving.Version = f.Workspace.Last().Version // The empty one.
+	}
 	if reason != f.serving.Behind {
 		f.serving.Behind = reason
 		f.Workspace.Serve(f.serving)
@@ -129,7 +167,7 @@ func (f *Follower) reportBehind(active int, cause error) {
 }
 
 func (f *Follower) restore(r releases.Release) (app.Release, error) {
-	restored := app.Release{Number: r.Number, Static: &app.Static{Digest: r.StaticVersion}}
+	restored := app.Release{Number: r.Number, Commit: r.Commit, Static: &app.Static{Digest: r.StaticVersion}}
 	files, err := programs.Get(f.DB.Direct().WithoutTimeout(), r.ProgramVersion)
 	if err == nil {
 		restored.Version, err = app.RestoreVersion(files)
@@ -149,53 +187,33 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if err != nil {
 		return err
 	}
-	settings := f.Workspace.Last().Settings
-	var loadErr error
-	for _, entry := range next.Manifest.Entrypoints {
-		// The lease keeps the program loaded, and its tier running, until calls have switched to the new release.
-		lease, err := f.Tiers.Acquire(ctx, entry.Language, tier.SourceOf(next.Version, entry, settings))
-		if loadErr = cmp.Or(loadErr, err); err == nil {
-			defer lease.Release()
-		}
+	previous := f.serving
+	err = f.prove(ctx, next.Version, viewOf(r).Packages, func() {
+		f.serving = next
+		f.Workspace.Serve(next)
+	})
+	if err != nil {
+		return err
 	}
-	needed := viewOf(r).Packages
-	if len(needed) > 0 && (loadErr == nil || plugin.AsError(loadErr).Code == plugin.CodeUpstreamFailed) {
-		loaded, _ := inventory(ctx, f.Tiers, next.Version, settings) // Any error would repeat loadErr.
-		loadErr = cmp.Or(comparePackages(needed, loaded.Packages), loadErr)
-	}
-	if loadErr != nil {
-		return loadErr
-	}
-	if problems, _ := check.Program(ctx, next.Version, settings, f.Tiers); len(problems) > 0 {
-		return plugin.ProblemsError(plugin.CodeUpstreamFailed, problems...)
-	}
-	f.serving = next
-	f.Workspace.Serve(next)
 	f.Log.Info(fmt.Sprintf("serving release %d", r.Number))
 	path := filepath.Join(f.Workspace.DataDir, lastReleaseFile)
 	if err := renameio.WriteFile(path, []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
 		f.Log.Warn("cannot note the release", "error", err)
 	}
+	if err := f.trimPackages(ctx, previous); err != nil && ctx.Err() == nil {
+		f.Log.Warn("cannot remove the packages of old releases", "error", err)
+	}
 	return nil
 }
 
-func comparePackages(needed, have []plugin.Package) error {
-	var faults []string
-	for _, p := range needed {
-		other := slices.IndexFunc(have, func(h plugin.Package) bool {
-			return h.Name == p.Name && !slices.Contains(needed, h)
-		})
-		switch {
-		case slices.Contains(have, p):
-		case other >= 0:
-			faults = append(faults,
-				fmt.Sprintf("it needs %s %s, and this machine has %s", p.Name, p.Version, have[other].Version))
-		default:
-			faults = append(faults, fmt.Sprintf("it needs %s %s, which this machine lacks", p.Name, p.Version))
-		}
+// trimPackages keeps the previous release's too, for the calls that are still running and for a quick rollback.
+func (f *Follower) trimPackages(ctx context.Context, previous app.Release) error {
+	if previous.Number == 0 {
+		return nil // A start is not held up for this.
 	}
-	if len(faults) == 0 {
-		return nil
+	keep, err := packageSetsInUse(f.DB.Direct(), f.serving.ID(), previous.ID())
+	if err != nil {
+		return err
 	}
-	return errors.New(strings.Join(faults, "; ") + "; install those versions in the host's folder")
+	return f.Packages.Trim(ctx, keep)
 }

@@ -2,17 +2,19 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/release/packages"
+	"github.com/tierhost/tierhost/records"
+	"github.com/tierhost/tierhost/records/runs"
+
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
-	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
-	"github.com/tierhost/tierhost/host-sdk/internal/tier"
-	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/database"
 	"github.com/tierhost/tierhost/records/programs"
 	"github.com/tierhost/tierhost/records/releases"
@@ -22,10 +24,10 @@ const maxListed = 1000
 
 func viewOf(r releases.Release) api.Release {
 	view := api.Release{
-		Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion,
+		Number: r.Number, Active: r.Active, Name: r.Name, ProgramVersion: r.ProgramVersion, Commit: r.Commit,
 		CreatedAt: time.UnixMilli(r.CreatedAt).UTC(),
 	}
-	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Draft.Store wrote this JSON, so it is valid.
+	_ = json.Unmarshal([]byte(r.Packages), &view.Packages) // Draft.Activate wrote this JSON, so it is valid.
 	return view
 }
 
@@ -49,61 +51,71 @@ func Rollback(ctx context.Context, db *database.DB, number int) (view api.Releas
 	return view, err
 }
 
-// A Draft is a release that is not stored yet.
-type Draft struct {
-	version  app.Version
-	static   *app.Static
-	packages []plugin.Package
+// Prune removes the releases before the newest keep, and the packages that nothing needs any more. It spares the active
+// release, those that a host serves, and those of unfinished runs.
+func (s *Site) Prune(ctx context.Context, keep int) (pruned api.Pruned, err error) {
+	hosts, err := s.runningHosts()
+	if err != nil {
+		return pruned, err
+	}
+	err = s.DB.Write(ctx, func(tx database.Tx) error {
+		unfinished, err := runs.VersionsInUse(tx, "", math.MaxInt32)
+		if err != nil {
+			return err
+		}
+		removed, err := releases.Prune(tx, keep, func(r releases.Release) bool {
+			isServed := slices.ContainsFunc(hosts, func(h releases.Host) bool { return h.Serving == r.Number })
+			return isServed || slices.Contains(unfinished, r.ProgramVersion)
+		})
+		pruned.Releases = append([]int{}, removed...)
+		return err
+	})
+	if err != nil {
+		return pruned, err
+	}
+	pruned.PackageBytes, err = packages.Prune(ctx, s.DB, func(tx database.Tx) (map[string]bool, error) {
+		versions, err := releases.Versions(tx)
+		if err != nil {
+			return nil, err
+		}
+		return packageSetsInUse(tx, versions...)
+	})
+	return pruned, err
 }
 
-// inventory asks the tiers what a program needs besides its own files. The result is valid even if the program fails
-// to load.
-func inventory(
-	ctx context.Context, tiers *tier.Registry, version app.Version, settings *config.Settings,
-) (all plugin.Loaded, firstErr error) {
-	for _, entry := range version.Manifest.Entrypoints {
-		loaded, err := tiers.Inventory(ctx, entry.Language, tier.SourceOf(version, entry, settings))
-		firstErr = cmp.Or(firstErr, err)
-		for _, needed := range loaded.Packages {
-			if !slices.Contains(all.Packages, needed) {
-				all.Packages = append(all.Packages, needed)
-			}
-		}
-		for _, file := range loaded.Project {
-			if !slices.ContainsFunc(all.Project, func(f plugin.File) bool { return f.Path == file.Path }) {
-				all.Project = append(all.Project, file)
-			}
+// packageSetsInUse returns the package sets of some versions, and those of the unfinished runs.
+func packageSetsInUse(tx database.Tx, versions ...string) (map[string]bool, error) {
+	unfinished, err := runs.VersionsInUse(tx, "", math.MaxInt32)
+	sets := map[string]bool{}
+	for _, version := range slices.Concat(versions, unfinished) {
+		if err == nil {
+			var digest []byte
+			digest, err = programs.GetFile(tx, version, app.PackageSetFile)
+			sets[string(digest)] = true
 		}
 	}
-	return all, firstErr
+	return sets, err
 }
 
-// Prepare collects the contents of a release: the program, its static files and the list of its packages.
-func Prepare(ctx context.Context, state *app.State, dataDir string, tiers *tier.Registry) (*Draft, error) {
-	loaded, err := inventory(ctx, tiers, state.Version, state.Settings)
+// ActiveManifest returns the manifest of the active release, which is empty if there is none.
+func ActiveManifest(tx database.Tx) (*app.Manifest, error) {
+	active, err := findActive(tx)
+	if err != nil || active.Number == 0 {
+		return new(app.Manifest), err
+	}
+	text, err := programs.GetFile(tx, active.ProgramVersion, app.ManifestName)
 	if err != nil {
 		return nil, err
 	}
-	static, err := app.ReadStatic(state.Settings.Host.StaticDir, dataDir, state.Settings.Limits.ProgramBytes)
-	return &Draft{state.WithProject(loaded.Project), static, append([]plugin.Package{}, loaded.Packages...)}, err
+	version, err := app.RestoreVersion(map[string][]byte{app.ManifestName: text})
+	return version.Manifest, err
 }
 
-// Store adds the release, and makes it active.
-func (d *Draft) Store(ctx context.Context, db *database.DB) (view api.Release, err error) {
-	packages, _ := json.Marshal(d.packages) // Strings always encode.
-	r := releases.Release{
-		Name: d.version.Manifest.Name, ProgramVersion: d.version.ID(),
-		StaticVersion: d.static.Digest, Packages: string(packages),
+// findActive returns the active release, or one with the number 0 if there is none.
+func findActive(tx database.Tx) (releases.Release, error) {
+	active, err := releases.Active(tx)
+	if refusal, ok := errors.AsType[*records.Refusal](err); ok && refusal.Reason == records.NotFound {
+		err = nil
 	}
-	err = db.Write(ctx, func(tx database.Tx) (err error) {
-		if err := programs.Put(tx, r.ProgramVersion, d.version.Files); err != nil {
-			return err
-		}
-		if err := programs.Put(tx, r.StaticVersion, func() map[string][]byte { return d.static.Files }); err != nil {
-			return err
-		}
-		r, err = releases.Add(tx, r)
-		return err
-	})
-	return viewOf(r), err
+	return active, err
 }

@@ -45,7 +45,7 @@ func (e *Engine) Activate(ctx context.Context, id string) Result {
 	if !e.beginWork() {
 		return Result{} // The sweep of the next host gives the run a new job.
 	}
-	defer e.working.Done()
+	defer e.endWork()
 	ctx, interrupt, release := interruptible(ctx, e.activations)
 	defer release()
 
@@ -85,7 +85,15 @@ func (e *Engine) beginWork() bool {
 		return false
 	}
 	e.working.Add(1)
+	e.workers++
 	return true
+}
+
+func (e *Engine) endWork() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.workers--
+	e.working.Done()
 }
 
 // track lists an activation as this host's until the returned function is called.

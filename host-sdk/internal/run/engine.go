@@ -79,7 +79,8 @@ type Engine struct {
 	draining atomic.Bool
 	mu       sync.Mutex
 	active   map[string]*activation // By run.
-	working  sync.WaitGroup         // Counts calls of Activate.
+	working  sync.WaitGroup         // Counts calls of Activate,
+	workers  int                    // as this does, which can be read.
 
 	sweeper sweeper
 	holds   holds
@@ -115,7 +116,7 @@ type Result struct {
 // FindOp returns an op if a member may run it. Sync calls and background runs share these checks.
 func FindOp(state *app.State, name, member string) (*app.Op, error) {
 	op, policy := state.Manifest.Ops[name], parity.Of(state.Settings)
-	switch err := cmp.Or(app.CheckMember(member), policy.CheckMember(member)); {
+	switch err := cmp.Or(state.CheckRelease(), app.CheckMember(member), policy.CheckMember(member)); {
 	case err != nil:
 		return nil, err
 	case op == nil:
@@ -153,6 +154,23 @@ func (e *Engine) Drain(ctx context.Context) {
 	e.gate.inside.Wait()
 	e.working.Wait()
 	e.History.Flush()
+}
+
+// IsBusy reports whether an op is executing.
+func (e *Engine) IsBusy() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.workers > 0 || !e.gate.isEmpty()
+}
+
+// StopIfIdle starts no more background runs, unless an op is executing. So [Engine.Drain] then interrupts none.
+func (e *Engine) StopIfIdle() (stopped bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.workers == 0 && e.gate.isEmpty() {
+		e.draining.Store(true)
+	}
+	return e.draining.Load()
 }
 
 // interruptible returns a context that ends with the reason HostStopped when abort does.

@@ -92,3 +92,9 @@ func (g *gate) leave() {
 	g.update(func() { g.running-- })
 	g.inside.Done()
 }
+
+func (g *gate) isEmpty() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.running == 0
+}

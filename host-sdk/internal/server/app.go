@@ -3,12 +3,17 @@ package server
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/release/gitsync"
+	"github.com/tierhost/tierhost/host-sdk/internal/release/packages"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
+	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/broker"
@@ -46,6 +51,10 @@ type AppConfig struct {
 	Log   hclog.Logger
 	// Release is the name of the app, if it is served from its active release.
 	Release string
+	// AwaitRelease is [release.Follower.MayWait].
+	AwaitRelease bool
+	// Build makes the releases of a linked app.
+	Build gitsync.BuildFunc
 	// SecretKey and SecretKeyFile are as for secrets.NewStore.
 	SecretKey, SecretKeyFile string
 	// Now replaces the database's clock for sleeps, backoffs and schedules.
@@ -77,7 +86,12 @@ type App struct {
 	web      *web.Web
 	live     *live.Hub
 	poller   *trigger.Poller
+	site     *release.Site
+	git      *gitsync.Syncer
 	follower *release.Follower // nil unless a release is served.
+
+	// These hold Unix nanoseconds.
+	lastResultAt, lastJobAt atomic.Int64
 
 	checkedManifest *app.Manifest // The last one whose secrets were checked.
 
@@ -99,17 +113,22 @@ func (s *Server) OpenApp(ctx context.Context, config AppConfig) (*App, error) {
 		return nil, err
 	}
 	s.setServing(a, true)
-	if config.Release == "" {
-		return a, nil
-	}
-	a.follower = &release.Follower{
-		Name: config.Release, DB: a.db, Workspace: config.Workspace, Tiers: config.Tiers, Log: config.Log,
-	}
-	if err := a.follower.Start(ctx, s.config.Guest); err != nil {
+	if err := a.startReleases(ctx); err != nil {
 		a.Close(ctx)
 		return nil, err
 	}
 	return a, nil
+}
+
+func (a *App) startReleases(ctx context.Context) error {
+	switch isGuest := a.server.config.Guest; {
+	case a.config.Release != "":
+		a.follower = &release.Follower{Site: a.site, Log: a.config.Log, MayWait: a.config.AwaitRelease}
+		return a.follower.Start(ctx, isGuest)
+	case !isGuest:
+		return errcode.Add(release.Withdraw(ctx, a.db)) // On SQLite, the last host's report would pass for this one's.
+	}
+	return nil
 }
 
 // assemble builds the layers from the bottom up. Only the broker is filled in afterwards,
@@ -120,7 +139,7 @@ func (a *App) assemble() {
 	if now == nil {
 		now = a.db.Now
 	}
-	secretStore := &secret.Store{Store: secrets.NewStore(a.db, c.SecretKey, c.SecretKeyFile)}
+	secretStore := c.secrets(a.db)
 	recorder := history.NewRecorder(a.db, secretStore, c.Log)
 	calls := broker.New(now)
 	calls.Replay = c.Replay
@@ -130,6 +149,8 @@ func (a *App) assemble() {
 		Executor: &executor.Executor{Tiers: c.Tiers, Broker: calls, Secrets: secretStore, Debugger: c.Debugger},
 		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest, RecordedJob: c.RecordedJob,
 	})
+	a.site = c.site(a.db, secretStore)
+	a.git = &gitsync.Syncer{Site: a.site, Log: c.Log, Build: c.Build}
 	signer := signing.New(a.db)
 	a.Blobs = &blob.Library{DB: a.db, Signer: signer, Now: now, SpoolDir: c.Workspace.DataDir}
 	a.live = live.NewHub(a.closing, a.Engine)
@@ -142,12 +163,24 @@ func (a *App) assemble() {
 	})...)
 	a.Service = service.New(service.Config{
 		DB: a.db, Workspace: c.Workspace, Tiers: c.Tiers, Engine: a.Engine, History: recorder, Secrets: secretStore,
-		Accounts: a.accounts, Blobs: a.Blobs, Live: a.live, Signer: signer, Metrics: a.metrics,
+		Accounts: a.accounts, Blobs: a.Blobs, Live: a.live, Signer: signer, Metrics: a.metrics, Releases: a.site, Git: a.git,
 		CaseOf: c.CaseOf, Now: now, Changes: &a.anyChanged, Closing: a.closing.Done(), Guest: a.server.config.Guest,
 	})
 }
 
+func (c *AppConfig) secrets(db *database.DB) *secret.Store {
+	return &secret.Store{Store: secrets.NewStore(db, c.SecretKey, c.SecretKeyFile)}
+}
+
+func (c *AppConfig) site(db *database.DB, secrets *secret.Store) *release.Site {
+	return &release.Site{
+		Name: c.Release, DB: db, Secrets: secrets, Workspace: c.Workspace, Tiers: c.Tiers,
+		Packages: packages.NewCache(db, c.Workspace.DataDir),
+	}
+}
+
 func (a *App) observe(result run.Result) {
+	a.lastResultAt.Store(time.Now().UnixNano())
 	a.metrics.Observe(result)
 	a.anyChanged.Notify()
 	if a.config.OnResult != nil {
@@ -168,6 +201,7 @@ func (a *App) dataChanged(topic database.Topic) {
 	}
 	switch topic {
 	case queue.Topic:
+		a.lastJobAt.Store(time.Now().UnixNano())
 		a.queue.Wake()
 		return
 	case runs.Topic:

@@ -30,6 +30,7 @@ func (a *App) Start() {
 		loops = append(loops, a.sweep, a.deleteStrayBlobs, func(ctx context.Context) { a.config.Tiers.Follow(ctx, a.Engine.OlderVersions) })
 		if a.follower != nil {
 			loops = append(loops, func(ctx context.Context) { a.follower.Follow(ctx, &a.releasesChanged) })
+			loops = append(loops, func(ctx context.Context) { a.git.Follow(ctx, &a.releasesChanged) })
 		}
 	}
 	for _, loop := range loops {

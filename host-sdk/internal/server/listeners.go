@@ -33,8 +33,8 @@ type Listeners struct {
 	failed      chan error
 }
 
-// bind binds both addresses, or neither. Connections wait until [Listeners.Serve] is called.
-func bind(addresses Addresses) (*Listeners, error) {
+// Bind binds both addresses, or neither. Connections wait until [Listeners.Serve] is called.
+func Bind(addresses Addresses) (*Listeners, error) {
 	door, err := listen(addresses.Door, "listen", addresses.AllowRemote)
 	if err != nil {
 		return nil, err

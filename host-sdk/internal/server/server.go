@@ -10,6 +10,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tierhost/tierhost/records/releases"
+	"github.com/tierhost/tierhost/records/runs"
+
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
@@ -35,6 +38,9 @@ type Config struct {
 	Log hclog.Logger
 	// Guest makes a server that executes only what it is asked to: no schedules, no recovery and no queued runs.
 	Guest bool
+	// OnOtherApp, if set, is called when an app that is neither open nor reserved may have got a release or a link.
+	// It must not block.
+	OnOtherApp func()
 }
 
 // A Server serves the apps of one database.
@@ -46,14 +52,15 @@ type Server struct {
 	loops    sync.WaitGroup
 
 	mu        sync.Mutex
-	apps      map[string]*App // By their names in the database.
+	apps      map[string]*App   // By their names in the database.
+	reserved  map[string]func() // See Reserve.
 	listeners []*Listeners
 	closed    bool
 }
 
 // New returns a server with no apps. The context bounds only New.
 func New(ctx context.Context, config Config) (*Server, error) {
-	s := &Server{config: config, apps: map[string]*App{}, stop: func() {}}
+	s := &Server{config: config, apps: map[string]*App{}, reserved: map[string]func(){}, stop: func() {}}
 	config.DB.OnChange(s.dispatch)
 	var err error
 	s.queue, err = queue.New(config.DB, config.Log)
@@ -115,14 +122,62 @@ func (s *Server) dispatch(change database.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if change.App != "" {
-		if a := s.apps[change.App]; a != nil {
-			a.dataChanged(change.Topic)
-		}
+		s.dispatchTo(change.App, change.Topic)
 		return
 	}
 	for _, a := range s.apps {
 		a.dataChanged(change.Topic)
 	}
+	if change.Topic == recheckTopic {
+		return // Closed apps are many, so their owner looks at them in turn.
+	}
+	for _, changed := range s.reserved {
+		changed()
+	}
+	if s.config.OnOtherApp != nil {
+		s.config.OnOtherApp()
+	}
+}
+
+func (s *Server) dispatchTo(app string, topic database.Topic) {
+	a, changed := s.apps[app], s.reserved[app]
+	if a != nil {
+		a.dataChanged(topic)
+	}
+	switch isOfReleases := topic == releases.Topic || topic == database.AnyTopic; {
+	case changed != nil && (isOfReleases || topic == runs.Topic || topic == queue.Topic):
+		changed()
+	case changed == nil && a == nil && isOfReleases && s.config.OnOtherApp != nil:
+		s.config.OnOtherApp()
+	}
+}
+
+// DB returns an app's view of the database.
+func (s *Server) DB(app string) *database.DB { return s.config.DB.ForApp(app) }
+
+// Reserve counts an app as served, whether or not it is open, until release is called. Meanwhile it calls changed,
+// which must not block, whenever the app may have new work.
+func (s *Server) Reserve(app string, changed func()) (release func(), err error) {
+	s.mu.Lock()
+	isTaken := s.reserved[app] != nil
+	if !isTaken {
+		s.reserved[app] = changed
+	}
+	s.mu.Unlock()
+	if isTaken {
+		return nil, s.servedAlready(app)
+	}
+	s.listener.SetServing(app, true)
+	return func() {
+		s.listener.SetServing(app, false)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.reserved, app)
+	}, nil
+}
+
+func (s *Server) servedAlready(app string) error {
+	return plugin.Errorf(plugin.CodeConflict, "%s is being served from %s already", app, s.config.DB)
 }
 
 func (s *Server) reportHealth(outage error) {
@@ -150,7 +205,7 @@ func (s *Server) add(a *App) error {
 	case s.closed:
 		return tier.ErrClosed
 	case s.apps[a.db.App()] != nil:
-		return plugin.Errorf(plugin.CodeConflict, "%s is being served from %s already", a.db.App(), a.db)
+		return s.servedAlready(a.db.App())
 	}
 	s.apps[a.db.App()] = a
 	return nil
@@ -163,7 +218,10 @@ func (s *Server) remove(a *App) {
 }
 
 func (s *Server) setServing(a *App, serving bool) {
-	if s.listener != nil {
+	s.mu.Lock()
+	isReserved := s.reserved[a.db.App()] != nil
+	s.mu.Unlock()
+	if s.listener != nil && !isReserved {
 		s.listener.SetServing(a.db.App(), serving)
 	}
 }
@@ -175,7 +233,7 @@ func (s *Server) Listen(addresses Addresses) (*Listeners, error) {
 	if s.closed {
 		return nil, tier.ErrClosed
 	}
-	listeners, err := bind(addresses)
+	listeners, err := Bind(addresses)
 	if err == nil {
 		s.listeners = append(s.listeners, listeners)
 	}

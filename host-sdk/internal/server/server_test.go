@@ -37,7 +37,7 @@ func counterApp(t *testing.T, name string, results chan<- run.Result) AppConfig 
 	check(t, os.WriteFile(filepath.Join(dir, app.ManifestName), []byte(`{"capabilities": {"server": {"language": "python",
 		"entrypoint": "server/main.py", "ops": {"count": {"durable": true}}, "records": {"scopes": ["global"], "collections": ["c"]}}}}`), 0o644))
 	log := hclog.NewNullLogger()
-	workspace := app.OpenWorkspace(app.Location{Dir: dir, DataDir: filepath.Join(dir, ".tierhost")}, false, log)
+	workspace := app.OpenWorkspace(app.Location{Dir: dir, DataDir: dir + "/.tierhost", DataRoot: dir + "/.tierhost"}, false, log)
 	tiers, err := tier.New(workspace.Location, workspace.Last, []string{binDir}, log)
 	check(t, err)
 	t.Cleanup(func() { check(t, tiers.Close()) })

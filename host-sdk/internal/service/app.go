@@ -1,6 +1,8 @@
 package service
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/shape"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
+	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
@@ -27,10 +30,12 @@ func (s *Service) App() (api.App, error) {
 	state := s.State()
 	manifest := state.Manifest
 	return api.App{
-		Name:        manifest.Name,
+		Name:        s.name(),
+		Env:         s.config.Workspace.Env,
 		Language:    manifest.Language,
 		Blobs:       manifest.Blobs != nil,
 		Release:     state.Release.Number,
+		Commit:      state.Release.Commit,
 		Database:    s.config.DB.String(),
 		Ops:         describeOps(manifest, slots, polls),
 		Scopes:      orEmpty(manifest.Scopes),
@@ -39,6 +44,26 @@ func (s *Service) App() (api.App, error) {
 		Secrets:     sortedKeys(manifest.Secrets),
 		Problems:    orEmpty(slices.Concat(problemsOf(state), s.config.Tiers.ProgramProblems())),
 	}, nil
+}
+
+func (s *Service) name() string { return cmp.Or(s.config.Releases.Name, s.State().Manifest.Name) }
+
+// Summary describes the app as one of a host's.
+func (s *Service) Summary() api.AppSummary {
+	at := s.config.Workspace.Location
+	summary := api.AppSummary{Name: cmp.Or(at.Label, app.LabelIn(s.name(), at.Dir)), State: api.AppOpen, Env: at.Env}
+	if release := s.State().Release; release.Number == 0 {
+		summary.Problem = release.Behind
+	}
+	for _, status := range s.config.Tiers.AppStatuses() {
+		if status.State == tier.StateFailed {
+			summary.Problem = fmt.Sprintf("its %s tier has failed; see `tierhost tiers list`", status.Name)
+		}
+	}
+	if summary.Problem != "" {
+		summary.State = api.AppFailed
+	}
+	return summary
 }
 
 // describeOps takes the next slot of each schedule, in Unix milliseconds.

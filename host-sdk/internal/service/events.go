@@ -26,6 +26,7 @@ func (s *Service) eventTopics() events.Topics {
 		"questions":   s.questionIDs,
 		"attention":   func() (any, error) { return s.attention() },
 		"connections": func() (any, error) { return s.Connections() },
+		"releases":    func() (any, error) { return s.releaseStatus() },
 		"secrets":     func() (any, error) { return s.config.Secrets.Names() },
 	}
 }

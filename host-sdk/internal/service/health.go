@@ -27,7 +27,7 @@ func (s *Service) Ready() error {
 				"the app's tier is in the state %q; see `tierhost tiers list`", status.State)
 		}
 	}
-	return nil
+	return s.State().CheckRelease()
 }
 
 // Metrics returns a source of the host's Prometheus metrics.

@@ -31,7 +31,7 @@ const (
 // ImportRecords stores every line of an export, or none of them. It copies source to a temporary file first, so
 // that a slow sender does not block other writers.
 func (s *Service) ImportRecords(ctx context.Context, source io.Reader) (api.Imported, error) {
-	spool, err := os.CreateTemp(s.DataDir(), "import-")
+	spool, err := os.CreateTemp(s.config.Workspace.DataDir, "import-")
 	if err != nil {
 		return api.Imported{}, err
 	}

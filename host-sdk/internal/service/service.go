@@ -5,6 +5,7 @@
 package service
 
 import (
+	"sync"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -13,6 +14,8 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/base/notify"
 	"github.com/tierhost/tierhost/host-sdk/internal/blob"
 	"github.com/tierhost/tierhost/host-sdk/internal/connect"
+	"github.com/tierhost/tierhost/host-sdk/internal/release"
+	"github.com/tierhost/tierhost/host-sdk/internal/release/gitsync"
 	"github.com/tierhost/tierhost/host-sdk/internal/run"
 	"github.com/tierhost/tierhost/host-sdk/internal/run/history"
 	"github.com/tierhost/tierhost/host-sdk/internal/secret"
@@ -37,6 +40,8 @@ type Config struct {
 	Live      *live.Hub
 	Signer    *signing.Signer
 	Metrics   *metrics.Metrics
+	Releases  *release.Site
+	Git       *gitsync.Syncer
 	Now       func() time.Time
 	// CaseOf turns a run's record into the text of a test case.
 	CaseOf func(api.Run) ([]byte, error)
@@ -52,8 +57,9 @@ type Config struct {
 
 // A Service serves one app. It is safe for concurrent use.
 type Service struct {
-	config Config
-	events *events.Hub
+	config    Config
+	events    *events.Hub
+	uploading sync.Mutex
 }
 
 // New returns a service. It starts no goroutine.
@@ -69,8 +75,8 @@ func (s *Service) State() *app.State { return s.config.Workspace.Last() }
 // CurrentState is like [Service.State], but first reads any file that has changed.
 func (s *Service) CurrentState() *app.State { return s.config.Workspace.Current() }
 
-// DataDir returns the app's data directory.
-func (s *Service) DataDir() string { return s.config.Workspace.DataDir }
+// DataRoot returns the data directory, which other apps and environments may share.
+func (s *Service) DataRoot() string { return s.config.Workspace.DataRoot }
 
 // Limits returns the limits in the settings as they were last read.
 func (s *Service) Limits() *config.Limits { return &s.State().Settings.Limits }

@@ -144,7 +144,7 @@ func (g *generation) configure(ctx context.Context, scratchDir string) (err erro
 	g.info, err = g.process.Start(ctx, plugin.Config{
 		AppDir:      at.Dir,
 		ScratchDir:  scratchDir,
-		Hidden:      []string{at.DataDir, g.registry.scratch.Path},
+		Hidden:      []string{at.DataRoot, g.registry.scratch.Path},
 		Runtime:     settings.Runtime,
 		Pool:        settings.Pool,
 		Mode:        settings.Mode,

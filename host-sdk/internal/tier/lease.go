@@ -45,6 +45,16 @@ func (r *Registry) Inventory(ctx context.Context, tier string, source Source) (p
 	}
 }
 
+// Runtime returns the path of a tier's interpreter, for which it may have to start the tier.
+func (r *Registry) Runtime(ctx context.Context, tier string) (string, error) {
+	lease, err := r.supervisor(tier).lease(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer lease.Release()
+	return lease.generation.info.Runtime, nil
+}
+
 // lease leases the current generation. If there is none it waits for one, unless the tier has failed.
 func (s *supervisor) lease(ctx context.Context) (*Lease, error) {
 	s.addDemand()

@@ -88,6 +88,7 @@ type programs struct {
 	work      sync.WaitGroup
 	readPaths []string
 	dataDir   string
+	unpack    func(packageSet string) (app.Tree, error)
 	// scheduleSweep is called when a program has been loaded, or may be ready to unload.
 	scheduleSweep func()
 
@@ -101,7 +102,8 @@ type programs struct {
 
 func (ps *programs) init(g *generation) {
 	ps.tier, ps.log, ps.scheduleSweep = g.process, g.log, g.registry.scheduleSweep
-	ps.readPaths, ps.dataDir = g.spec.settings.ReadPaths, g.registry.location.DataDir
+	ps.readPaths, ps.dataDir = g.spec.settings.ReadPaths, g.registry.location.DataRoot
+	ps.unpack = g.registry.unpack
 	ps.latest, ps.all = map[sourceKey]*program{}, map[*program]bool{}
 }
 
@@ -163,10 +165,10 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 	if stale != nil {
 		stale.packages.AwaitSave(time.Now().Add(watch.SaveTimeout))
 	}
-	wire := plugin.Program{ID: p.id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory, Standby: source.Standby}
-	if source.Program != nil {
-		wire.Entry, wire.Files, wire.Project = source.Entry, source.Program.Files, source.Program.Project
-		wire.Connections = source.Program.Connections
+	wire, err := ps.describe(p.id, source)
+	if err != nil {
+		p.err = err
+		return
 	}
 	ctx, cancel := context.WithTimeoutCause(context.Background(), loadTimeout,
 		plugin.Errorf(plugin.CodeUnavailable, "the tier had not loaded the program after %v", loadTimeout))
@@ -191,6 +193,24 @@ func (ps *programs) load(p *program, source Source, stale *program) {
 			ps.work.Go(func() { ps.logSurvey(p) })
 		}
 	}
+}
+
+// describe returns a source as its tier gets it, with its packages on disk.
+func (ps *programs) describe(id string, source Source) (wire plugin.Program, err error) {
+	wire = plugin.Program{ID: id, Parity: source.Parity, Debug: source.Debug, Inventory: source.inventory, Standby: source.Standby}
+	if source.Program == nil {
+		return wire, nil
+	}
+	wire.Entry, wire.Files, wire.Project = source.Entry, source.Program.Files, source.Program.Project
+	wire.Connections = source.Program.Connections
+	tree := source.Program.Checkout
+	if set := source.Program.PackageSet(); set != "" {
+		if tree, err = ps.unpack(set); err != nil {
+			return wire, plugin.Errorf(plugin.CodeUnavailable, "cannot unpack the release's packages: %v", err)
+		}
+	}
+	wire.AppDir, wire.Root = tree.AppDir, tree.Root
+	return wire, nil
 }
 
 // logSurvey says when calls have become fast, or why they have not.

@@ -24,6 +24,12 @@ import (
 // ErrClosed is returned while the host is stopping.
 var ErrClosed = plugin.Errorf(plugin.CodeUnavailable, "the host is shutting down")
 
+// A PackageSource puts the packages of releases on disk.
+type PackageSource interface {
+	// Unpack returns the zero Tree for packages that are for another platform.
+	Unpack(ctx context.Context, packageSet string) (app.Tree, error)
+}
+
 // A Registry owns the tiers of one app.
 type Registry struct {
 	// Changes is notified when the result of [Registry.Statuses] changes, whether or not Follow is running.
@@ -32,6 +38,8 @@ type Registry struct {
 	Reloaded notify.Signal
 	// Checked is notified when [Registry.ProgramProblems] may have changed.
 	Checked notify.Signal
+	// Packages must be set before a release's program is loaded.
+	Packages PackageSource
 
 	location app.Location
 	state    func() *app.State
@@ -75,6 +83,10 @@ func (r *Registry) appTiers() []string         { return r.state().Manifest.Langu
 
 func (r *Registry) searchPath() searchPath {
 	return slices.Concat(r.settings().Host.PluginDirs, r.hostDirs)
+}
+
+func (r *Registry) unpack(packageSet string) (app.Tree, error) {
+	return r.Packages.Unpack(r.ctx, packageSet)
 }
 
 // ScratchDir returns a private folder that no op can read. Close removes it.

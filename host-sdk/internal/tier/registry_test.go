@@ -25,7 +25,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, dir: t.TempDir()}
 	f.write(app.ManifestName, `{"capabilities": {"server": {"language": "mine", "entrypoint": "server/a", "ops": {}}}}`)
 	log := hclog.NewNullLogger()
-	f.workspace = app.OpenWorkspace(app.Location{Dir: f.dir, DataDir: f.dir + "/data"}, false, log)
+	f.workspace = app.OpenWorkspace(app.Location{Dir: f.dir, DataRoot: f.dir + "/data"}, false, log)
 	registry, err := New(f.workspace.Location, f.workspace.Last, []string{f.dir + "/config/plugins"}, log)
 	f.check(err)
 	f.registry = registry

@@ -37,6 +37,14 @@ type Poller struct {
 // Wait returns when the polls that were begun have ended.
 func (p *Poller) Wait() { p.polls.Wait() }
 
+// IsBusy reports whether this host is making a poll.
+func (p *Poller) IsBusy() bool {
+	for range p.running.Range {
+		return true
+	}
+	return false
+}
+
 // NextPoll returns when a poll is due, in Unix milliseconds.
 func NextPoll(poll *app.Poll, stored runs.Poll) int64 {
 	if !stored.Primed {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/duration"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/userfile"
 	"github.com/tierhost/tierhost/records/database"
 )
@@ -46,6 +47,10 @@ func checkString(rule, value, dir string) (normalized, fix string) {
 	case "database":
 		if _, err := database.NameOf(value); err != nil && value != "" {
 			return "", err.Error()
+		}
+	case "duration":
+		if parsed, ok := duration.ParseText(value); !ok || parsed == 0 {
+			return "", `give a time above zero, such as "30s", "10m" or "1h30m"`
 		}
 	case "sandbox":
 		if modes := []string{SandboxRequired, SandboxBestEffort, SandboxOff}; !slices.Contains(modes, value) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tierhost/tierhost/host-sdk/internal/base/duration"
 	"github.com/tierhost/tierhost/records/database"
 )
 
@@ -44,6 +45,10 @@ type Host struct {
 	MaxQueuedRuns     int      `toml:"max_queued_runs" range:"0 1000000"`
 	KeepRuns          int      `toml:"keep_runs" range:"1 100000000"`
 	Parity            bool     `toml:"parity"`
+	GitPollInterval   Duration `toml:"git_poll_interval" check:"duration"`
+	// These two count only in the file that all the apps of a host share.
+	IdleAppTimeout Duration `toml:"idle_app_timeout" check:"duration"`
+	MaxOpenApps    int      `toml:"max_open_apps" range:"1 10000"`
 }
 
 // Tier is a [tiers.NAME] table.
@@ -103,6 +108,9 @@ type Limits struct {
 	LogBytes                 int    `toml:"log_bytes" range:"0 268435456"`
 	RunRecordBytes           int    `toml:"run_record_bytes" range:"0 268435456"`
 	ProgramBytes             int64  `toml:"program_bytes" range:"1 536870912"`
+	ReleaseBytes             int64  `toml:"release_bytes" range:"1"`
+	ReleaseFiles             int    `toml:"release_files" range:"1 10000000"`
+	GitBuildTimeout          Millis `toml:"git_build_timeout_ms" range:"1 86400000"`
 	JSONDepth                int    `toml:"json_depth" range:"1 10000"`
 }
 
@@ -111,6 +119,15 @@ type Millis int64
 
 // Duration converts m to a time.Duration.
 func (m Millis) Duration() time.Duration { return time.Duration(m) * time.Millisecond }
+
+// A Duration is a text such as "1h30m".
+type Duration string
+
+// Duration converts d, which has been checked, to a time.Duration.
+func (d Duration) Duration() time.Duration {
+	parsed, _ := duration.ParseText(string(d))
+	return parsed
+}
 
 // WireBytes returns how many bytes to accept for a value of at most size bytes. Limits
 // count compact JSON, which a sender's escapes and spaces can make three times as long.
@@ -121,6 +138,7 @@ func defaults() *Settings {
 		Host: Host{
 			Listen: "127.0.0.1:8470", AdminListen: "127.0.0.1:8471",
 			MaxConcurrentRuns: 16, MaxQueuedRuns: 256, KeepRuns: 10_000,
+			GitPollInterval: "1m", IdleAppTimeout: "10m", MaxOpenApps: 8,
 		},
 		Tiers: map[string]Tier{},
 		Limits: Limits{
@@ -160,6 +178,9 @@ func defaults() *Settings {
 			LogBytes:                 256 << 10,
 			RunRecordBytes:           2 << 20,
 			ProgramBytes:             64 << 20,
+			ReleaseBytes:             4 << 30,
+			ReleaseFiles:             500_000,
+			GitBuildTimeout:          900_000,
 			JSONDepth:                256,
 		},
 	}

@@ -41,6 +41,11 @@ type File struct {
 func Load(path, name, appDir string) File {
 	settings := defaults()
 	settings.Host.StaticDir = filepath.Join(appDir, "public")
+	return LoadOver(settings, path, name)
+}
+
+// LoadOver is like [Load], but changes settings that were just loaded from another file.
+func LoadOver(settings *Settings, path, name string) File {
 	if path == "" {
 		return File{Settings: settings}
 	}

@@ -2,12 +2,14 @@
 package datadir
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -16,6 +18,14 @@ import (
 
 // Name is the default data directory, within the app's folder.
 const Name = ".tierhost"
+
+// The folders, within a data directory, of the apps that share it and of an app's environments.
+const (
+	AppsDir = "apps"
+	EnvsDir = "envs"
+)
+
+const lockFile = "host.lock"
 
 // Prepare creates the folder, makes it private and has git ignore it. It does not change a folder that already
 // has other contents, because that could hide a whole project that --data named by mistake.
@@ -45,9 +55,12 @@ func ignoreInGit(dir string) error {
 
 // Claim makes this the only host that serves from dir, until the result is closed or the process ends.
 func Claim(dir string) (io.Closer, error) {
-	lock := flock.New(filepath.Join(dir, "host.lock"))
-	claimed, err := lock.TryLock()
-	if err != nil {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	// IsClaimed holds the lock for a moment.
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	claimed, err := lock.TryLockContext(ctx, 5*time.Millisecond)
+	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("cannot lock the data directory: %w", err)
 	}
 	if !claimed {
@@ -55,4 +68,11 @@ func Claim(dir string) (io.Closer, error) {
 			"stop it (`tierhost status` shows its pid), or name another with --data", dir)
 	}
 	return lock, nil
+}
+
+// IsClaimed reports whether a host serves from dir.
+func IsClaimed(dir string) (bool, error) {
+	lock := flock.New(filepath.Join(dir, lockFile))
+	isFree, err := lock.TryRLock()
+	return !isFree, errors.Join(err, lock.Close())
 }

@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/console"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
@@ -21,12 +23,14 @@ import (
 type Config struct {
 	Token        string
 	AllowedHosts []string
-	Log          hclog.Logger
+	// CookieScope tells this host's cookie from those of other hosts on the machine. The default is the data directory.
+	CookieScope string
+	Log         hclog.Logger
 }
 
 type admin struct {
 	service *service.Service
-	config  Config
+	guard
 	bodies  *httpx.BodyReader
 	metrics http.Handler
 
@@ -36,9 +40,10 @@ type admin struct {
 
 // New returns the handler of the admin API and the console.
 func New(s *service.Service, config Config) http.Handler {
+	config.CookieScope = cmp.Or(config.CookieScope, s.DataRoot())
 	a := &admin{
 		service:     s,
-		config:      config,
+		guard:       guard{config, func() []string { return s.State().Settings.Host.AllowedHosts }},
 		bodies:      httpx.NewBodyReader(),
 		metrics:     promhttp.HandlerFor(s.Metrics(), promhttp.HandlerOpts{}),
 		publicPaths: map[string]bool{},
@@ -61,17 +66,18 @@ func New(s *service.Service, config Config) http.Handler {
 
 // serve applies the guards, so that no route can be added without them.
 func (a *admin) serve(w http.ResponseWriter, r *http.Request) error {
-	a.setHeaders(w, r)
-	if err := a.checkHost(r); err != nil {
+	if err := a.admit(w, r); err != nil {
 		return err
 	}
-	if err := checkOrigin(r); err != nil {
-		return err
+	if name, inner := splitAppPath(r); inner != nil && app.Label(name) == a.service.Summary().Name {
+		r = inner
 	}
 	switch {
 	case a.publicPaths[r.URL.Path]:
 		a.publicMux.ServeHTTP(w, r)
-	case r.URL.Path == "/" && r.Method == http.MethodGet && r.URL.Query().Has("token"):
+	case r.URL.Path == "":
+		addSlash(w, r)
+	case isSignIn(r):
 		return a.signIn(w, r)
 	case console.Has(r.URL.Path):
 		return serveConsole(w, r)

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"github.com/tierhost/tierhost/host-sdk/api"
-	"github.com/tierhost/tierhost/host-sdk/internal/service"
 )
 
 func (a *admin) health(*request) (any, error) { return api.Health{Status: "ok"}, nil }
@@ -20,12 +19,6 @@ func (a *admin) listTiers(*request) (any, error) { return a.service.Tiers(), nil
 
 func (a *admin) reloadTiers(r *request) (any, error) { return a.service.ReloadTiers(r.Context()) }
 
-func (a *admin) listReleases(*request) (any, error) { return a.service.Releases() }
-
-func (a *admin) rollback(r *request) (any, error) {
-	var body api.RollbackRequest
-	if err := a.decode(r, integerField("to", &body.To).withError(service.ErrBadReleaseNumber)); err != nil {
-		return nil, err
-	}
-	return a.service.Rollback(r.Context(), body)
+func (a *admin) listApps(*request) (any, error) {
+	return api.AppList{Apps: []api.AppSummary{a.service.Summary()}}, nil
 }

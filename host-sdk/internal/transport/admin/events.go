@@ -22,6 +22,7 @@ func (a *admin) streamEvents(r *request) error {
 	err := a.service.Events(r.Context(), after, func(batch []api.Event) error {
 		if !started {
 			started = true
+			httpx.BeginStream(r.Request)
 			r.w.Header().Set("Content-Type", "text/event-stream")
 			r.w.Header().Set("X-Accel-Buffering", "no")
 		}

@@ -33,8 +33,28 @@ var securityHeaders = map[string]string{
 var errNoToken = plugin.Errorf(plugin.CodeUnauthorized, "this needs the admin token, which is new at each start; "+
 	"send it as Authorization: Bearer TOKEN, or open the URL that the host printed")
 
+// A guard decides who may use the admin API.
+type guard struct {
+	config Config
+	// settingsHosts returns allowed_hosts from the settings.
+	settingsHosts func() []string
+}
+
+// admit applies the rules for every request, including those that need no token.
+func (g *guard) admit(w http.ResponseWriter, r *http.Request) error {
+	g.setHeaders(w, r)
+	if err := g.checkHost(r); err != nil {
+		return err
+	}
+	return checkOrigin(r)
+}
+
+func isSignIn(r *http.Request) bool {
+	return r.URL.Path == "/" && r.Method == http.MethodGet && r.URL.Query().Has("token")
+}
+
 // setHeaders sets the headers that every answer has, and logs the request under its id.
-func (a *admin) setHeaders(w http.ResponseWriter, r *http.Request) {
+func (g *guard) setHeaders(w http.ResponseWriter, r *http.Request) {
 	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
@@ -43,15 +63,15 @@ func (a *admin) setHeaders(w http.ResponseWriter, r *http.Request) {
 		id = strings.ToLower(rand.Text())
 	}
 	w.Header().Set(requestIDHeader, id)
-	a.config.Log.Debug("admin request", "id", id, "method", r.Method, "path", hclog.Quote(r.URL.Path))
+	g.config.Log.Debug("admin request", "id", id, "method", r.Method, "path", hclog.Quote(r.URL.Path))
 }
 
 // checkHost prevents DNS rebinding. That needs a name, so any IP address is accepted.
-func (a *admin) checkHost(r *http.Request) error {
+func (g *guard) checkHost(r *http.Request) error {
 	if _, err := netip.ParseAddr(httpx.Hostname(r.Host)); err == nil {
 		return nil
 	}
-	allowed := slices.Concat(a.service.State().Settings.Host.AllowedHosts, a.config.AllowedHosts)
+	allowed := slices.Concat(g.settingsHosts(), g.config.AllowedHosts)
 	if !httpx.IsAllowed(r.Host, allowed) {
 		return httpx.NotAllowed("Host", r.Host)
 	}
@@ -78,21 +98,20 @@ func checkOrigin(r *http.Request) error {
 	return nil
 }
 
-func (a *admin) cookieName(r *http.Request) string { return httpx.CookieName(r, a.service.DataDir()) }
+func (g *guard) cookieName(r *http.Request) string { return httpx.CookieName(r, g.config.CookieScope) }
 
-func (a *admin) hasToken(r *http.Request) bool {
-	return httpx.HasBearer(r, a.config.Token) || httpx.HasTokenCookie(r, a.cookieName(r), a.config.Token)
+func (g *guard) hasToken(r *http.Request) bool {
+	return httpx.HasBearer(r, g.config.Token) || httpx.HasTokenCookie(r, g.cookieName(r), g.config.Token)
 }
 
 // signIn exchanges the token in the console's URL for a cookie, and redirects to remove it from the address bar.
 // A browser with a wrong token is redirected too, because the console explains what to do.
-func (a *admin) signIn(w http.ResponseWriter, r *http.Request) error {
-	if httpx.SameToken(r.URL.Query().Get("token"), a.config.Token) {
-		httpx.SetTokenCookie(w, r, a.cookieName(r), a.config.Token)
+func (g *guard) signIn(w http.ResponseWriter, r *http.Request) error {
+	if httpx.SameToken(r.URL.Query().Get("token"), g.config.Token) {
+		httpx.SetTokenCookie(w, r, g.cookieName(r), g.config.Token)
 	} else if !strings.Contains(r.Header.Get("Accept"), "text/html") {
 		return errNoToken
 	}
-	w.Header().Set("Location", "./") // Relative, so that it works under any prefix.
-	w.WriteHeader(http.StatusSeeOther)
+	redirect(w, "./", "")
 	return nil
 }

@@ -92,5 +92,5 @@ func (a *admin) answerQuestion(r *request) (any, error) {
 	if err := a.decode(r, valueField("answer", &body.Answer)); err != nil {
 		return nil, err
 	}
-	return struct{}{}, a.service.AnswerQuestion(r.Context(), r.PathValue("id"), body)
+	return empty, a.service.AnswerQuestion(r.Context(), r.PathValue("id"), body)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/blob"
+	"github.com/tierhost/tierhost/host-sdk/internal/release/gitsync"
 	"github.com/tierhost/tierhost/host-sdk/internal/service"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
 	"github.com/tierhost/tierhost/plugin"
@@ -33,7 +34,9 @@ type Config struct {
 	AllowedHosts []string
 	Member       func(*http.Request) (string, error) // If nil, the member header is trusted.
 	Proxy        *url.URL                            // If set, a dev server that serves the pages.
-	Log          hclog.Logger
+	// IsApp, if set, reports whether a label names one of the host's apps.
+	IsApp func(label string) bool
+	Log   hclog.Logger
 }
 
 type door struct {
@@ -82,7 +85,10 @@ func (d *door) route(w http.ResponseWriter, r *http.Request) error {
 // serveOwn serves the paths that belong to tierhost.
 func (d *door) serveOwn(w http.ResponseWriter, r *http.Request, state *app.State) error {
 	id, isBlobLink := strings.CutPrefix(r.URL.Path, blob.Path+"/")
+	token, isGitHook := strings.CutPrefix(r.URL.Path, gitsync.HookPath)
 	switch path := r.URL.Path; {
+	case isGitHook:
+		return d.gitPushed(w, r, token)
 	case isBlobLink:
 		return d.download(w, r, id)
 	case path == blob.Path:
@@ -97,6 +103,17 @@ func (d *door) serveOwn(w http.ResponseWriter, r *http.Request, state *app.State
 		return d.forMember(w, r, state, func(member string) error { return d.issueTicket(w, r, member) })
 	}
 	return d.serveConnect(w, r)
+}
+
+// gitPushed serves the push webhook. The token in its path authenticates the sender, so it may come through any tunnel.
+func (d *door) gitPushed(w http.ResponseWriter, r *http.Request, token string) error {
+	if r.Method != http.MethodPost {
+		return httpx.WrongMethod(w, r, http.MethodPost)
+	}
+	if err := d.service.GitPushed(r.Context(), token); err != nil {
+		return err
+	}
+	return httpx.WriteJSON(w, http.StatusAccepted, struct{}{})
 }
 
 // download serves a link to a blob. The link is all the proof that is needed, so any page may use it under any Host.

@@ -3,6 +3,7 @@ package door
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/transport/httpx"
@@ -55,7 +56,23 @@ func (d *door) checkHostAndOrigin(r *http.Request, state *app.State) error {
 	if httpx.HasForeignOrigin(r) && !httpx.IsAllowed(httpx.OriginHost(r), allowed) {
 		return httpx.NotAllowed("Origin", r.Header.Get("Origin"))
 	}
+	origin := httpx.OriginHost(r)
+	if d.isOtherApp(origin, r.Host) && !slices.Contains(allowed, httpx.Hostname(origin)) && !slices.Contains(allowed, origin) {
+		return plugin.Errorf(plugin.CodeForbidden,
+			"the Origin %.200q is another app's; to let its pages call, add its whole name to allowed_hosts under [host] in plugin.toml", origin)
+	}
 	return nil
+}
+
+// isOtherApp finds the pages of the host's other apps, which would otherwise pass as loopback or under a wildcard.
+func (d *door) isOtherApp(origin, host string) bool {
+	if d.config.IsApp == nil || origin == "" {
+		return false
+	}
+	label, domain, _ := strings.Cut(httpx.Hostname(origin), ".")
+	ownLabel, ownDomain, _ := strings.Cut(httpx.Hostname(host), ".")
+	isBeside := domain == ownDomain || httpx.IsLoopback(origin)
+	return label != ownLabel && isBeside && d.config.IsApp(label)
 }
 
 // allowOrigin lets the page that made a request read the answer. The request must have passed checkHostAndOrigin.

@@ -56,6 +56,7 @@ func (d *door) streamEvents(w http.ResponseWriter, r *http.Request, feed *live.F
 		if body != nil {
 			event = slices.Concat([]byte("data: "), body, []byte("\n\n"))
 		}
+		defer httpx.BeginStream(r) // The first result is a call like any other.
 		if _, err := out.Write(event); err != nil {
 			return err
 		}

@@ -17,10 +17,12 @@ func (d *door) servePage(w http.ResponseWriter, r *http.Request, state *app.Stat
 	switch {
 	case d.proxy != nil:
 		return d.serveProxied(w, r)
+	case state.CheckRelease() != nil:
+		return state.CheckRelease()
 	case state.Release.Static != nil:
 		return serveStatic(w, r, releasedFiles(state.Release.Static), state.Settings.Host.StaticFallback)
 	default:
-		return serveStatic(w, r, folderFiles(state.Settings.Host.StaticDir, d.service.DataDir()), state.Settings.Host.StaticFallback)
+		return serveStatic(w, r, folderFiles(state.Settings.Host.StaticDir, d.service.DataRoot()), state.Settings.Host.StaticFallback)
 	}
 }
 
@@ -30,7 +32,7 @@ func (d *door) serveProxied(w http.ResponseWriter, r *http.Request) error {
 		return plugin.Errorf(plugin.CodeUnauthorized, "%v, or open /?door_token=TOKEN once", errNoToken)
 	}
 	path := r.URL.Path + "/"
-	if strings.Contains(strings.ToLower(path), "/"+datadir.Name+"/") || strings.Contains(path, d.service.DataDir()+"/") {
+	if strings.Contains(strings.ToLower(path), "/"+datadir.Name+"/") || strings.Contains(path, d.service.DataRoot()+"/") {
 		return httpx.NotFound(w, r)
 	}
 	d.proxy.ServeHTTP(w, r)
@@ -40,7 +42,7 @@ func (d *door) serveProxied(w http.ResponseWriter, r *http.Request) error {
 // authorizePage accepts the token as a bearer token, a cookie, or a query parameter, which it exchanges for the
 // cookie. The cookie authorizes pages, but never calls.
 func (d *door) authorizePage(w http.ResponseWriter, r *http.Request) bool {
-	cookie := httpx.CookieName(r, d.service.DataDir()) + "_door"
+	cookie := httpx.CookieName(r, d.service.DataRoot()) + "_door"
 	if httpx.SameToken(r.URL.Query().Get("door_token"), d.config.Token) {
 		httpx.SetTokenCookie(w, r, cookie, d.config.Token)
 		// The rest of the query stays as it was sent.

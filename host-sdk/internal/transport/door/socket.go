@@ -67,6 +67,7 @@ func (d *door) serveSocket(w http.ResponseWriter, r *http.Request, state *app.St
 		if body != nil {
 			body = fmt.Appendf(nil, "%d %s", watch, body)
 		}
+		defer httpx.BeginStream(r) // The first result is a call like any other.
 		return socket.Write(ctx, websocket.MessageText, body)
 	}
 	go func() {

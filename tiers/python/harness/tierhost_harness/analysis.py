@@ -35,6 +35,7 @@ class Settings(TypedDict):
 
     entry: str
     source_dir: str
+    packages_dir: str  # The packages that a release brings, or "".
     shown_dir: str  # What compiled code calls server/, until a worker knows its copy. A debugger keeps this.
     debugger: str  # "pdb", the address at which debugpy listens, or "".
     install_command: str

@@ -19,6 +19,15 @@ from .analysis import Analysis, Problem, explain_missing
 MAX_FD = 256
 
 
+def add_site_dir(path: str) -> None:
+    """Puts a release's packages after the standard library, and before those of this machine."""
+    import site
+
+    installed = site.getsitepackages()
+    sys.path.insert(next((i for i, entry in enumerate(sys.path) if entry in installed), len(sys.path)), path)
+    site.addsitedir(path)  # This reads its .pth files.
+
+
 def load_packages(analysis: Analysis) -> list[Callable[[], object]]:
     """Returns what a forked child must call, so that it shares no state with its siblings."""
     ahead_file, is_named = os.environ.pop("TIERHOST_AHEAD", ""), bool(analysis.settings["preload"])

@@ -12,7 +12,7 @@ from tierhost import Context
 
 from . import channel, http, machine
 from .analysis import Analysis, Settings
-from .packages import load_packages
+from .packages import add_site_dir, load_packages
 from .program import Program, preload
 from .steps import complete
 from .traces import HARNESS_DIR, describe, shorten_printed_traces
@@ -38,6 +38,8 @@ def main() -> None:
         os.environ.pop(name, None)
     with open(os.path.join(HARNESS_DIR, "..", "settings.json"), "rb") as file:
         settings: Settings = json.load(file)
+    if settings["packages_dir"]:
+        add_site_dir(settings["packages_dir"])
     analysis = Analysis(settings)
     if analysis.errors:
         channel.finish(b"error", encode({"problems": analysis.errors}))
