@@ -83,8 +83,11 @@ func (g *Group) appAt(hostname string) (string, error) {
 // adminMount implements [admin.Apps].
 type adminMount struct{ *mount }
 
-func (m adminMount) List() []api.AppSummary { return m.Apps() }
-func (m adminMount) Ready() error           { return m.apps.Err() }
+func (m adminMount) List() api.AppList {
+	return api.AppList{Apps: m.Apps(), IsGroup: true, Env: m.options.Shared.Env}
+}
+
+func (m adminMount) Ready() error { return m.apps.Err() }
 
 func (m adminMount) Add(_ context.Context, name string) error {
 	if !m.options.AllReleases {

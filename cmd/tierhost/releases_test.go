@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,7 +34,13 @@ func (s *site) install(version string) {
 }
 
 func (s *site) awaitEdition(number int) {
-	s.await(fmt.Sprint("edition ", number), func() bool { return s.call("read", "null") == fmt.Sprintf(`200 {"result":[%d,"black"]}`, number) })
+	s.await(fmt.Sprint("edition ", number), func() bool { return strings.Contains(s.call("read", "null"), fmt.Sprintf("[%d,", number)) })
+	s.expectEdition(number)
+}
+
+func (s *site) expectEdition(number int) {
+	s.Helper()
+	s.expect(s.call("read", "null"), fmt.Sprintf(`200 {"result":[%d,"black"]}`, number))
 	s.expect(request("GET", s.URL+"/news/", ""), fmt.Sprint("200 edition ", number))
 }
 
@@ -53,8 +60,6 @@ func TestReleases(t *testing.T) {
 			host.exits(6, "serve", "paper")
 			author.exits(0, "deploy")
 			author.exits(7, "rollback")
-			host.expectWords(host.exits(2, "serve", "paper"), "it needs ink 1.0.0, which this machine lacks")
-			host.install("1.0.0")
 			host.start().awaitEdition(1)
 			host.expect(request("GET", host.URL+"/.draft", ""), "404 ")
 			late := host.startRun("late", nil)
@@ -72,22 +77,26 @@ func TestReleases(t *testing.T) {
 				})
 			}
 			author.edition(2)
-			author.exits(0, "deploy")
-			host.awaitEdition(2)
+			author.expectWords(author.exits(0, "deploy"), `"release":2,"problem":""`)
+			host.expectEdition(2)
 			host.exits(0, "runs", "signal", late, "go")
 			host.awaitRun(late)
 			host.expectWords(host.admin("GET", runPath(late)), `"result":1,`)
 			author.exits(0, "rollback")
-			host.awaitEdition(1)
+			host.expectEdition(1)
 			host.exits(6, "rollback", "--to", "9")
-			host.exits(0, "rollback", "--to", "2")
+			host.exits(0, "rollback", "--to", "2", "--no-wait")
 			host.awaitEdition(2)
 
 			author.edition(3)
-			author.install("2.0.0")
-			author.exits(0, "deploy")
-			const behind = "stays on release 2: it needs ink 2.0.0, and this machine has 1.0.0"
-			host.await("the refusal", func() bool { return strings.Contains(host.admin("GET", "/api/app"), behind) })
+			const hasPress = `tiers.node.env = {PRESS = "yes"}`
+			author.write("plugin.toml", hasPress)
+			author.write("server/edition.ts", `export const edition = 3; if (!process.env.PRESS) throw new Error("there is no press")`)
+			author.expectWords(author.exits(9, "deploy"), fmt.Sprintf("(pid %d) serves release 2: ", host.PID), "there is no press")
+			author.exits(0, "rollback")
+			author.expectWords(author.exits(9, "rollback", "--to", "3"), "there is no press")
+			const behind = "release 3 cannot run here, so this host stays on release 2"
+			host.expectWords(host.admin("GET", "/api/app"), behind)
 			stopLoad()
 			load.Wait()
 			stop(host.dev)
@@ -103,9 +112,20 @@ func TestReleases(t *testing.T) {
 				host.awaitRun(host.startRun("read", nil))
 				host.expectWords(host.admin("GET", runPath(late)), `"status":"queued"`)
 			}
-			host.install("2.0.0")
+			host.write("plugin.toml", hasPress)
 			host.awaitEdition(3)
 			host.expect(host.awaitRun(late).Status, "completed")
+
+			// A host that is paused is named, and one that has died is not waited for.
+			check(t, host.dev.Process.Signal(syscall.SIGSTOP))
+			if backend == "postgres" {
+				author.expectWords(author.exits(9, "rollback", "--wait-timeout", "200ms"), "serves release 3: it had not moved")
+			}
+			check(t, host.dev.Process.Kill())
+			_ = host.dev.Wait()
+			author.exits(0, "rollback", "--to", "1")
+			author.expectWords(author.exits(0, "prune", "--keep", "1"), `"releases":[2]`)
+			author.exits(0, "rollback", "--to", "3")
 
 			author.write("tests/read.json", `{"calls": [{"op": "read", "result": 0}]}`)
 			author.exits(8, "deploy")
@@ -113,7 +133,7 @@ func TestReleases(t *testing.T) {
 			author.exits(4, "deploy")
 			author.write("server/edition.ts", "(")
 			author.exits(8, "deploy")
-			author.expect(author.exits(0, "releases"), `{"releases":[{"number":3,"active":true,`)
+			author.expectWords(author.exits(0, "releases"), `{"releases":[{"number":3,"active":true,`)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -104,12 +105,10 @@ func (c *cli) findRemoteHost(ctx context.Context) (*runningHost, api.AppList, er
 }
 
 func servesEnv(list api.AppList, env string) bool {
-	for _, app := range list.Apps {
-		if app.Env != env {
-			return false
-		}
+	if len(list.Apps) == 0 {
+		return list.Env == env
 	}
-	return true
+	return !slices.ContainsFunc(list.Apps, func(app api.AppSummary) bool { return app.Env != env })
 }
 
 // greet checks that a host answers, and takes the token.

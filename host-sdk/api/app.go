@@ -36,7 +36,8 @@ const (
 type AppList struct {
 	Apps []AppSummary `json:"apps"`
 	// IsGroup is false for a host that can have only one.
-	IsGroup bool `json:"group,omitempty"`
+	IsGroup bool   `json:"group,omitempty"`
+	Env     string `json:"env,omitempty"` // A group's environment, which the apps that it takes on get.
 }
 
 // An AppSummary says how one of a host's apps is.

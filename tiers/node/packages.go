@@ -66,8 +66,14 @@ func (p *packages) addNeedsOf(dir string) {
 		}
 	}
 	linked := dependenciesOf(dir)
-	for _, name := range installedIn(filepath.Join(dir, modulesDirName), true) {
-		linked = append(linked, realPath(filepath.Join(dir, modulesDirName, name)))
+	withLinks := []string{filepath.Join(dir, modulesDirName)}
+	if p.top != "/" { // All of it is the program's own, and a release has no package.json that declares them.
+		withLinks = p.moduleDirs
+	}
+	for _, moduleDir := range withLinks {
+		for _, name := range installedIn(moduleDir, true) {
+			linked = append(linked, realPath(filepath.Join(moduleDir, name)))
+		}
 	}
 	for _, target := range linked {
 		if !withinAny(p.roots, target) && exists(filepath.Join(target, "package.json")) && p.addRoot(target) {

@@ -36,6 +36,7 @@ func (r *Registry) Inventory(ctx context.Context, tier string, source Source) (p
 	}
 	defer lease.Release()
 	source.inventory = true
+	lease.generation.programs.preload(source) // An earlier load may be of other packages.
 	lease.program, _ = lease.generation.programs.use(source, nil)
 	select {
 	case <-lease.program.loaded:

@@ -19,7 +19,7 @@ const appsPrefix = "/apps/"
 
 // Apps are the apps of a host that may have several.
 type Apps interface {
-	List() []api.AppSummary
+	List() api.AppList
 	// Add takes on an app that has no release yet.
 	Add(ctx context.Context, name string) error
 	// Ready returns nil unless the host is stopping.
@@ -93,7 +93,7 @@ func (g *group) serve(w http.ResponseWriter, r *http.Request) error {
 	case path == "/api/apps":
 		return g.serveList(w, r)
 	}
-	apps := g.apps.List()
+	apps := g.apps.List().Apps
 	switch {
 	case r.URL.Path == "/" && len(apps) > 0:
 		first := max(0, slices.IndexFunc(apps, func(a api.AppSummary) bool { return a.State == api.AppOpen }))
@@ -132,7 +132,7 @@ func (g *group) serveList(w http.ResponseWriter, r *http.Request) error {
 	default:
 		return httpx.WrongMethod(w, r, "GET, POST")
 	}
-	return httpx.WriteJSON(w, http.StatusOK, api.AppList{Apps: g.apps.List(), IsGroup: true})
+	return httpx.WriteJSON(w, http.StatusOK, g.apps.List())
 }
 
 // serveApp opens an app only for a request that has the token, and not for monitoring.
