@@ -92,7 +92,8 @@ compare: build
 bench: compare
 	$(BENCH) ./bench -bench 'BenchmarkSteps|Tenfold' -benchtime 9x
 	$(BENCH) ./bench -bench Sleepers -benchtime 1x
-	$(BENCH) ./bench -bench 'Shared|Idle' -benchtime 1x
+	$(BENCH) ./bench -bench 'Shared|BenchmarkIdle' -benchtime 1x
+	$(BENCH) ./bench -bench 'Apps|Deploy' -benchtime 1x -timeout 30m
 	$(BENCH) ./bench -bench 'Wake|OlderVersion' -benchtime 3x
 	$(BENCH) ./bench -bench Import -benchtime 1x
 	$(BENCH) ./bench -bench 'Requests|Download' -benchtime 5x

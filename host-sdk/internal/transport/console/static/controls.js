@@ -11,7 +11,7 @@ function ignoreSecondClick(event) {
 
 /**
  * @param {KeyboardEvent} event
- * @param {string[]} addresses Those of the keys from 1 on.
+ * @param {string[]} addresses Those of the keys 1 to 9, and 0.
  */
 function onKey(event, addresses) {
   const { key, ctrlKey, metaKey, altKey } = event;
@@ -24,7 +24,8 @@ function onKey(event, addresses) {
   if (key === "Escape") return target.blur();
   if (ctrlKey || metaKey || altKey || target.matches("input, textarea, select")) return;
 
-  if (addresses[Number(key) - 1]) location.hash = addresses[Number(key) - 1];
+  const address = addresses[[..."1234567890"].indexOf(key)];
+  if (address) location.hash = address;
   if (key === "/") {
     event.preventDefault();
     /** @type {HTMLElement | null} */ (document.querySelector("main .search"))?.focus();

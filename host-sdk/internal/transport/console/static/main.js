@@ -6,18 +6,20 @@ import { listen } from "./controls.js";
 import { Epoch } from "./hooks.js";
 import { useLive } from "./live.js";
 import { html } from "./parts.js";
+import { Switcher, appInAddress } from "./switcher.js";
 import { Approvals, Questions } from "./views/approvals.js";
 import { Connections, isMissing } from "./views/connections.js";
 import { Data } from "./views/data.js";
 import { Logs } from "./views/logs.js";
 import { Ops } from "./views/ops.js";
+import { Releases, countReleaseProblems } from "./views/releases.js";
 import { Runs } from "./views/runs.js";
 import { Secrets } from "./views/secrets.js";
 import { Tiers } from "./views/tiers.js";
 
 /** @import {Live} from "./types.js" */
 
-const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets, Connections, Logs, Questions }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
+const VIEWS = Object.entries({ Ops, Runs, Data, Tiers, Approvals, Secrets, Connections, Logs, Questions, Releases }).map(([title, View]) => ({ title, View, name: title.toLowerCase() }));
 const THEMES = ["system", "light", "dark"];
 
 /** @param {Partial<Live>} live */
@@ -34,7 +36,8 @@ function describeLink({ link, trouble, app }) {
  * @param {Live} live
  * @returns {Record<string, number>}
  */
-const countNeeds = ({ app, attention, secrets, connections, tiers }) => ({
+const countNeeds = ({ app, attention, secrets, connections, tiers, releases }) => ({
+  releases: countReleaseProblems(releases),
   runs: attention.needs_review,
   approvals: attention.approvals,
   questions: attention.questions,
@@ -60,9 +63,10 @@ function Console() {
   document.title = [view.title, app?.name, "tierhost"].filter(Boolean).join(" · ");
   return html`
     <header>
-      <span class="brand"><img src="console/icon.svg" alt="" /><strong>${app?.name || "tierhost"}</strong>${app?.release ? html`<small>release ${app.release}</small>` : null}</span>
+      <span class="brand"><img src="console/icon.svg" alt="" /><strong>${app?.name || appInAddress || "tierhost"}</strong><small>${[app?.env, app?.release && `release ${app.release}`].filter(Boolean).join(", ")}</small></span>
+      ${appInAddress && html`<${Switcher} view=${view.name} />`}
       <nav aria-label="Views">
-        ${VIEWS.map(({ name, title }, index) => html`<a href=${href(name)} aria-current=${name === view.name ? "page" : null} aria-keyshortcuts=${index + 1}>
+        ${VIEWS.map(({ name, title }, index) => html`<a href=${href(name)} aria-current=${name === view.name ? "page" : null} aria-keyshortcuts=${(index + 1) % 10}>
           ${title}${needs[name] > 0 && html`<span class="badge" title="They need you">${needs[name]}</span>`}
         </a>`)}
       </nav>
@@ -77,7 +81,7 @@ function Console() {
     <main tabindex="-1" data-stale=${linkNote ? "" : null}>
       <${Epoch.Provider} value=${live.epoch}>${app && html`<${view.View} live=${live} path=${address.path} query=${address.query} />`}<//>
     </main>
-    <footer><kbd>1</kbd>–<kbd>${VIEWS.length}</kbd> views · <kbd>/</kbd> search · <kbd>j</kbd> <kbd>k</kbd> move in a list · <kbd>Ctrl</kbd>+<kbd>Enter</kbd> submits · <kbd>Esc</kbd> leaves a field</footer>
+    <footer><kbd>1</kbd>–<kbd>9</kbd>, <kbd>0</kbd> views · <kbd>/</kbd> search · <kbd>j</kbd> <kbd>k</kbd> move in a list · <kbd>Ctrl</kbd>+<kbd>Enter</kbd> submits · <kbd>Esc</kbd> leaves a field</footer>
   `;
 }
 

@@ -5,7 +5,7 @@
 const CHECK_MS = 1500;
 const ANSWER_LIMIT_MS = 3000;
 const KEPT_RUNS = 500;
-const TOPICS = ["app", "tiers", "calls", "approvals", "questions", "attention", "secrets", "connections"];
+const TOPICS = ["app", "tiers", "calls", "approvals", "questions", "attention", "secrets", "connections", "releases"];
 
 /** @type {Set<Pick<MessagePort, "postMessage">>} The tabs that are visible. */
 const tabs = new Set();

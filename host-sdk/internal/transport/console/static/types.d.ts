@@ -7,6 +7,7 @@ export interface App {
   language: string;
   blobs: boolean;
   release: number;
+  env?: string;
   ops: Op[];
   problems: { file: string; line: number; text: string; fix: string }[];
   scopes: string[];
@@ -200,6 +201,22 @@ export interface Live {
   attention: { approvals: number; questions: number; needs_review: number; secrets_problem: string };
   connections: { connections: Connection[]; redirect_url: string };
   secrets: string[];
+  releases: ReleaseStatus;
+}
+
+export interface Release { number: number; created_at: string; commit?: string; packages: { name: string; version: string }[] }
+
+export interface ReleaseStatus { active: number; hosts: { name: string; release: number; problem: string }[]; link: GitLink }
+
+/** Its repo is empty if the app follows no branch. */
+export interface GitLink {
+  repo: string;
+  branch?: string;
+  webhook_url?: string;
+  commit?: string;
+  problem?: string;
+  busy?: boolean;
+  checked_at?: string;
 }
 
 /** `path` is what follows the view's name in the address. */
