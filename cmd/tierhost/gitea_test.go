@@ -93,6 +93,27 @@ func TestPeersGitea(t *testing.T) {
 	g.api("POST", "/user/repos", `{"name": "tea"}`)
 	t.Run("webhook", g.testLabeler)
 	t.Run("OAuth", g.testOAuth)
+	t.Run("git sync", g.testGitSync)
+}
+
+func (g gitea) testGitSync(t *testing.T) {
+	g.api("POST", "/user/repos", `{"name": "private", "private": true, "auto_init": true, "default_branch": "main"}`)
+	commit := func(path, text string) {
+		g.api("POST", "/repos/ada/private/contents/"+path, fmt.Sprintf(`{"content": %q}`, base64.StdEncoding.EncodeToString([]byte(text))))
+	}
+	commit("terminus.json", `{"name": "tea", "capabilities": {"server": {"entrypoint": "server/main.js", "ops": {"op": {}}}}}`)
+	s := newSite(t, t.TempDir())
+	s.write("plugin.toml", `host.git_poll_interval = "1d"`)
+	s.serves = "tea"
+	s.start("--await-release")
+	repo := "http://" + g.address + "/ada/private.git"
+	s.expectWords(s.exits(0, "link", "--repo", repo), "needs credentials")
+	s.setSecret("GIT_TOKEN", field(t, g.api("POST", "/users/ada/tokens", `{"name": "sync", "scopes": ["read:repository"]}`), "sha1"))
+	hook := field(t, s.exits(0, "link", "--repo", repo), "webhook_url")
+	g.api("POST", "/repos/ada/private/hooks", `{"type": "gitea", "active": true, "events": ["push"], "config": {"url": "`+hook+`", "content_type": "json"}}`)
+	s.await("the refusal", func() bool { return strings.Contains(s.admin("GET", "/api/link"), "server: cannot read it") })
+	commit("server/main.js", `exports.op = () => "brewed"`)
+	s.await("the release", func() bool { return s.call("op", "null") == `200 {"result":"brewed"}` })
 }
 
 func (g gitea) testLabeler(t *testing.T) {

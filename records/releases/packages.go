@@ -1,6 +1,7 @@
 package releases
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,48 +10,97 @@ import (
 	"github.com/tierhost/tierhost/records/database"
 )
 
-// lookupBatch is how many digests one statement looks for.
-const lookupBatch = 200
+// Statements take chunks in batches, since a set has many small ones and each round trip may be slow.
+const (
+	// ChunkBatch is the most digests that [ReadChunks] takes.
+	ChunkBatch  = 200
+	insertBatch = 25
+)
 
-var lookupQuery = func() string {
-	list := make([]string, lookupBatch)
-	for i := range list {
-		list[i] = fmt.Sprintf("$%d", i+2)
+// ErrNoPackages says that a set or a chunk has been pruned.
+var ErrNoPackages = records.Refuse(records.NotFound, "its packages are no longer stored")
+
+// batchQuery returns a query with a row for each of ChunkBatch digests: the digest, and a column of its chunk or NULL.
+// With "digest IN (...)", PostgreSQL would read all of the app's chunks until its statistics knew of them.
+func batchQuery(column string) string {
+	values := repeat(ChunkBatch, func(i int) string { return fmt.Sprintf("(CAST($%d AS TEXT))", i+2) })
+	return "WITH wanted (name) AS (VALUES " + values + ") " +
+		"SELECT name, (SELECT " + column + " FROM package_chunks WHERE app = $1 AND digest = name) FROM wanted"
+}
+
+var existsQuery, dataQuery = batchQuery("1"), batchQuery("data")
+
+func repeat(count int, item func(i int) string) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = item(i)
 	}
-	return "SELECT digest FROM package_chunks WHERE app = $1 AND digest IN (" + strings.Join(list, ", ") + ")"
-}()
+	return strings.Join(items, ", ")
+}
+
+// batchArgs fills a batch with empty digests, so that one statement serves all.
+func batchArgs(digests []string) []any {
+	args := make([]any, ChunkBatch)
+	for i := range args {
+		args[i] = ""
+		if i < len(digests) {
+			args[i] = digests[i]
+		}
+	}
+	return args
+}
 
 // LockPackages keeps other transactions from adding a release or removing packages.
 func LockPackages(tx database.Tx) error { return tx.Lock(lockName) }
 
-// MissingChunks returns those of the digests that are not stored.
+// MissingChunks returns those of the digests that are not stored, sorted.
 func MissingChunks(tx database.Tx, digests []string) (missing []string, err error) {
-	for batch := range slices.Chunk(digests, lookupBatch) {
-		args := make([]any, lookupBatch) // One statement serves all batches, so the last repeats some digests.
-		for i := range args {
-			args[i] = batch[i%len(batch)]
-		}
-		found, err := column(tx, lookupQuery, args...)
+	var digest string
+	var found sql.NullInt64
+	for batch := range slices.Chunk(digests, ChunkBatch) {
+		err := tx.Each(existsQuery, batchArgs(batch), []any{&digest, &found}, func() error {
+			if !found.Valid && digest != "" {
+				missing = append(missing, digest)
+			}
+			return nil
+		})
 		if err != nil {
 			return nil, err
 		}
-		for _, digest := range batch {
-			if !slices.Contains(found, digest) {
-				missing = append(missing, digest)
-			}
-		}
 	}
+	slices.Sort(missing)
 	return missing, nil
 }
 
-// PutChunk stores a piece of a file, unless it is stored.
-func PutChunk(tx database.Tx, digest string, data []byte) error {
-	return tx.Exec("INSERT INTO package_chunks (app, digest, data) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", digest, data)
+// PutChunks stores pieces of files, each under the digest at its index, unless they are stored.
+func PutChunks(tx database.Tx, digests []string, chunks [][]byte) error {
+	for len(chunks) > 0 {
+		rows := insertBatch
+		if len(chunks) < rows {
+			rows = 1 // Each other size would be one more statement to prepare and keep.
+		}
+		var args []any
+		for i := range rows {
+			args = append(args, digests[i], chunks[i])
+		}
+		values := repeat(rows, func(i int) string { return fmt.Sprintf("($1, $%d, $%d)", 2*i+2, 2*i+3) })
+		if err := tx.Exec("INSERT INTO package_chunks (app, digest, data) VALUES "+values+" ON CONFLICT DO NOTHING", args...); err != nil {
+			return err
+		}
+		digests, chunks = digests[rows:], chunks[rows:]
+	}
+	return nil
 }
 
-// Chunk returns a piece of a file.
-func Chunk(tx database.Tx, digest string) ([]byte, error) {
-	return content(tx, "SELECT data FROM package_chunks WHERE app = $1 AND digest = $2", digest)
+// ReadChunks returns some chunks by their digests. One that is not stored is nil.
+func ReadChunks(tx database.Tx, digests []string) (map[string][]byte, error) {
+	chunks := map[string][]byte{}
+	var digest string
+	var data []byte
+	return chunks, tx.Each(dataQuery, batchArgs(digests), []any{&digest, &data}, func() error {
+		chunks[digest] = data
+		return nil
+	})
 }
 
 // HasPackageSet reports whether a set is stored, and so all its chunks.
@@ -64,16 +114,12 @@ func PutPackageSet(tx database.Tx, digest string, listing []byte) error {
 }
 
 // PackageSet returns a set's listing.
-func PackageSet(tx database.Tx, digest string) ([]byte, error) {
-	return content(tx, "SELECT listing FROM package_sets WHERE app = $1 AND digest = $2", digest)
-}
-
-func content(tx database.Tx, query, digest string) (data []byte, err error) {
-	found, err := tx.Get(query, []any{digest}, &data)
+func PackageSet(tx database.Tx, digest string) (listing []byte, err error) {
+	found, err := tx.Get("SELECT listing FROM package_sets WHERE app = $1 AND digest = $2", []any{digest}, &listing)
 	if err == nil && !found {
-		err = records.Refuse(records.NotFound, "its packages are no longer stored")
+		err = ErrNoPackages
 	}
-	return data, err
+	return listing, err
 }
 
 // PackageSets returns the digests of all sets.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/filetree"
 	"github.com/tierhost/tierhost/records/database"
-	"github.com/tierhost/tierhost/records/releases"
 )
 
 // An unpacked set is a folder named by its digest, with these two in it.
@@ -104,12 +102,12 @@ func (c *Cache) unpack(ctx context.Context, digest string) error {
 }
 
 func (c *Cache) writeFiles(ctx context.Context, tree *filetree.Writer, l listing) error {
-	err := tree.Dir(l.AppDir)
+	err, chunks := tree.Dir(l.AppDir), newChunkQueue(ctx, c.db, l)
 	for i := 0; i < len(l.Files) && err == nil; i++ {
 		if file := l.Files[i]; file.Link != "" {
 			err = tree.Link(file.Path, file.Link)
 		} else {
-			err = c.writeFile(ctx, tree, file)
+			err = writeFile(tree, file, chunks)
 		}
 	}
 	if err != nil {
@@ -118,37 +116,16 @@ func (c *Cache) writeFiles(ctx context.Context, tree *filetree.Writer, l listing
 	return tree.Finish()
 }
 
-func (c *Cache) writeFile(ctx context.Context, tree *filetree.Writer, file entry) error {
+func writeFile(tree *filetree.Writer, file entry, chunks *chunkQueue) error {
 	var modTime time.Time
 	if file.ModTime != 0 {
 		modTime = time.Unix(file.ModTime, 0)
 	}
-	size, err := tree.File(file.Path, &chunkReader{ctx: ctx, db: c.db, digests: file.Chunks}, file.IsExecutable, modTime)
+	size, err := tree.File(file.Path, &fileReader{chunks: chunks, left: len(file.Chunks)}, file.IsExecutable, modTime)
 	if err == nil && size != file.Size {
 		err = fmt.Errorf("%.200q has %d bytes, and should have %d", file.Path, size, file.Size)
 	}
 	return err
-}
-
-// A chunkReader reads a file from the database.
-type chunkReader struct {
-	ctx     context.Context
-	db      *database.DB
-	digests []string
-	unread  []byte
-}
-
-func (r *chunkReader) Read(p []byte) (n int, err error) {
-	for len(r.unread) == 0 && err == nil {
-		if len(r.digests) == 0 {
-			return 0, io.EOF
-		}
-		r.unread, err = releases.Chunk(r.db.Direct(), r.digests[0])
-		r.digests, err = r.digests[1:], errors.Join(err, r.ctx.Err())
-	}
-	n = copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, err
 }
 
 // Trim removes the sets that are not to be kept, unless they were unpacked in the last minutes, as for an upload that

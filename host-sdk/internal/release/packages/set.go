@@ -83,6 +83,8 @@ func ParseSet(text []byte, limits *config.Limits) (*Set, error) {
 
 func (e *entry) check() error {
 	switch {
+	case e.Link != "" && e.Size != 0:
+		return fmt.Errorf("the link %.200q has contents", e.Path)
 	case e.Link != "" && !filetree.StaysInside(e.Path, e.Link):
 		return fmt.Errorf("the link %.200q leads outside", e.Path)
 	case e.Size < 0 || int64(len(e.Chunks)) != (e.Size+ChunkBytes-1)/ChunkBytes,

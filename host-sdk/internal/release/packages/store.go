@@ -56,14 +56,7 @@ func (s *Set) storeBatch(ctx context.Context, db *database.DB, digests []string)
 		}
 		batch, size = append(batch, chunk), size+len(chunk)
 	}
-	return digests[len(batch):], db.Write(ctx, func(tx database.Tx) error {
-		for i, chunk := range batch {
-			if err := releases.PutChunk(tx, digests[i], chunk); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return digests[len(batch):], db.Write(ctx, func(tx database.Tx) error { return releases.PutChunks(tx, digests, batch) })
 }
 
 func readListing(tx database.Tx, digest string) (l listing, err error) {

@@ -23,10 +23,10 @@ export function Releases({ live }) {
     });
     return html`<tr key=${number}>
       <td>${number}</td>
+      <td>${number === active ? html`<${Status} of="active" />` : html`<button class="item" onClick=${activate}>Activate</button>`}</td>
       <td><${Time} at=${created_at} /></td>
       <td>${short(commit)}</td>
       <td class="rest" title=${packages.map(({ name, version }) => `${name} ${version}`).join("\n")}>${packages.length}</td>
-      <td>${number === active ? html`<${Status} of="active" />` : html`<button class="item" onClick=${activate}>Activate</button>`}</td>
     </tr>`;
   }
   return html`<h1>Releases</h1>
@@ -41,7 +41,7 @@ export function Releases({ live }) {
     </section>`}
     <${Alert} error=${error ?? list.error} />
     ${active > 0
-      ? html`<${Table} heads=${["Release", "Made", "Commit", "Packages", ""]} rows=${list.answer?.releases.map(row)} />`
+      ? html`<${Table} heads=${["Release", "", "Made", "Commit", "Packages"]} rows=${list.answer?.releases.map(row)} />`
       : html`<p class="empty">The app has no release. Make one with <code>tierhost deploy</code>.</p>`}`;
 }
 
