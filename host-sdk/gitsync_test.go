@@ -30,10 +30,7 @@ type linked struct {
 }
 
 func newRepo(t *testing.T, content files) (*gittest.Repo, *fixture) {
-	repo := gittest.Start(t)
-	if repo == nil {
-		tiertest.Missing(t, "git")
-	}
+	repo := gittest.Start(t, tiertest.Missing)
 	tree := &fixture{T: t, dir: repo.Dir}
 	tree.write(content)
 	return repo, tree

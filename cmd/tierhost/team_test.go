@@ -22,11 +22,10 @@ import (
 )
 
 func startRepo(t *testing.T) *gittest.Repo {
-	repo := gittest.Start(t)
-	if _, err := exec.LookPath("npm"); repo == nil || err != nil {
-		tiertest.Missing(t, "git and npm")
+	if _, err := exec.LookPath("npm"); err != nil {
+		tiertest.Missing(t, "npm")
 	}
-	return repo
+	return gittest.Start(t, tiertest.Missing)
 }
 
 // newLaptop is another machine: it has no database, no data directory in common with a host, and a home of its own.

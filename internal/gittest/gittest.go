@@ -39,11 +39,11 @@ type Repo struct {
 	packages string
 }
 
-// Start returns an empty repository that needs [Token], or nil if git is not installed.
-func Start(t testing.TB) *Repo {
+// Start returns an empty repository that needs [Token]. It calls missing, which must end the test, if git is not installed.
+func Start(t testing.TB, missing func(testing.TB, string)) *Repo {
 	program, err := exec.LookPath("git")
 	if err != nil {
-		return nil
+		missing(t, "git")
 	}
 	root := t.TempDir()
 	r := &Repo{t: t, Dir: t.TempDir(), packages: t.TempDir()}

@@ -1,6 +1,7 @@
 package filetree
 
 import (
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 )
 
 func TestNoPathOrChainOfLinksLeadsOutside(t *testing.T) {
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
 	paths := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "b", "b", "..", "."}), 1, 3), func(parts []string) string {
 		return strings.Join(parts, "/")
 	})

@@ -20,7 +20,7 @@ import (
 	"github.com/tierhost/tierhost/records/releases"
 )
 
-// HookPath, followed by a link's token, is the door's path for the push webhook.
+// HookPath and a link's token make the door's path for the push webhook.
 const HookPath = "/_tierhost/git/"
 
 const (
