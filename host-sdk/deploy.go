@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/tierhost/tierhost/plugin"
+
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/client"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
@@ -74,6 +76,10 @@ func (h *Host) buildCommit(ctx context.Context, checkout app.Tree) (answer api.D
 		d := Deployment{Report: newReport(check.App(ctx, t.Workspace, t.Tiers))}
 		draft, err = d.prepare(ctx, t, nil)
 		answer.Problems = d.Problems
+		// A tier that does not start, or a failure to collect an app that has passed its tests, may be this host's fault.
+		if err == nil && len(d.Problems) > 0 && (len(d.Tests) > 0 || t.Tiers.Failed() != "") {
+			answer.Problems, err = nil, plugin.ProblemsError(plugin.CodeUnavailable, d.Problems...)
+		}
 		for _, test := range d.Tests {
 			answer.Tests = append(answer.Tests, api.TestResult(test))
 		}

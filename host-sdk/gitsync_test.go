@@ -166,15 +166,14 @@ func TestALinkTakesOnlyAPlainWebAddress(t *testing.T) {
 	t.Parallel()
 	l := newLinked(t, nil)
 	for request, want := range map[api.LinkRequest]string{
-		{Repo: l.repo.Dir}:                               "local paths",
-		{Repo: "file://localhost" + l.repo.Dir}:          "local paths",
-		{Repo: "ext::sh -c true"}:                        "local paths",
-		{Repo: "git@example.invalid:team/app.git"}:       "SSH",
-		{Repo: "https://ada:hunter2@example.invalid/a"}:  "leave credentials",
-		{Repo: "http://example.invalid/app.git"}:         "not sent over plain http",
-		{Repo: l.repo.URL, Branch: "-x"}:                 "not the name of a branch",
-		{Repo: l.repo.URL, Dir: "../other"}:              "not a folder within",
-		{Repo: l.repo.URL, Secret: "NO_SUCH_CREDENTIAL"}: "NO_SUCH_CREDENTIAL",
+		{Repo: l.repo.Dir}:                              "local paths",
+		{Repo: "file://localhost" + l.repo.Dir}:         "local paths",
+		{Repo: "ext::sh -c true"}:                       "local paths",
+		{Repo: "git@example.invalid:team/app.git"}:      "SSH",
+		{Repo: "https://ada:hunter2@example.invalid/a"}: "leave credentials",
+		{Repo: "http://example.invalid/app.git"}:        "not sent over plain http",
+		{Repo: l.repo.URL, Branch: "-x"}:                "not the name of a branch",
+		{Repo: l.repo.URL, Dir: "../other"}:             "not a folder within",
 	} {
 		_, err := l.admin.SetGitLink(t.Context(), request)
 		l.expectWords(fmt.Sprint(err), want, "!hunter2")
@@ -182,6 +181,7 @@ func TestALinkTakesOnlyAPlainWebAddress(t *testing.T) {
 	if link, _ := l.admin.GitLink(t.Context()); link.Repo != "" {
 		t.Errorf("%+v was stored", link)
 	}
+	l.expectWords(l.link(api.LinkRequest{Secret: "NOT_SET_YET"}).Problem, "NOT_SET_YET")
 }
 
 // Every program in this repository leaves a mark if it runs outside the sandbox.
@@ -232,6 +232,10 @@ func TestNothingOfARepositoryRunsOutsideTheSandbox(t *testing.T) {
 		"is not NAME==VERSION":   {"requirements.txt": "-e ."},
 		"comes from git":         {"package-lock.json": strings.Replace(lockfile, `"http://`, `"git+http://`, 1)},
 		"outside the repository": {"package-lock.json": `{"packages": {"node_modules/ink": {"link": true, "resolved": "../.."}}}`},
+		`comes from git or from`: {"package-lock.json": `{"packages": {"node_modules/ink": {"link": true, "resolved": "../..", "Dev": true}}, "Packages": null, "PACKAGES": {}}`},
+		`node_modules/a/b`:       {"package-lock.json": `{"packages": {"node_modules/a": {"link": true, "resolved": "."}, "node_modules/a/b": {"link": true, "resolved": "."}}}`},
+		"pnpm's node_modules":    {"package-lock.json": `{"packages": {"node_modules/.pnpm/ink@1/node_modules/ink": {}}}`},
+		"Missing: ink":           {"package-lock.json": `{"packages": {}}`, "package.json": `{"dependencies": {"ink": "file:ink"}}`, "ink/package.json": `{"version": "1.0.0"}`},
 		"is outside server/":     {"server/main.js": fmt.Sprintf("exports.op = () => require(%q)", private)},
 	} {
 		l.repo.Git("reset", "--quiet", "--hard", commit)
@@ -242,4 +246,36 @@ func TestNothingOfARepositoryRunsOutsideTheSandbox(t *testing.T) {
 	if left, _ := os.ReadDir(marks); len(left) > 0 {
 		t.Errorf("these ran outside the sandbox: %v", left)
 	}
+}
+
+func TestACommitIsTriedAgainAfterAFaultOfTheHost(t *testing.T) {
+	t.Parallel()
+	l := newLinked(t, merged(answers(1), files{"app/terminus.json": manifest("node", "main.js", `"op": {}`)}))
+	l.write(files{"plugin.toml": "host.git_poll_interval = '1d'\ntiers.node.runtime = './missing'"})
+	commit := l.repo.Push()
+	l.link(api.LinkRequest{Dir: "app"})
+	l.awaitProblem("was not found")
+	l.write(files{"plugin.toml": "host.git_poll_interval = '1d'"})
+	l.callWebhook()
+	l.awaitProblem("")
+	l.awaitCommit(commit)
+}
+
+func TestAWorkspaceIsInstalledFromItsLockfile(t *testing.T) {
+	if _, err := exec.LookPath("npm"); err != nil {
+		tiertest.Missing(t, "npm")
+	}
+	l := newLinked(t, merged(nodePackage("packages/ink", "ink", "", `module.exports = "black"`), files{
+		"package.json": `{"workspaces": ["app", "packages/*"]}`, "app/package.json": `{"name": "app", "dependencies": {"ink": "*"}}`,
+		"app/terminus.json": manifest("node", "main.js", `"op": {}`), "app/server/main.js": `exports.op = () => require("ink")`,
+	}))
+	t.Setenv("npm_config_registry", l.repo.PackagesURL())
+	t.Setenv("npm_config_cache", t.TempDir())
+	lock := exec.Command("npm", "install", "--package-lock-only", "--no-audit", "--no-update-notifier")
+	lock.Dir = l.repo.Dir
+	l.check(lock.Run())
+	commit := l.repo.Push()
+	l.link(api.LinkRequest{Dir: "app"})
+	l.awaitCommit(commit)
+	l.expect("op", "null", `"black"`)
 }

@@ -116,8 +116,11 @@ func (g *Group) Add(options Options) (name string, err error) {
 	name = options.inGroup.label
 	g.membership.Lock()
 	defer g.membership.Unlock()
-	if has, _ := g.apps.Has(name); has {
-		return "", plugin.Errorf(plugin.CodeConflict, "two apps are named %q; change the name in one %s", name, app.ManifestName)
+	for _, other := range g.apps.List() {
+		if taken := other.App.options; other.Name == name {
+			return "", plugin.Errorf(plugin.CodeConflict, "two apps are named %q, this one and %s; change the name in one %s",
+				name, cmp.Or(taken.Release, taken.AppDir), app.ManifestName)
+		}
 	}
 	added := &groupApp{group: g, options: options}
 	where := options.location()
@@ -158,9 +161,11 @@ func (g *Group) optionsFor(o Options) (_ Options, err error) {
 		return o, errcode.BadRequest("%.210q cannot be part of an address; give the app a name of 1 to %d letters and digits",
 			cmp.Or(o.Release, label), app.MaxLabelBytes)
 	}
-	o.inGroup = groupPlace{label: label, sharedConfigFile: shared.ConfigFile}
-	if !hasOwnData && (usesHostDir || !g.ownData) {
-		o.DataDir, o.inGroup.dataRoot = filepath.Join(shared.DataDir, datadir.AppsDir, label), shared.DataDir
+	o.inGroup.label, o.inGroup.sharedConfigFile = label, shared.ConfigFile
+	// A released app's data stays in the host's directory when the app gets a folder of its own.
+	inShared := filepath.Join(shared.DataDir, datadir.AppsDir, label)
+	if !hasOwnData && (usesHostDir || !g.ownData || o.Release != "" && exists(inShared)) {
+		o.DataDir, o.inGroup.dataRoot = inShared, shared.DataDir
 	}
 	o.Logger, o.AwaitRelease = o.Logger.With("app", label), true
 	if onRun := g.options.OnRun; onRun != nil {

@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/watch"
@@ -22,9 +20,6 @@ import (
 
 // tierStartWait is how long opening waits for the app's tiers, so that an open app is nearly always a ready one.
 const tierStartWait = 3 * time.Second
-
-// inspections bounds the closed apps that are looked at at once. Each may open a SQLite file, and run git.
-var inspections = semaphore.NewWeighted(16)
 
 // A groupApp is one app of a [Group]. While it is closed, this is all that it keeps in memory.
 type groupApp struct {
@@ -142,34 +137,47 @@ func (a *groupApp) Close(ctx context.Context) {
 	a.host.Store(nil)
 }
 
-func (a *groupApp) Inspect(ctx context.Context, askGit bool) (outlook server.Outlook, files *watch.Set, err error) {
-	if err := inspections.Acquire(ctx, 1); err != nil {
-		return outlook, nil, err
-	}
-	defer inspections.Release(1)
+func (a *groupApp) Inspect(ctx context.Context) (outlook server.Outlook, files *watch.Set, err error) {
 	at := a.options.location()
 	settingsFile, _ := at.SettingsFile()
 	files = watch.NewSet(time.Now(), database.ChangesFile(at.DataDir), settingsFile, filepath.Join(at.Dir, app.ManifestName))
-	outlook, err = a.inspect(ctx, askGit)
+	h, storage, err := a.read(ctx)
+	switch {
+	case err != nil:
+	case a.options.Release == "" && storage.url == "" && !database.HasSQLite(storage.dataDir):
+		// It has never been opened, and its database is not made just to be looked at.
+		if manifest := h.workspace.Last().Manifest; len(manifest.Schedules)+len(manifest.Polls) > 0 {
+			outlook.WorkAt = time.Now()
+		}
+	default:
+		err = h.whileClosed(ctx, storage, func(db *database.DB, config server.AppConfig) (err error) {
+			outlook, err = server.Inspect(ctx, db, config, !a.options.inGroup.isNew)
+			return err
+		})
+	}
 	return outlook, files, a.failed(err)
 }
 
-func (a *groupApp) inspect(ctx context.Context, askGit bool) (outlook server.Outlook, err error) {
+func (a *groupApp) LookAtBranch(ctx context.Context) (needsBuild bool, err error) {
 	h, storage, err := a.read(ctx)
-	if err != nil {
-		return outlook, err
+	if err == nil {
+		err = h.whileClosed(ctx, storage, func(db *database.DB, config server.AppConfig) (err error) {
+			needsBuild, err = server.LookAtBranch(ctx, db, config)
+			return err
+		})
 	}
+	return needsBuild, err
+}
+
+// whileClosed gives use the database of a host that has not been opened.
+func (h *Host) whileClosed(ctx context.Context, storage storage, use func(*database.DB, server.AppConfig) error) error {
 	config := h.appConfig(storage)
 	if h.server != nil {
-		return server.Inspect(ctx, h.server.DB(config.Name), config, askGit)
-	}
-	if manifest := h.workspace.Last().Manifest; config.Release == "" && !database.HasSQLite(storage.dataDir) {
-		return server.Outlook{IsDue: len(manifest.Schedules)+len(manifest.Polls) > 0}, nil
+		return use(h.server.DB(config.Name), config)
 	}
 	db, err := storage.open(ctx)
 	if err != nil {
-		return outlook, err
+		return err
 	}
-	outlook, err = server.Inspect(ctx, db, config, askGit)
-	return outlook, errors.Join(err, db.Close())
+	return errors.Join(use(db, config), db.Close())
 }

@@ -3,6 +3,7 @@ package hostsdk
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,12 +19,18 @@ import (
 // findInterval is how often a group looks for new apps unasked. On PostgreSQL it is also told of them.
 const findInterval = 30 * time.Second
 
+// newAppTime is how long other hosts take on an app that one has added, and that has no release yet. Its first
+// upload may go to any of them.
+const newAppTime = time.Minute
+
 // A finder adds the apps that have releases, for [GroupOptions.AllReleases].
 type finder struct {
 	*Group
 	storage storage
-	// seen holds the names, and on SQLite the folders, that are not tried again. So a removed app stays removed.
-	seen map[string]bool
+	// added holds the names of the apps that are not added again, so that a removed one stays removed.
+	added map[string]bool
+	// logged holds the faults that have been reported.
+	logged map[string]bool
 }
 
 func (g *Group) startFinding(opening context.Context) error {
@@ -32,9 +39,9 @@ func (g *Group) startFinding(opening context.Context) error {
 	if err != nil {
 		return err
 	}
-	f := &finder{g, storage, map[string]bool{}}
+	f := &finder{g, storage, map[string]bool{}, map[string]bool{}}
 	changed := g.otherAppChanged.Next()
-	if err := f.addNew(opening); err != nil {
+	if err := f.addNew(opening, false); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())
@@ -54,33 +61,41 @@ func (g *Group) startFinding(opening context.Context) error {
 				return
 			}
 			changed = g.otherAppChanged.Next()
-			faults.Report(f.addNew(ctx))
+			faults.Report(f.addNew(ctx, true))
 		}
 	}()
 	return nil
 }
 
-func (f *finder) addNew(ctx context.Context) error {
+func (f *finder) addNew(ctx context.Context, areNew bool) error {
 	find := f.inPostgres
 	if f.storage.url == "" {
 		find = f.inFolders
 	}
 	names, err := find(ctx)
 	for _, name := range names {
-		if name == "" || f.seen[name] || ctx.Err() != nil {
+		if name == "" || f.added[name] || ctx.Err() != nil {
 			continue
 		}
-		f.seen[name] = true
-		if err := f.addRelease(name); err != nil {
-			f.storage.log.Error("the app is not served: "+err.Error(), "app", name)
+		if err := f.addRelease(name, areNew); err != nil {
+			f.logOnce(fmt.Sprintf("the app %q is not served: %v", name, err))
+		} else {
+			f.added[name] = true
 		}
 	}
 	return errcode.Add(err)
 }
 
+func (f *finder) logOnce(message string) {
+	if !f.logged[message] {
+		f.logged[message] = true
+		f.storage.log.Error(message)
+	}
+}
+
 // addRelease adds an app unless the group has it.
-func (g *Group) addRelease(name string) error {
-	_, err := g.Add(Options{Release: name})
+func (g *Group) addRelease(name string, isNew bool) error {
+	_, err := g.Add(Options{Release: name, inGroup: groupPlace{isNew: isNew}})
 	for _, status := range g.apps.List() {
 		if status.App.options.Release == name {
 			return nil
@@ -94,7 +109,8 @@ func (f *finder) inPostgres(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names, err := releases.Apps(shared.DB(f.storage.app).Direct())
+	db := shared.DB(f.storage.app)
+	names, err := releases.Apps(db.Direct(), db.Now().Add(-newAppTime).UnixMilli())
 	for i, key := range names {
 		names[i] = app.NameInDatabase(key, f.storage.env)
 	}
@@ -108,9 +124,8 @@ func (f *finder) inFolders(ctx context.Context) (names []string, _ error) {
 		entries, _ := os.ReadDir(parent) // There may be no app yet.
 		for _, entry := range entries {
 			dir := Options{DataDir: filepath.Join(parent, entry.Name(), inside), Env: shared.Env}.EnvDataDir()
-			if has, _ := f.apps.Has(entry.Name()); !has && !f.seen[dir] && database.HasSQLite(dir) {
-				name := f.releasedName(ctx, dir, entry.Name())
-				names, f.seen[dir] = append(names, name), name != ""
+			if !f.apps.Has(entry.Name()) && database.HasSQLite(dir) {
+				names = append(names, f.releasedName(ctx, dir, entry.Name()))
 			}
 		}
 	}
@@ -134,7 +149,7 @@ func (f *finder) releasedName(ctx context.Context, dataDir, folder string) strin
 	}
 	name := cmp.Or(active.Name, folder)
 	if app.Label(name) != folder {
-		f.storage.log.Warn("an app is not served, as its folder has another name", "folder", dataDir, "rename_to", app.Label(name))
+		f.logOnce(fmt.Sprintf("the app %q in %s is not served; to serve it, name its folder %s", name, dataDir, app.Label(name)))
 		return ""
 	}
 	return name

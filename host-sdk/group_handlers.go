@@ -51,11 +51,7 @@ func (m *mount) Serve(w http.ResponseWriter, r *http.Request, name string) error
 // Door returns a handler that is [Host.Door] for the app that the first label of a request's Host names, as in
 // shop.localhost. While the group has just one app, plain localhost and IP addresses lead to it too.
 func (g *Group) Door(options DoorOptions) http.Handler {
-	isApp := func(label string) bool {
-		has, _ := g.apps.Has(label)
-		return has
-	}
-	m := &mount{g, func(h *Host) http.Handler { return h.door(options, isApp) }}
+	m := &mount{g, func(h *Host) http.Handler { return h.door(options, g.apps.Has) }}
 	return httpx.Endpoint(func(w http.ResponseWriter, r *http.Request) error {
 		name, err := g.appAt(httpx.Hostname(r.Host))
 		if err == nil {
@@ -97,7 +93,7 @@ func (m adminMount) Add(_ context.Context, name string) error {
 	if !app.IsName(name) {
 		return errcode.BadRequest("name must be the app's name, as its manifest has it")
 	}
-	return m.addRelease(name)
+	return m.addRelease(name, true)
 }
 
 func (m adminMount) ServeIfOpen(w http.ResponseWriter, r *http.Request, name string) (bool, error) {

@@ -386,3 +386,49 @@ func TestAGroupTakesOnAppsAsTheyAreDeployed(t *testing.T) {
 		}
 	})
 }
+
+func TestADeployHearsFromAHostOnWhichTheAppIsClosed(t *testing.T) {
+	t.Parallel()
+	url := backendtest.StartPostgres(t).NewDatabase(t)
+	s := &several{fixture: newApp(t, files{"plugin.toml": "host.idle_app_timeout = '50ms'\ntiers.python.runtime = './missing'"})}
+	author := newApp(t, appFiles("shop", `"name": {}, "tick": {"triggers": [{"schedule": "@every 1s"}]}`))
+	s.usePostgres(url)
+	author.usePostgres(url)
+	author.options.AppDir = author.path("shop")
+	s.start(true)
+	_, err := hostsdk.Deploy(t.Context(), author.options, nil)
+	s.check(err)
+	s.awaitLog("release 1 cannot run here")
+	s.awaitStates("shop:closed")
+	author.options.Guest = true
+	hosts, err := author.open().host.Client().AwaitRelease(t.Context(), 1)
+	s.check(err)
+	s.expectWords(fmt.Sprintf("%+v", hosts), "Release:0", "was not found")
+
+	// It would not fire the schedule, so it is not opened for that. Another app's work shows that time has passed.
+	s.write(files{"clock/plugin.toml": "tiers.python.runtime = 'python3'"})
+	s.add("clock", `"tick": {"triggers": [{"schedule": "@every 1s"}]}`)
+	s.awaitRun("clock tick completed")
+	if opened := strings.Count(s.logged(), "opened: app=shop"); opened != 1 {
+		t.Errorf("it was opened %d times", opened)
+	}
+}
+
+func TestARepositoryThatHangsDelaysNoSchedule(t *testing.T) {
+	t.Parallel()
+	repo, _ := newRepo(t, nil)
+	s := &several{fixture: newApp(t, files{"plugin.toml": "[host]\nidle_app_timeout = '50ms'\ngit_poll_interval = '100ms'"})}
+	s.start(true)
+	author := newApp(t, appFiles("shop", `"tick": {"triggers": [{"schedule": "@every 2s"}]}`))
+	author.options.AppDir = author.path("shop")
+	s.check(s.group.Client().AddApp(t.Context(), api.AddAppRequest{Name: "shop"}))
+	author.deployTo(s.admin("shop"))
+	_, err := s.admin("shop").SetGitLink(t.Context(), api.LinkRequest{Repo: repo.URL})
+	s.check(err)
+	repo.Hangs.Store(true)
+	for range 2 {
+		s.awaitStates("shop:closed")
+		s.awaitRun("shop tick completed")
+	}
+	s.expectWords(s.logged(), "!had not answered")
+}

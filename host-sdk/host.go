@@ -125,6 +125,12 @@ func (h *Host) open(ctx context.Context, storage storage) (err error) {
 	if storage.url != "" && storage.key == "" && !options.Guest && h.workspace.Last().Manifest.NeedsKey() {
 		return errcode.Add(secrets.ErrNoKey)
 	}
+	if !options.Guest && storage.url != "" && storage.key != "" {
+		// Another host may have stored them under another key.
+		if err := storage.secrets(h.server.DB(storage.databaseKey())).CheckKey(); err != nil {
+			options.Logger.Error("calls that need a secret will fail on this host: " + err.Error())
+		}
+	}
 	for _, warning := range check.StrayTiers(h.workspace, h.tiers) {
 		options.Logger.Warn(warning.String())
 	}

@@ -73,6 +73,7 @@ type Options struct {
 // A groupPlace is what a [Group] adds to the options of its apps.
 type groupPlace struct {
 	label, sharedConfigFile string
+	isNew                   bool   // The app was deployed while the group was running.
 	dataRoot                string // Set if DataDir is in a folder that the apps share.
 }
 

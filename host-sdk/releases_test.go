@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -230,7 +231,14 @@ func TestPackagesAreSentOnceAndPrunedWhenNothingNeedsThem(t *testing.T) {
 		run, err := admin.Run(t.Context(), late.ID)
 		return err == nil && string(run.Result) == "1"
 	})
+	sets, _ := filepath.Glob(host.path(".tierhost/packages/*"))
+	for _, set := range sets { // One that was just unpacked is spared.
+		host.check(os.Chtimes(set, time.Time{}, time.Now().Add(-time.Hour)))
+	}
 	prune("[1] 1")
+	if left, _ := filepath.Glob(host.path(".tierhost/packages/*")); len(sets) != 2 || len(left) != 1 {
+		t.Errorf("of %v, these are still unpacked: %v", sets, left)
+	}
 	prune("[] 0")
 	host.expect("op", "null", "3")
 	if _, err := admin.Rollback(t.Context(), api.RollbackRequest{}); err == nil {

@@ -49,8 +49,12 @@ func printApps(list api.AppList) {
 
 // appFlagIsName reports whether --app names an app, and not a folder.
 func (c *cli) appFlagIsName() bool {
-	_, err := os.Stat(c.options.AppDir)
-	return c.options.AppDir != "" && err != nil && !strings.Contains(c.options.AppDir, "/")
+	has := func(name string) bool {
+		_, err := os.Stat(filepath.Join(c.options.AppDir, name))
+		return err == nil
+	}
+	isWord := c.options.AppDir != "" && !strings.Contains(c.options.AppDir, "/") && strings.Trim(c.options.AppDir, ".") != ""
+	return isWord && !has("terminus.json") && !has(".tierhost") && (c.options.DataDir == "" || !has(""))
 }
 
 // withoutAppName returns the options for finding this machine's host.
@@ -62,33 +66,36 @@ func (c *cli) withoutAppName() hostsdk.Options {
 	return options
 }
 
-// appName returns the app that the command is for, or "". isExplicit is false if it comes from a manifest.
-func (c *cli) appName() (name string, isExplicit bool) {
+// appName returns the app that the command is for, or "". isCertain is false if that is only the name of a folder.
+func (c *cli) appName() (name string, isCertain bool) {
 	switch {
 	case c.options.Release != "":
 		return c.options.Release, true
 	case c.appFlagIsName():
 		return c.options.AppDir, true
 	}
-	name, err := hostsdk.AppName(c.options)
-	if located, locateErr := c.options.Locate(); name == "" && locateErr == nil {
-		name = filepath.Base(located.AppDir)
-	} else if err != nil && c.options.AppDir != "" {
-		name = filepath.Base(c.options.AppDir) // It is the folder with a released app's settings.
+	if name, _ := hostsdk.AppName(c.options); name != "" { // Outside an app there is none.
+		return name, c.remote.isSet() // The local host is the folder's own, whatever the manifest says by now.
 	}
-	return name, false
+	if located, err := c.options.Locate(); err == nil {
+		return filepath.Base(located.AppDir), false
+	}
+	if c.options.AppDir != "" {
+		return filepath.Base(c.options.AppDir), false // It is the folder with a released app's settings.
+	}
+	return "", false
 }
 
 // selectApp returns the addresses of the app that the command is for.
 func (c *cli) selectApp(ctx context.Context, host *runningHost, list api.AppList) (*runningHost, error) {
-	name, isExplicit := c.appName()
+	name, isCertain := c.appName()
 	var names []string
 	for _, app := range list.Apps {
 		names = append(names, app.Name)
 	}
 	isListed := slices.Contains(names, hostsdk.Label(name))
 	switch {
-	case !list.IsGroup && (!isExplicit || isListed || len(names) == 0 && !c.appFlagIsName()):
+	case !list.IsGroup && (!isCertain || isListed || len(names) == 0 && !c.appFlagIsName()):
 		return host, nil
 	case isListed:
 	case name == "" && len(names) == 1:
@@ -99,6 +106,9 @@ func (c *cli) selectApp(ctx context.Context, host *runningHost, list api.AppList
 		if err := host.client().AddApp(ctx, api.AddAppRequest{Name: name}); err != nil {
 			return nil, err
 		}
+		c.noteText("The host had no app named %q, and has added it.\n", name)
+	case !list.IsGroup && len(names) == 1:
+		return nil, plugin.Errorf(plugin.CodeNotFound, "the host serves %q, and not %.70q; if you mean that app, add --app %[1]s", names[0], name)
 	default:
 		return nil, plugin.Errorf(plugin.CodeNotFound, "the host has no app named %.70q; `tierhost apps` lists those that it has", name)
 	}

@@ -109,3 +109,10 @@ func (c *cli) sayText(format string, args ...any) {
 		say(format, args...)
 	}
 }
+
+// noteText is like note, but prints nothing with --json.
+func (c *cli) noteText(format string, args ...any) {
+	if !c.json {
+		note(format, args...)
+	}
+}

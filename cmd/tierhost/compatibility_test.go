@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -20,6 +21,9 @@ def op(input, ctx):
     payload = ctx.wait_for_signal("go")
     return ctx.step("after", lambda: [payload, ctx.records.query("global", "notes", sort="n")["documents"], list(ctx.capsule.read("f"))])
 def hook(input, ctx): pass
+def color(input, ctx):
+    import ink
+    return ink.color
 def report(input, ctx):
     made = ctx.step("make", lambda: ctx.records.transaction(lambda tx: tx.put("global", "notes", "t", {"n": 0}) and tx.delete("global", "notes", "t")))
     ctx.progress(made)
@@ -38,8 +42,11 @@ func TestStoreThisVersion(t *testing.T) {
 	local := newScripted(t, "python", storedProgram)
 	local.write("public/index.html", "a page")
 	local.write("terminus.json", `{"name": "stored", "capabilities": {"server": {"language": "python", "entrypoint": "server/main.py", "records": {"scopes": ["global", "installation"], "collections": ["notes"]},
-		"blobs": {}, "ops": {"op": {"durable": true}, "report": {"durable": true}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}},
+		"blobs": {}, "ops": {"op": {"durable": true}, "report": {"durable": true}, "color": {}, "hook": {"triggers": [{"webhook": {"scheme": "github", "secret": "HOOK"}}]}}},
 		"egress": {"connections": {"own": {"url": "https://example.com", "scope": "member", "auth": {"type": "bearer", "secret": "OWN"}}}}}}`)
+	check(t, exec.Command("python3", "-m", "venv", "--without-pip", local.app+"/.venv").Run())
+	sites, _ := filepath.Glob(local.app + "/.venv/lib/python*/site-packages")
+	check(t, os.WriteFile(sites[0]+"/ink.py", []byte(`color = "black"`), 0o600))
 	for _, s := range []*site{local, newSite(t, local.app).on(url)} {
 		s.setSecret("HOOK", "correct horse")
 		s.exits(0, "deploy")
@@ -81,6 +88,9 @@ func TestWhatEachVersionStoredStillOpens(t *testing.T) {
 		}
 		if version != "v1" && version != "v2" {
 			s.expectWords(s.admin("GET", "/api/connections"), `"accounts":[{"member":"ada","problem":""`)
+		}
+		if version > "v5" {
+			s.expect(s.call("color", "null"), `200 {"result":"black"}`)
 		}
 		if report := regexp.MustCompile(`run_\w+`).FindString(s.admin("GET", "/api/runs?op=report")); version > "v3" {
 			s.expect(s.awaitRun(report).Status, "completed")

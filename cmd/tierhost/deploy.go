@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tierhost/tierhost/plugin"
+
 	"github.com/spf13/cobra"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
@@ -33,10 +35,16 @@ func (c *cli) deployCommand() *cobra.Command {
 		if err := c.setAppDir(args); err != nil {
 			return err
 		}
+		var err error
 		if command.Flags().Changed("ref") {
-			return c.deployRef(stop, *ref, wait)
+			err = c.deployRef(stop, *ref, wait)
+		} else {
+			err = c.deployFiles(stop, wait)
 		}
-		return c.deployFiles(stop, wait)
+		if err != nil && stop.Err() != nil && exitCode(err) == exitUnreachable {
+			err = plugin.Errorf(plugin.CodeUnavailable, "the deploy was interrupted; `tierhost releases` shows whether it had made a release")
+		}
+		return err
 	}
 	return command
 }

@@ -194,6 +194,9 @@ func parseProxy(text string) (*url.URL, error) {
 
 // announce prints the ready line. Each of doors is a name and a URL.
 func (c *cli) announce(self runningHost, what string, doors [][]string) error {
+	if c.logsJSON() && !c.json && os.Getenv("TIERHOST_TOKEN") != "" {
+		self.Token = "" // Its user has it, and a log collector may take this line too.
+	}
 	if c.json || c.logsJSON() {
 		return printJSON(self)
 	}

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/hashicorp/go-hclog"
 
 	hostsdk "github.com/tierhost/tierhost/host-sdk"
@@ -58,7 +60,10 @@ func (c *cli) findHost(ctx context.Context) (*runningHost, error) {
 	if host == nil || err != nil {
 		return nil, err
 	}
-	return c.selectApp(ctx, host, apps)
+	if host, err = c.selectApp(ctx, host, apps); err == nil && host.isRemote() && term.IsTerminal(int(os.Stderr.Fd())) {
+		c.noteText("On %s\n", describeRemote(host, apps))
+	}
+	return host, err
 }
 
 // findWholeHost is like findHost, but leaves a choice among the host's apps to its caller.

@@ -28,6 +28,10 @@ func (c *cli) linkCommand() *cobra.Command {
 			link, err := admin.SetGitLink(command.Context(), request)
 			return show(c, link, err, func(link api.Link) {
 				printGitLink(link)
+				if link.Problem != "" {
+					say("\nThe link is stored, and the hosts keep trying it. If it is wrong, link again.\n")
+					return
+				}
 				say("\nA host that runs `tierhost serve` deploys each new commit, and `tierhost status` says how that went.\n" +
 					"Add the webhook to the repository, for pushes, and it looks at once.\n")
 			})
@@ -52,7 +56,7 @@ func (c *cli) unlinkCommand() *cobra.Command {
 }
 
 func printGitLink(link api.Link) {
-	state := "not looked at yet"
+	state := "no host has looked at it yet"
 	switch {
 	case link.IsBusy:
 		state = "a host is looking at it or building"

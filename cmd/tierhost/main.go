@@ -98,6 +98,9 @@ func run() int {
 		printJSONLog(hclog.Error, message)
 	} else {
 		note("tierhost: %s\n", message)
+		if exit := exitCode(err); exit == exitNoSecret || exit == exitNotServed {
+			c.noteText("%s", c.remote.hint())
+		}
 	}
 	return exitCode(err)
 }

@@ -115,7 +115,7 @@ func (c *cli) awaitHosts(ctx context.Context, admin *client.Client, number int, 
 	}
 	var behind []string
 	for _, host := range list.Hosts {
-		if host.Release != number {
+		if host.Release != number && !host.IsDeferred {
 			silence := fmt.Sprintf("it had not moved after %v; it may be paused, or still be unpacking", time.Since(began).Round(time.Second))
 			behind = append(behind, fmt.Sprintf("%s serves %s: %s", host.Name, releaseName(host.Release), cmp.Or(host.Problem, silence)))
 		}

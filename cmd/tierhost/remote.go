@@ -117,5 +117,31 @@ func greet(ctx context.Context, host *runningHost) (api.AppList, error) {
 	if err != nil && plugin.AsError(err).Code == plugin.CodeUnauthorized {
 		err = exitError{fmt.Errorf("the host at %s has refused the token; it needs the TIERHOST_TOKEN that it was started with", host.AdminURL), exitUnreachable}
 	}
+	if err != nil && plugin.AsError(err).Code == plugin.CodeNotFound && !strings.Contains(host.AdminURL, "/apps/") {
+		err = usageError("%s is not a host's admin address; give that of its console, and not that of its apps", host.AdminURL)
+	}
 	return apps, err
+}
+
+// describeRemote names the app that a command is about to act on.
+func describeRemote(host *runningHost, apps api.AppList) string {
+	text, env := host.AdminURL, apps.Env
+	if !apps.IsGroup && len(apps.Apps) == 1 {
+		text, env = text+", which serves "+apps.Apps[0].Name, apps.Apps[0].Env
+	}
+	if env != "" {
+		text += ", in the environment " + env
+	}
+	return text
+}
+
+// hint is printed after advice that names a command, which would otherwise act on this machine.
+func (f *remoteFlags) hint() string {
+	switch {
+	case f.profile != "":
+		return "For that host, give such commands --profile " + f.profile + ".\n"
+	case f.url != "":
+		return "For that host, give such commands its --url too.\n"
+	}
+	return ""
 }

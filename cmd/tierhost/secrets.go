@@ -44,6 +44,7 @@ func (c *cli) secretsCommand() *cobra.Command {
 
 func (c *cli) setSecretCommand() *cobra.Command {
 	return c.adminCommand(&cobra.Command{
+		PreRun:  func(*cobra.Command, []string) { c.addsApp = true }, // A first deploy may need the secret.
 		Use:     "set NAME",
 		Short:   "Store a secret, read from standard input or a hidden prompt",
 		Example: "  tierhost secrets set HOOK_SECRET < secret.txt",

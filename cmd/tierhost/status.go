@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,12 @@ func (c *cli) status(ctx context.Context) error {
 		return err
 	}
 	s, err := readStatus(ctx, host)
-	return show(c, s, err, func(s status) { printStatus(host, s) })
+	return show(c, s, err, func(s status) {
+		printStatus(host, s)
+		if strings.Contains(s.Link.Problem, "`tierhost ") {
+			note("%s", c.remote.hint())
+		}
+	})
 }
 
 func readStatus(ctx context.Context, host *runningHost) (status, error) {
@@ -68,6 +74,9 @@ func readStatus(ctx context.Context, host *runningHost) (status, error) {
 	app, _ := admin.App(ctx)
 	hosts, _ := admin.Hosts(ctx)
 	s.Link, _ = admin.GitLink(ctx)
+	if secrets, _ := admin.Secrets(ctx); secrets.Problem != "" {
+		app.Problems = append(app.Problems, plugin.Problem{Text: "the secrets cannot be read: " + secrets.Problem})
+	}
 	s.Ready, s.Problems, s.Release, s.Commit, s.Hosts = s.notReady == nil, app.Problems, app.Release, app.Commit, hosts.Hosts
 	return s, nil
 }
@@ -89,7 +98,11 @@ func printStatus(host *runningHost, s status) {
 		say("release  %d\n", s.Release)
 	}
 	for _, other := range s.Hosts {
-		say("host     %s serves %s\n%s", other.Name, releaseName(other.Release), indent("           ", other.Problem))
+		if other.IsDeferred {
+			say("host     %s has not opened the app yet\n", other.Name)
+		} else {
+			say("host     %s serves %s\n%s", other.Name, releaseName(other.Release), indent("           ", other.Problem))
+		}
 	}
 	if s.Link.Repo != "" {
 		printGitLink(s.Link)

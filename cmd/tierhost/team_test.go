@@ -116,6 +116,10 @@ func TestAPushReachesTwoHostsAndIsRolledBackFromElsewhere(t *testing.T) {
 	expectAll(`[2,"blue"]`)
 	laptop.expectWords(laptop.exits(0, "releases", "--profile", "staging"), `{"releases":[{"number":2,`, second, first)
 
+	stranger := newScripted(t, "node", "")
+	stranger.env = laptop.env
+	stranger.expectWords(stranger.exits(6, "rollback", "--profile", "staging"), `serves "paper", and not "scripted"`)
+	laptop.expectWords(laptop.withInput("a token", 2, "login", "--url", hosts[0].URL), "not a host's admin address")
 	laptop.exits(0, "rollback", "--profile", "staging")
 	expectAll(`[1,"black"]`)
 	author.write("server/edition.ts", "(")

@@ -68,6 +68,8 @@ type Host struct {
 	Name    string `json:"name"`
 	Release int    `json:"release"`
 	Problem string `json:"problem"` // Why it cannot run the active one, once it has tried.
+	// IsDeferred says that the host has started since the active one was made, and has not opened the app yet.
+	IsDeferred bool `json:"deferred,omitempty"`
 }
 
 // A PruneRequest removes old releases.

@@ -31,7 +31,7 @@ func (c *Client) Hosts(ctx context.Context) (api.HostList, error) {
 // AwaitRelease waits until each running host serves a release or has found that it cannot, or until another release is
 // active. It returns the last answer, and also does when ctx ends after it has had one.
 func (c *Client) AwaitRelease(ctx context.Context, number int) (last api.HostList, err error) {
-	isMoving := func(h api.Host) bool { return h.Release != number && h.Problem == "" }
+	isMoving := func(h api.Host) bool { return h.Release != number && h.Problem == "" && !h.IsDeferred }
 	for wait := hostsInterval; ; wait = min(wait+wait/4, time.Second) {
 		hosts, err := c.Hosts(ctx)
 		if err != nil && (ctx.Err() == nil || last.Hosts == nil) {

@@ -29,8 +29,8 @@ type Repo struct {
 	URL string
 	// Dir is the working tree, on the branch main.
 	Dir string
-	// IsDown makes the server answer 503.
-	IsDown atomic.Bool
+	// IsDown makes the server answer 503, and Hangs makes it not answer.
+	IsDown, Hangs atomic.Bool
 	// Requests counts those for the repository.
 	Requests atomic.Int64
 
@@ -55,6 +55,8 @@ func Start(t testing.TB, missing func(testing.TB, string)) *Repo {
 	mux.HandleFunc("/app.git/", func(w http.ResponseWriter, request *http.Request) {
 		r.Requests.Add(1)
 		switch _, password, _ := request.BasicAuth(); {
+		case r.Hangs.Load():
+			<-request.Context().Done()
 		case r.IsDown.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case password != Token:

@@ -40,7 +40,7 @@ func TestPostgres(t *testing.T) {
 		})
 	}
 	opening.Wait()
-	expect(t, column("SELECT version_id::text FROM tierhost_migrations WHERE version_id > 0 ORDER BY 1"), []string{"3", "4", "5", "6", "7", "8"})
+	expect(t, column("SELECT version_id::text FROM tierhost_migrations WHERE version_id > 0 ORDER BY 1"), []string{"3", "4", "5", "6", "7", "8", "9"})
 
 	// The two schemas have the same columns, and a copy leaves out no table.
 	var inSQLite []string
@@ -51,7 +51,7 @@ func TestPostgres(t *testing.T) {
 	}))
 	const ours = ` COLLATE "C" FROM information_schema.columns WHERE table_name IN (SELECT table_name FROM information_schema.columns WHERE column_name = 'app') ORDER BY 1`
 	expect(t, column("SELECT (table_name || '.' || column_name)"+ours), inSQLite)
-	expect(t, column("SELECT DISTINCT table_name::text"+ours), slices.Sorted(slices.Values(append([]string{"moving_runs"}, database.Tables...))))
+	expect(t, column("SELECT DISTINCT table_name::text"+ours), slices.Sorted(slices.Values(append([]string{"moving_runs", "hosts"}, database.Tables...))))
 
 	refused := func(url, words string) {
 		t.Helper()
@@ -140,7 +140,7 @@ func TestAServerThatRefusesNewConnectionsIsNoOutage(t *testing.T) {
 	admin := must(pgx.Connect(ctx, server.NewDatabase(t)))(t)
 	defer admin.Close(ctx)
 	must(admin.Exec(ctx, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))(t)
-	const endListener = "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory'"
+	const endListener = "SELECT pg_terminate_backend(pid, 9000) FROM pg_locks WHERE locktype = 'advisory' GROUP BY pid"
 	expect(t, must(admin.Exec(ctx, endListener))(t).RowsAffected(), 1)
 	for range 3 {
 		listener.SetServing(db.App(), true) // This waits for a heartbeat.

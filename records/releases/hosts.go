@@ -4,16 +4,16 @@ import "github.com/tierhost/tierhost/records/database"
 
 // A Host is what one host has last reported. The migration that creates its table explains each field.
 type Host struct {
-	ID, Name         string
-	Serving, Refused int
-	Problem          string
-	UpdatedAt        int64
+	ID, Name                   string
+	Serving, Deferred, Refused int
+	Problem                    string
+	UpdatedAt                  int64
 }
 
-const hostColumns = "id, name, serving, refused, problem, updated_at"
+const hostColumns = "id, name, serving, deferred, refused, problem, updated_at"
 
 func (h *Host) fields() []any {
-	return []any{&h.ID, &h.Name, &h.Serving, &h.Refused, &h.Problem, &h.UpdatedAt}
+	return []any{&h.ID, &h.Name, &h.Serving, &h.Deferred, &h.Refused, &h.Problem, &h.UpdatedAt}
 }
 
 // Hosts returns all reports, including those of hosts that have died.
@@ -30,8 +30,8 @@ func Hosts(tx database.Tx) (hosts []Host, err error) {
 func PutHost(tx database.Tx, h Host) error {
 	h.UpdatedAt = tx.Now()
 	tx.Announce(Topic)
-	return tx.Exec("INSERT INTO hosts (app, "+hostColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7)
-		ON CONFLICT (app, id) DO UPDATE SET name = $3, serving = $4, refused = $5, problem = $6, updated_at = $7`,
+	return tx.Exec("INSERT INTO hosts (app, "+hostColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (app, id) DO UPDATE SET name = $3, serving = $4, deferred = $5, refused = $6, problem = $7, updated_at = $8`,
 		h.fields()...)
 }
 

@@ -148,9 +148,11 @@ func Versions(tx database.Tx) ([]string, error) {
 	return column(tx, "SELECT DISTINCT program_version FROM releases WHERE app = $1")
 }
 
-// Apps returns the names under which any app of a shared database has a release or a link.
-func Apps(tx database.Tx) ([]string, error) {
-	return column(tx, "SELECT app FROM releases WHERE active AND $1::text IS NOT NULL UNION SELECT app FROM git_links")
+// Apps returns the names under which any app of a shared database has a release or a link, or has been taken on by a
+// host since a time.
+func Apps(tx database.Tx, since int64) ([]string, error) {
+	return column(tx, `SELECT app FROM releases WHERE active AND $1::text IS NOT NULL
+		UNION SELECT app FROM git_links UNION SELECT app FROM hosts WHERE updated_at > $2`, since)
 }
 
 // column returns the values of a query's only column.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tierhost/tierhost/plugin/sandbox"
+	"github.com/tierhost/tierhost/plugin/worker"
 )
 
 // packagePaths lists the site directories, and the folders of the packages that
@@ -74,9 +75,12 @@ func editableSource(distInfo string) []string {
 	return []string{source.Path}
 }
 
-// installCommand is how this app adds a package, when run in its folder.
-func installCommand(appDir, python string) string {
+// installCommand is how this app adds a package, when run in its folder. It is empty for a program that brings its own.
+func installCommand(job worker.Job) string {
+	appDir, python := job.Config.AppDir, job.Runtime.Path
 	switch {
+	case job.Program.Root != "":
+		return ""
 	case exists(filepath.Join(appDir, "uv.lock")):
 		return "uv add"
 	case python == filepath.Join(appDir, ".venv/bin/python"):

@@ -141,7 +141,7 @@ func (l *Language) Build(_ context.Context, job worker.Job) (worker.Plan, error)
 		"debugger":        debugger,
 		"source_dir":      sourceDir,
 		"packages_dir":    broughtDir,
-		"install_command": installCommand(job.Config.AppDir, job.Runtime.Path),
+		"install_command": installCommand(job),
 		"parity":          job.Program.Parity,
 		"fork":            plan.Fork,
 		"env":             job.Config.Env,

@@ -50,7 +50,7 @@ func (s *State) NextChange() <-chan struct{} { return s.workspaceChanges.Next() 
 // CheckRelease returns an error if the host is to serve a release, and has none that it can run.
 func (s *State) CheckRelease() error {
 	if s.Released && s.Release.Number == 0 {
-		return plugin.Errorf(plugin.CodeUnavailable, "the app has no release that runs here; see `tierhost status`")
+		return plugin.Errorf(plugin.CodeUnavailable, "the app has no release yet, or none that runs on this host")
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func TestADataDirectoryInServerCausesNoRead(t *testing.T) {
 		time.Sleep(watch.Settle)
 		before = w.Current()
 	}
-	writeFiles(t, w.DataDir, map[string]string{"db": "more", "db-wal": "new"})
+	writeFiles(t, w.DataRoot, map[string]string{"db": "more", "db-wal": "new"})
 	if w.Current() != before {
 		t.Error("the app was read again")
 	}

@@ -30,7 +30,9 @@ type App interface {
 	// Close closes an open app. When ctx ends, it cuts running calls short.
 	Close(ctx context.Context)
 	// Inspect is as in [server.Inspect]. files are those whose change may bring work, and are valid even with an error.
-	Inspect(ctx context.Context, askGit bool) (_ server.Outlook, files *watch.Set, _ error)
+	Inspect(ctx context.Context) (_ server.Outlook, files *watch.Set, _ error)
+	// LookAtBranch is as in [server.LookAtBranch].
+	LookAtBranch(ctx context.Context) (needsBuild bool, _ error)
 }
 
 // Config holds a group's limits.
@@ -63,11 +65,14 @@ type entry[A App] struct {
 	openErr, inspectErr error
 
 	// timer checks for idleness while the app is open, and inspects it while it is closed.
-	timer        *time.Timer
-	timerDue     time.Time
-	files        *watch.Set
-	isInspecting bool
-	isOutdated   bool // Something has changed since the inspection began.
+	timer               *time.Timer
+	timerDue            time.Time
+	files               *watch.Set
+	isInspecting        bool
+	isOutdated          bool // Something has changed since the inspection began.
+	isLooking, isWaking bool
+	// restsUntil keeps an app whose work does not go away from taking a place again and again.
+	restsUntil time.Time
 
 	ctx    context.Context // It ends when the app is removed.
 	cancel context.CancelFunc
@@ -82,6 +87,8 @@ type Group[A App] struct {
 	loops  sync.WaitGroup
 	// wakers bounds the apps that are being opened for their background work, which could crowd out calls.
 	wakers *semaphore.Weighted
+	// inspectors and lookers bound the open files and the git processes of closed apps.
+	inspectors, lookers *semaphore.Weighted
 	// changed is notified when an app changes its phase, and filesChanged when there are other files to watch.
 	changed, filesChanged notify.Signal
 
@@ -92,7 +99,10 @@ type Group[A App] struct {
 
 // New returns a group with no apps. The caller must close it.
 func New[A App](config Config) *Group[A] {
-	g := &Group[A]{config: config, wakers: semaphore.NewWeighted(maxWakers), entries: map[string]*entry[A]{}}
+	g := &Group[A]{
+		config: config, entries: map[string]*entry[A]{}, wakers: semaphore.NewWeighted(maxWakers),
+		inspectors: semaphore.NewWeighted(maxInspectors), lookers: semaphore.NewWeighted(maxLookers),
+	}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	g.loops.Go(g.followFiles)
 	g.loops.Go(g.recheckInTurn)
@@ -115,7 +125,7 @@ func (g *Group[A]) Add(name string, app A) error {
 	g.mu.Unlock()
 
 	defer e.work.Done()
-	g.inspect(e, false)
+	g.inspect(e)
 	return nil
 }
 
@@ -200,11 +210,11 @@ func (g *Group[A]) List() (list []Status[A]) {
 	return list
 }
 
-// Has reports whether the group has an app, and how many it has.
-func (g *Group[A]) Has(name string) (has bool, count int) {
+// Has reports whether the group has an app.
+func (g *Group[A]) Has(name string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.entries[name] != nil, len(g.entries)
+	return g.entries[name] != nil
 }
 
 func (e *entry[A]) failure() error {

@@ -76,6 +76,9 @@ func (g *Group[A]) endOpening(e *entry[A], prepareErr, openErr error) {
 		e.openErr = nil // It is not this app's fault.
 	default:
 		g.logFailure(e, before, err)
+		if openErr != nil {
+			e.restsUntil = time.Now().Add(failedRetry)
+		}
 	}
 	e.phase = closed
 	e.setTimer(failureMemory)

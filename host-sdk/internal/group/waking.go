@@ -1,6 +1,7 @@
 package group
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -9,15 +10,17 @@ import (
 )
 
 const (
-	maxWakers = 2
+	maxWakers     = 2
+	maxInspectors = 16
+	maxLookers    = 16
 	// changeDelay lets the changes of a closed app share an inspection, and a host that has it open go first.
 	changeDelay = 100 * time.Millisecond
 	// recheckInterval is how often one closed app is inspected unasked, in case an announcement was lost.
 	recheckInterval = 5 * time.Second
-	// failedRetry is how often an app that has work and cannot be opened is tried, or one that cannot be inspected.
-	failedRetry = 30 * time.Second
+	// failedRetry is how soon an app is tried again that could not be opened or inspected, or did not get on with its work.
+	failedRetry = 15 * time.Second
 	// An app that was opened for its work keeps its place until that has begun, for up to settleTimeout.
-	settleTimeout = 5 * time.Second
+	settleTimeout = 2 * time.Second
 	settleRetry   = 25 * time.Millisecond
 )
 
@@ -46,7 +49,7 @@ func (g *Group[A]) onTimer(e *entry[A]) {
 		e.isOutdated = true
 	case e.phase == closed:
 		e.isInspecting = true
-		e.work.Go(func() { g.inspect(e, true) })
+		e.work.Go(func() { g.inspect(e) })
 	}
 }
 
@@ -59,9 +62,13 @@ func (g *Group[A]) Changed(name string) {
 	}
 }
 
-// inspect opens a closed app if it has work, and otherwise sets its timer.
-func (g *Group[A]) inspect(e *entry[A], askGit bool) {
-	outlook, files, err := e.app.Inspect(e.ctx, askGit)
+// inspect begins whatever is due for a closed app, and sets its timer for the rest.
+func (g *Group[A]) inspect(e *entry[A]) {
+	if g.inspectors.Acquire(e.ctx, 1) != nil {
+		return
+	}
+	outlook, files, err := e.app.Inspect(e.ctx)
+	g.inspectors.Release(1)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	wasOutdated := e.isOutdated
@@ -69,56 +76,107 @@ func (g *Group[A]) inspect(e *entry[A], askGit bool) {
 	if e.phase != closed || e.ctx.Err() != nil {
 		return // It is inspected again when it is closed.
 	}
-	if err != nil {
-		g.logFailure(e, e.failure(), err)
-	}
-	if e.inspectErr = err; e.files == nil || e.files.Changed() {
+	if e.files == nil || e.files.Changed() {
 		e.files = files
 		g.filesChanged.Notify()
 	}
 	if wasOutdated {
 		e.setTimer(changeDelay)
 	}
-	switch {
-	case err != nil, outlook.IsDue && e.openErr != nil && time.Since(e.opened.endedAt) < failedRetry:
+	if err != nil {
+		g.logFailure(e, e.failure(), err)
+		e.inspectErr = err
 		e.setTimer(failedRetry)
-	case outlook.IsDue:
-		e.isInspecting = true
-		e.work.Go(func() { g.wake(e) })
-	case !outlook.Next.IsZero():
-		e.setTimer(time.Until(outlook.Next))
+		return
+	}
+	e.inspectErr = nil
+	if rest := time.Until(e.restsUntil); rest > 0 {
+		e.setTimer(rest)
+		return
+	}
+	e.openErr = nil // Otherwise a load balancer would never send the call that tries it again.
+	if !e.isWaking && e.isDue(outlook.WorkAt) {
+		g.beginWaking(e)
+	}
+	if !e.isLooking && !e.isWaking && e.isDue(outlook.BranchAt) {
+		e.isLooking = true
+		e.work.Go(func() { g.lookAtBranch(e) })
 	}
 }
 
-// wake opens an app for its background work.
-func (g *Group[A]) wake(e *entry[A]) {
-	defer func() {
+func hasCome(at time.Time) bool { return !at.IsZero() && !at.After(time.Now()) }
+
+// isDue reports whether a time has come, and otherwise sets the timer for it.
+func (e *entry[A]) isDue(at time.Time) bool {
+	if hasCome(at) {
+		return true
+	}
+	if !at.IsZero() {
+		e.setTimer(time.Until(at))
+	}
+	return false
+}
+
+// lookAtBranch is apart from the inspections, so that a repository that does not answer delays no schedule.
+func (g *Group[A]) lookAtBranch(e *entry[A]) {
+	if g.lookers.Acquire(e.ctx, 1) != nil {
+		return
+	}
+	needsBuild, err := e.app.LookAtBranch(e.ctx)
+	g.lookers.Release(1)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	e.isLooking = false
+	switch {
+	case e.phase != closed || e.ctx.Err() != nil:
+	case err != nil:
+		e.setTimer(failedRetry)
+	case needsBuild && !e.isWaking:
+		g.beginWaking(e)
+	default:
+		e.setTimer(changeDelay)
+	}
+}
+
+// beginWaking is called with the mutex held.
+func (g *Group[A]) beginWaking(e *entry[A]) {
+	e.isWaking = true
+	e.work.Go(func() {
+		isStuck := g.wake(e)
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if e.isInspecting, e.isOutdated = false, false; e.phase == closed {
-			e.setTimer(failureMemory)
+		e.isWaking = false
+		if isStuck {
+			e.restsUntil = time.Now().Add(failedRetry)
 		}
-	}()
+		if e.phase == closed {
+			e.setTimer(0)
+		}
+	})
+}
+
+// wake opens an app, and keeps it open until its work has begun. It reports whether the app is at fault if that fails.
+func (g *Group[A]) wake(e *entry[A]) (isStuck bool) {
 	if g.wakers.Acquire(e.ctx, 1) != nil {
-		return
+		return false
 	}
 	use, err := g.Use(e.ctx, e.name)
 	g.wakers.Release(1)
 	if err != nil {
-		return
+		return !errors.Is(err, errNoPlace)
 	}
 	defer use.Release()
 	for deadline := time.Now().Add(settleTimeout); time.Now().Before(deadline); {
 		select {
 		case <-time.After(settleRetry):
 		case <-e.ctx.Done():
-			return
+			return false
 		}
-		outlook, _, err := e.app.Inspect(e.ctx, false)
-		if isDue := outlook.IsDue || !outlook.Next.IsZero() && !outlook.Next.After(time.Now()); !isDue || err != nil {
-			return
+		if outlook, _, err := e.app.Inspect(e.ctx); err != nil || !hasCome(outlook.WorkAt) && !hasCome(outlook.BranchAt) {
+			return err != nil
 		}
 	}
+	return time.Since(e.app.LastWork()) >= settleTimeout // Runs that wait behind others are no fault.
 }
 
 // followFiles inspects a closed app when its files change. An open one follows them itself.

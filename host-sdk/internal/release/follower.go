@@ -3,7 +3,6 @@ package release
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
@@ -43,6 +42,8 @@ type Follower struct {
 	serving  app.Release
 	reported releases.Host
 	isMoving atomic.Bool
+	previous int // The release that it served before.
+	mustTrim bool
 }
 
 // Start serves the active release or, if that cannot run here, the last one that this host ran.
@@ -65,7 +66,8 @@ func (f *Follower) Start(ctx context.Context, guest bool) error {
 	case guest:
 		return f.serveUnchecked(active)
 	}
-	if f.reported, err = Enroll(ctx, f.DB, 0); err != nil || active.Number == 0 {
+	f.isMoving.Store(true) // Until it has reported.
+	if f.reported, err = enroll(ctx, f.DB, f.lastServed(), 0); err != nil || active.Number == 0 {
 		return errcode.Add(err)
 	}
 	failure := f.adopt(ctx, active)
@@ -92,8 +94,7 @@ func (f *Follower) serveUnchecked(r releases.Release) error {
 
 // adoptLast reports whether the host could go back to the release that it ran before it was stopped.
 func (f *Follower) adoptLast(ctx context.Context, active releases.Release) bool {
-	text, _ := os.ReadFile(filepath.Join(f.Workspace.DataDir, lastReleaseFile)) // A new host has no such file.
-	number, _ := strconv.Atoi(string(text))
+	number := f.lastServed()
 	last, err := releases.Get(f.DB.Direct(), number)
 	return err == nil && number != active.Number && f.adopt(ctx, last) == nil
 }
@@ -111,6 +112,9 @@ func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
 		if f.DB.Outage() == nil && ctx.Err() == nil { // The server already logs outages.
 			faults.Report(err)
 		}
+		if f.mustTrim {
+			f.trimPackages(ctx)
+		}
 		var retry <-chan time.Time
 		if f.serving.Behind != "" {
 			retry = time.After(retryInterval)
@@ -125,6 +129,7 @@ func (f *Follower) Follow(ctx context.Context, changed *notify.Signal) {
 }
 
 func (f *Follower) update(ctx context.Context) error {
+	defer f.isMoving.Store(false)
 	active, err := findActive(f.DB.Direct())
 	if err != nil {
 		return err
@@ -132,7 +137,6 @@ func (f *Follower) update(ctx context.Context) error {
 	report := thisHost(f.DB)
 	if active.Number != f.serving.Number {
 		f.isMoving.Store(active.Number != f.reported.Refused)
-		defer f.isMoving.Store(false)
 		if err := f.adopt(ctx, active); err != nil && ctx.Err() == nil {
 			f.stayBehind(active.Number, err)
 			report.Refused, report.Problem = active.Number, clip.Text(f.Secrets.Mask(err.Error()), maxProblemBytes)
@@ -187,7 +191,7 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if err != nil {
 		return err
 	}
-	previous := f.serving
+	previous := f.lastServed()
 	err = f.prove(ctx, next.Version, viewOf(r).Packages, func() {
 		f.serving = next
 		f.Workspace.Serve(next)
@@ -200,20 +204,19 @@ func (f *Follower) adopt(ctx context.Context, r releases.Release) error {
 	if err := renameio.WriteFile(path, []byte(strconv.Itoa(r.Number)), 0o600); err != nil {
 		f.Log.Warn("cannot note the release", "error", err)
 	}
-	if err := f.trimPackages(ctx, previous); err != nil && ctx.Err() == nil {
-		f.Log.Warn("cannot remove the packages of old releases", "error", err)
-	}
+	f.previous, f.mustTrim = previous, true
 	return nil
 }
 
 // trimPackages keeps the previous release's too, for the calls that are still running and for a quick rollback.
-func (f *Follower) trimPackages(ctx context.Context, previous app.Release) error {
-	if previous.Number == 0 {
-		return nil // A start is not held up for this.
+func (f *Follower) trimPackages(ctx context.Context) {
+	f.mustTrim = false
+	previous, _ := releases.Get(f.DB.Direct(), f.previous) // There may be none.
+	keep, err := packageSetsInUse(f.DB.Direct(), f.serving.ID(), previous.ProgramVersion)
+	if err == nil {
+		err = f.Packages.Trim(ctx, keep)
 	}
-	keep, err := packageSetsInUse(f.DB.Direct(), f.serving.ID(), previous.ID())
-	if err != nil {
-		return err
+	if err != nil && ctx.Err() == nil {
+		f.Log.Warn("cannot remove the packages of old releases", "error", err)
 	}
-	return f.Packages.Trim(ctx, keep)
 }

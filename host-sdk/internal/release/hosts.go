@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
@@ -22,9 +24,9 @@ func thisHost(db *database.DB) releases.Host {
 	return releases.Host{ID: db.HostID(), Name: fmt.Sprintf("%s (pid %d)", machine, os.Getpid())}
 }
 
-// Enroll makes deploys wait for this host, and returns what it has last reported. If that is nothing, it reports the
-// release that it serves as the given one.
-func Enroll(ctx context.Context, db *database.DB, serving int) (releases.Host, error) {
+// enroll makes deploys wait for this host, and returns what it has last reported. If that is nothing, it reports the
+// given releases.
+func enroll(ctx context.Context, db *database.DB, serving, deferred int) (releases.Host, error) {
 	own := thisHost(db)
 	hosts, err := releases.Hosts(db.Direct())
 	if err != nil {
@@ -33,7 +35,7 @@ func Enroll(ctx context.Context, db *database.DB, serving int) (releases.Host, e
 	if i := slices.IndexFunc(hosts, func(h releases.Host) bool { return h.ID == own.ID && h.Name == own.Name }); i >= 0 {
 		return hosts[i], nil
 	}
-	own.Serving = serving
+	own.Serving, own.Deferred = serving, deferred
 	stale := slices.DeleteFunc(hosts, func(h releases.Host) bool {
 		if !db.Shared() || db.Now().Sub(time.UnixMilli(h.UpdatedAt)) < staleReportAge {
 			return true
@@ -60,15 +62,44 @@ func Withdraw(ctx context.Context, db *database.DB) error {
 	return db.Write(ctx, func(tx database.Tx) error { return releases.RemoveHost(tx, db.HostID()) })
 }
 
-// IsUntried is for an app that is closed on this host. It reports whether a release has become active that the host
-// has yet to try.
-func IsUntried(ctx context.Context, db *database.DB) (bool, error) {
-	active, err := findActive(db.Direct())
+// A Standing says how the active release stands with a host on which the app is closed.
+type Standing int
+
+// The standings.
+const (
+	Settled Standing = iota // The host has served it, or tries it at the app's first call.
+	Untried                 // The app must be opened to try it.
+	Refused
+)
+
+// StandingWhileClosed returns the active release's standing. If this host has not seen the app before and mayDefer is
+// set, the release can wait for a call, since no deploy can be waiting for this host.
+func (s *Site) StandingWhileClosed(ctx context.Context, mayDefer bool) (Standing, error) {
+	active, err := findActive(s.DB.Direct())
 	if err != nil {
-		return false, err
+		return Settled, err
 	}
-	own, err := Enroll(ctx, db, active.Number) // The app will open on that one.
-	return active.Number != own.Serving && active.Number != own.Refused, err
+	deferred := 0
+	if mayDefer {
+		deferred = active.Number
+	}
+	own, err := enroll(ctx, s.DB, s.lastServed(), deferred)
+	switch {
+	case err != nil || active.Number == 0:
+		return Settled, err
+	case active.Number == own.Refused:
+		return Refused, nil
+	case active.Number == own.Deferred, active.Number == own.Serving && own.Refused+own.Deferred == 0:
+		return Settled, nil
+	}
+	return Untried, nil // Opening the app also clears what the host has reported of another release.
+}
+
+// lastServed returns the release that this host could last run, or 0.
+func (s *Site) lastServed() int {
+	text, _ := os.ReadFile(filepath.Join(s.Workspace.DataDir, lastReleaseFile)) // A new host has no such file.
+	number, _ := strconv.Atoi(string(text))
+	return number
 }
 
 func (s *Site) runningHosts() (running []releases.Host, err error) {
@@ -98,7 +129,7 @@ func (s *Site) Hosts() (api.HostList, error) {
 	hosts, err := s.runningHosts()
 	list := api.HostList{Active: active.Number, Hosts: []api.Host{}}
 	for _, h := range hosts {
-		view := api.Host{Name: h.Name, Release: h.Serving}
+		view := api.Host{Name: h.Name, Release: h.Serving, IsDeferred: h.Deferred == active.Number && h.Serving != active.Number}
 		if h.Refused == active.Number {
 			view.Problem = h.Problem
 		}

@@ -73,14 +73,19 @@ func (s *Site) Prune(ctx context.Context, keep int) (pruned api.Pruned, err erro
 	if err != nil {
 		return pruned, err
 	}
+	var inUse map[string]bool
 	pruned.PackageBytes, err = packages.Prune(ctx, s.DB, func(tx database.Tx) (map[string]bool, error) {
 		versions, err := releases.Versions(tx)
 		if err != nil {
 			return nil, err
 		}
-		return packageSetsInUse(tx, versions...)
+		inUse, err = packageSetsInUse(tx, versions...)
+		return inUse, err
 	})
-	return pruned, err
+	if err != nil {
+		return pruned, err
+	}
+	return pruned, s.Packages.Trim(ctx, inUse)
 }
 
 // packageSetsInUse returns the package sets of some versions, and those of the unfinished runs.

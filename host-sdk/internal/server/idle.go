@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"errors"
 	"math"
 	"time"
+
+	"github.com/tierhost/tierhost/host-sdk/internal/app"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/release"
 	"github.com/tierhost/tierhost/host-sdk/internal/release/gitsync"
@@ -24,62 +27,72 @@ func (a *App) LastWork() time.Time {
 }
 
 // StopIfIdle reports whether the app has no running work. It then begins none, and must be closed.
-func (a *App) StopIfIdle() bool { return !a.hasWorkBesideOps() && a.Engine.StopIfIdle() }
+func (a *App) StopIfIdle() bool {
+	isJobComing := time.Since(time.Unix(0, a.lastJobAt.Load())) < jobPickupTime
+	return !isJobComing && !a.hasWorkBesideOps() && a.Engine.StopIfIdle()
+}
 
 func (a *App) hasWorkBesideOps() bool {
-	return time.Since(time.Unix(0, a.lastJobAt.Load())) < jobPickupTime ||
-		a.poller.IsBusy() || a.git.IsBusy() || a.follower != nil && a.follower.IsMoving()
+	return a.poller.IsBusy() || a.git.IsBusy() || a.follower != nil && a.follower.IsMoving()
 }
 
-// An Outlook says when a closed app has work.
+// An Outlook says when a closed app has work. A zero time means never, unless something changes.
 type Outlook struct {
-	IsDue bool      // It has some now, and must be opened.
-	Next  time.Time // When to look again, or the zero time if only a change can bring work.
+	WorkAt   time.Time // When it must be opened.
+	BranchAt time.Time // When [LookAtBranch] is due.
 }
 
-// Inspect finds out when an app has work, without opening it or starting its tiers. The config needs no Tiers.
-// Only if askGit is set does it ask a linked repository, which can take long.
-func Inspect(ctx context.Context, db *database.DB, config AppConfig, askGit bool) (outlook Outlook, err error) {
-	state, now := config.Workspace.Last(), db.Now()
+// Inspect finds out when an app has work, without opening it. The config needs no Tiers.
+// mayDefer is as for [release.Site.StandingWhileClosed].
+func Inspect(ctx context.Context, db *database.DB, config AppConfig, mayDefer bool) (outlook Outlook, err error) {
+	state, standing := config.Workspace.Last(), release.Settled
+	manifest := state.Manifest
+	if config.Release == "" {
+		err = release.Withdraw(ctx, db)
+	} else {
+		manifest, standing, outlook.BranchAt, err = inspectReleases(ctx, config.closedSyncer(db), mayDefer)
+	}
+	if err != nil || standing == release.Untried {
+		return Outlook{WorkAt: time.Now()}, err
+	}
+	now := db.Now()
 	if config.Now != nil {
 		now = config.Now()
 	}
-	manifest, nextLook := state.Manifest, time.Time{}
-	if config.Release == "" {
-		err = release.Withdraw(ctx, db)
-	} else if manifest, err = release.ActiveManifest(db.Direct()); err == nil {
-		outlook.IsDue, nextLook, err = inspectReleases(ctx, db, config, askGit)
+	triggersDue, triggersErr := trigger.NextDue(db.Direct(), manifest, state.Settings, now)
+	runsDue, runsErr := nextRunDue(db.Direct())
+	if due := min(triggersDue, runsDue); due != math.MaxInt64 {
+		outlook.WorkAt = time.Now().Add(max(0, time.UnixMilli(due).Sub(now)))
 	}
-	if err != nil {
-		return outlook, err
-	}
-	due, err := trigger.NextDue(db.Direct(), manifest, state.Settings, now)
-	if err != nil {
-		return outlook, err
-	}
-	runsDue, err := nextRunDue(db.Direct())
-	due = min(due, runsDue)
-	outlook.IsDue = outlook.IsDue || due <= now.UnixMilli()
-	if !nextLook.IsZero() {
-		due = min(due, now.Add(nextLook.Sub(db.Now())).UnixMilli())
-	}
-	if due != math.MaxInt64 {
-		outlook.Next = time.Now().Add(time.UnixMilli(due).Sub(now))
-	}
-	return outlook, err
+	return outlook, errors.Join(triggersErr, runsErr)
 }
 
-func inspectReleases(ctx context.Context, db *database.DB, config AppConfig, askGit bool) (isDue bool, next time.Time, err error) {
-	if isDue, err = release.IsUntried(ctx, db); isDue || err != nil {
-		return isDue, next, err
+// inspectReleases returns the manifest whose schedules and polls this host would fire.
+func inspectReleases(
+	ctx context.Context, git *gitsync.Syncer, mayDefer bool,
+) (manifest *app.Manifest, standing release.Standing, branchAt time.Time, err error) {
+	manifest = new(app.Manifest)
+	standing, err = git.StandingWhileClosed(ctx, mayDefer)
+	if err == nil && standing != release.Refused {
+		manifest, err = release.ActiveManifest(git.DB.Direct())
 	}
-	git := &gitsync.Syncer{Site: config.site(db, config.secrets(db)), Log: config.Log}
-	if !askGit {
-		next, err = git.Due()
-		return false, next, err
+	if err == nil {
+		branchAt, err = git.Due()
 	}
-	next, isDue, err = git.Sync(ctx)
-	return isDue, next, err
+	if !branchAt.IsZero() {
+		branchAt = time.Now().Add(max(0, branchAt.Sub(git.DB.Now())))
+	}
+	return manifest, standing, branchAt, err
+}
+
+// LookAtBranch asks a closed app's linked repository, which can take long. It reports whether there is a commit to build.
+func LookAtBranch(ctx context.Context, db *database.DB, config AppConfig) (needsBuild bool, err error) {
+	_, needsBuild, err = config.closedSyncer(db).Sync(ctx)
+	return needsBuild, err
+}
+
+func (c *AppConfig) closedSyncer(db *database.DB) *gitsync.Syncer {
+	return &gitsync.Syncer{Site: c.site(db, c.secrets(db)), Log: c.Log}
 }
 
 // nextRunDue returns when the first unfinished run needs a host, in Unix milliseconds, or [math.MaxInt64].

@@ -11,7 +11,6 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/shape"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
-	"github.com/tierhost/tierhost/host-sdk/internal/tier"
 	"github.com/tierhost/tierhost/host-sdk/internal/trigger"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/runs"
@@ -55,10 +54,8 @@ func (s *Service) Summary() api.AppSummary {
 	if release := s.State().Release; release.Number == 0 {
 		summary.Problem = release.Behind
 	}
-	for _, status := range s.config.Tiers.AppStatuses() {
-		if status.State == tier.StateFailed {
-			summary.Problem = fmt.Sprintf("its %s tier has failed; see `tierhost tiers list`", status.Name)
-		}
+	if failed := s.config.Tiers.Failed(); failed != "" {
+		summary.Problem = fmt.Sprintf("its %s tier has failed; see `tierhost tiers list`", failed)
 	}
 	if summary.Problem != "" {
 		summary.State = api.AppFailed

@@ -180,3 +180,13 @@ func (r *Registry) Try(ctx context.Context, name string) Status {
 	defer g.stop()
 	return g.status()
 }
+
+// Failed returns the name of one of the app's tiers that has failed, or "".
+func (r *Registry) Failed() string {
+	for _, status := range r.AppStatuses() {
+		if status.State == StateFailed {
+			return status.Name
+		}
+	}
+	return ""
+}

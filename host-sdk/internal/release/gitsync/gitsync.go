@@ -34,7 +34,8 @@ const (
 	maxProblemBytes = 8 << 10
 )
 
-// A BuildFunc installs a checkout's packages, checks it and runs its tests. It returns no draft if it refuses the app.
+// A BuildFunc installs a checkout's packages, checks it and runs its tests. It returns no draft if it refuses the app,
+// and an error for a failure that may not be the commit's fault.
 type BuildFunc func(context.Context, app.Tree) (api.Deployment, *release.Draft, error)
 
 // A Syncer follows an app's link on one host.
@@ -44,11 +45,11 @@ type Syncer struct {
 	// Build is nil for an app that is closed. Its syncer only looks.
 	Build BuildFunc
 
-	turns atomic.Int32
+	isBuilding atomic.Bool
 }
 
-// IsBusy reports whether this host is looking at the branch or building.
-func (s *Syncer) IsBusy() bool { return s.turns.Load() > 0 }
+// IsBusy reports whether this host is building a commit. A look that is cut off is simply made again.
+func (s *Syncer) IsBusy() bool { return s.isBuilding.Load() }
 
 // Follow syncs until ctx ends. The caller notifies changed whenever the link may have changed.
 func (s *Syncer) Follow(ctx context.Context, changed *notify.Signal) {
@@ -142,6 +143,10 @@ func (s *Syncer) DeployRef(ctx context.Context, ref string) (d api.Deployment, f
 				d, failure = s.deploy(ctx, t, m, ref, false)
 			}
 		})
+		if failure != nil && d.Commit != "" && ctx.Err() == nil && !errors.Is(failure, database.ErrUnavailable) {
+			d.Problems = append(d.Problems, plugin.Problem{Text: s.describe(failure)})
+			return d, nil
+		}
 		if failure != nil {
 			return d, plugin.Errorf(plugin.AsError(failure).Code, "%s", s.describe(failure))
 		}
@@ -162,6 +167,8 @@ func (s *Syncer) withBuildTimeout(ctx context.Context) (context.Context, context
 func (s *Syncer) deploy(ctx context.Context, t *turn, m *mirror, ref string, mustContinue bool) (d api.Deployment, err error) {
 	ctx, cancel := s.withBuildTimeout(ctx)
 	defer cancel()
+	s.isBuilding.Store(true)
+	defer s.isBuilding.Store(false)
 	if err := m.fetch(ctx); err != nil {
 		return d, err
 	}
@@ -187,7 +194,11 @@ func (s *Syncer) build(ctx context.Context, t *turn, m *mirror, commit string) (
 	if err != nil {
 		return d, err
 	}
-	defer func() { err = errors.Join(err, dir.Remove()) }()
+	defer func() {
+		if err := dir.Remove(); err != nil {
+			s.Log.Warn("cannot remove a checkout", "error", err)
+		}
+	}()
 	root := filepath.Join(dir.Path, "checkout")
 	if err := os.Mkdir(root, 0o700); err != nil {
 		return d, err

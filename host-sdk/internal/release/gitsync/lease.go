@@ -34,8 +34,6 @@ func (t *turn) held(change func(*releases.Link)) func(*releases.Link) error {
 
 // takeTurn calls work if no other host has a turn and isDue agrees. It reports whether it has.
 func (s *Syncer) takeTurn(ctx context.Context, isDue func(releases.Link) bool, work func(context.Context, *turn)) (bool, error) {
-	s.turns.Add(1)
-	defer s.turns.Add(-1)
 	var t *turn
 	err := s.update(ctx, func(link *releases.Link) error {
 		t = nil

@@ -90,10 +90,12 @@ func (s *Syncer) Link(ctx context.Context, request api.LinkRequest) error {
 		return errcode.BadRequest("%.70q is not a folder within the repository", request.Dir)
 	}
 	m, err := s.mirror(link)
-	if err != nil {
+	if err == nil {
+		_, err = m.tip(ctx, link.Branch)
+	} else if plugin.AsError(err).Code != plugin.CodeNotFound { // A secret can be set afterwards.
 		return err
 	}
-	if _, err := m.tip(ctx, link.Branch); err != nil {
+	if err != nil {
 		link.Problem = s.describe(err)
 	}
 	return s.update(ctx, func(stored *releases.Link) error {

@@ -3,17 +3,18 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/internal/usertext"
 )
+
+const makeLockfile = "make one with `npm install --package-lock-only`, in a clone with no node_modules, and commit it"
 
 var npmFlags = []string{
 	"--omit=dev", "--ignore-scripts", "--no-bin-links", "--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error",
@@ -26,7 +27,8 @@ func (i installer) node(ctx context.Context) error {
 	if lockfile == "" {
 		return i.checkNoDependencies()
 	}
-	if err := i.checkLockfile(lockfile); err != nil {
+	lockfile = filepath.Join(app.RealPath(filepath.Dir(lockfile)), filepath.Base(lockfile))
+	if err := i.rewriteLockfile(lockfile); err != nil {
 		return fmt.Errorf("%s: %w", i.display(lockfile), err)
 	}
 	// The repository's own settings could name programs to run. With --prefix, npm would look for the global ones there too.
@@ -39,7 +41,12 @@ func (i installer) node(ctx context.Context) error {
 		return err
 	}
 	args := append([]string{"ci", "--prefix=" + dir, "--globalconfig=" + globalSettings}, npmFlags...)
-	return i.runner.Run(ctx, io.Discard, "npm", args...)
+	err = i.withoutLinks(func() error { return i.runner.Run(ctx, io.Discard, "npm", args...) })
+	if err != nil && ctx.Err() == nil {
+		reason, _, _ := strings.Cut(err.Error(), "Clean install a project") // Its whole usage follows.
+		return errors.New(strings.TrimSpace(strings.ReplaceAll(reason, "npm error", "")))
+	}
+	return err
 }
 
 // checkNoDependencies is for a repository with no lockfile. It may have its packages committed.
@@ -54,35 +61,7 @@ func (i installer) checkNoDependencies() error {
 	}
 	if len(project.Dependencies) > 0 {
 		return fmt.Errorf("%s has dependencies, and there is no package-lock.json; "+
-			"run `npm install --package-lock-only` and commit it, even if you use pnpm or Yarn", i.display(path))
-	}
-	return nil
-}
-
-// checkLockfile accepts only packages that come from a web address or from the repository.
-func (i installer) checkLockfile(path string) error {
-	var lock struct {
-		Packages map[string]struct {
-			Resolved string
-			Dev      bool
-		}
-	}
-	if err := readJSON(path, &lock); err != nil {
-		return err
-	}
-	if lock.Packages == nil {
-		return fmt.Errorf("it is from npm 6 or earlier; run `npm install --lockfile-version 3`, and commit it")
-	}
-	isInside := func(name string) bool {
-		return !strings.ContainsAny(name, ":%~\\") && !filepath.IsAbs(name) && app.Within(i.Root, filepath.Join(filepath.Dir(path), name))
-	}
-	for _, place := range slices.Sorted(maps.Keys(lock.Packages)) {
-		p := lock.Packages[place]
-		isWeb := strings.HasPrefix(p.Resolved, "https://") || strings.HasPrefix(p.Resolved, "http://")
-		if !isInside(place) || !p.Dev && !isWeb && !isInside(strings.TrimPrefix(p.Resolved, "file:")) {
-			return fmt.Errorf("%.200q comes from git or from outside the repository; "+
-				"install it from a registry, or commit it as a tarball", place)
-		}
+			makeLockfile, i.display(path))
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ CREATE TABLE hosts (
     id         TEXT COLLATE "C" NOT NULL,
     name       TEXT COLLATE "C" NOT NULL,
     serving    BIGINT NOT NULL, -- A release's number, or 0.
+    deferred   BIGINT NOT NULL, -- The release that was active when it started, and that it tries at the app's first call, or 0.
     refused    BIGINT NOT NULL, -- The release that it cannot run, or 0,
     problem    TEXT COLLATE "C" NOT NULL, -- and why.
     updated_at BIGINT NOT NULL,

@@ -25,6 +25,7 @@ CREATE TABLE hosts (
     id         TEXT NOT NULL,
     name       TEXT NOT NULL,
     serving    INTEGER NOT NULL, -- A release's number, or 0.
+    deferred   INTEGER NOT NULL, -- The release that was active when it started, and that it tries at the app's first call, or 0.
     refused    INTEGER NOT NULL, -- The release that it cannot run, or 0,
     problem    TEXT NOT NULL, -- and why.
     updated_at INTEGER NOT NULL,

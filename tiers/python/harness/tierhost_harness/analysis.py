@@ -64,7 +64,9 @@ def explain_missing(name: str, settings: Settings) -> tuple[str, str]:
     own = [file[:-3] for file in os.listdir(settings["source_dir"]) if file.endswith(".py")]
     for nearest in difflib.get_close_matches(name, own, 1, 0.8):
         return f"there is no module {name}", f'did you mean "{nearest}"?'
-    return f"the package {name} is not installed", f"run `{settings['install_command']} {DISTRIBUTIONS.get(name, name)}`"
+    package, command = DISTRIBUTIONS.get(name, name), settings["install_command"]
+    fix = f"run `{command} {package}`" if command else f"list {package} and its version in requirements.txt, and deploy again"
+    return f"the package {name} is not installed", fix
 
 
 class Analysis:

@@ -206,7 +206,7 @@ export interface Live {
 
 export interface Release { number: number; created_at: string; commit?: string; packages: { name: string; version: string }[] }
 
-export interface ReleaseStatus { active: number; hosts: { name: string; release: number; problem: string }[]; link: GitLink }
+export interface ReleaseStatus { active: number; hosts: { name: string; release: number; problem: string; deferred?: boolean }[]; link: GitLink }
 
 /** Its repo is empty if the app follows no branch. */
 export interface GitLink {

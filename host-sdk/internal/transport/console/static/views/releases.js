@@ -33,8 +33,8 @@ export function Releases({ live }) {
     ${link.repo && html`<${Branch} link=${link} />`}
     ${active > 0 && html`<section class="card" id="hosts">
       <h2>Hosts</h2>
-      ${hosts.map(({ name, release, problem }) => html`<div key=${name}>
-        <p>${name} serves ${release ? `release ${release}` : "no release"} <${Status} of=${release === active ? "ready" : problem ? "failed" : "starting"} /></p>
+      ${hosts.map(({ name, release, problem, deferred }) => html`<div key=${name}>
+        <p>${name} ${deferred ? "has not opened the app yet" : `serves ${release ? `release ${release}` : "no release"}`} <${Status} of=${release === active ? "ready" : problem ? "failed" : deferred ? "closed" : "starting"} /></p>
         <${Alert} error=${problem && { message: `Release ${active} cannot run there: ${problem}` }} />
       </div>`)}
       ${!hosts.length && html`<p class="empty">No running host serves the app's releases.</p>`}
