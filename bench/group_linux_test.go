@@ -33,7 +33,6 @@ func newManyApps(b *testing.B, database string) *manyApps {
 	m.options = hostsdk.Options{AppDir: m.dir, Database: database, PluginDirs: []string{binDir}}
 	m.Group = must(hostsdk.OpenGroup(b.Context(), hostsdk.GroupOptions{Shared: m.options}))
 	b.Cleanup(func() { _ = m.Close(context.Background()) })
-	b.ReportMetric(0, "ns/op")
 	return m
 }
 
@@ -93,7 +92,7 @@ func children() (count float64) {
 	return count
 }
 
-// BenchmarkAppsIdle measures a host with 8 open apps, before and after 192 closed ones are added. Run it once.
+// BenchmarkAppsIdle measures a host with 8 open apps, and 0, 8 and 192 closed ones. Run it once.
 func BenchmarkAppsIdle(b *testing.B) {
 	const apps, settle, window = 200, 12 * time.Second, 30 * time.Second
 	eachDatabase(b, func(b *testing.B, database string) {
@@ -123,15 +122,17 @@ func BenchmarkAppsIdle(b *testing.B) {
 		}
 		for b.Loop() {
 			few := measure(maxOpenApps)
+			measure(2 * maxOpenApps)
 			b.ReportMetric(1024*(measure(apps)-few)/(apps-maxOpenApps), "kB/closed-app")
 		}
+		b.ReportMetric(0, "ns/op")
 	})
 }
 
 // BenchmarkAppsFirstCall compares a closed app's first call, for which another must close, with starting a host for
 // that call. It also measures one app's calls while another is flooded. Run it once.
 func BenchmarkAppsFirstCall(b *testing.B) {
-	const rounds, flooders = 27, 64
+	const rounds, flooders = 45, 64
 	for _, language := range []string{"node", "python"} {
 		b.Run(language, func(b *testing.B) {
 			eachDatabase(b, func(b *testing.B, database string) {
@@ -141,9 +142,9 @@ func BenchmarkAppsFirstCall(b *testing.B) {
 				for b.Loop() {
 					var firstCalls, starts []float64
 					for round := range rounds {
-						time.Sleep(4 * pause)
+						time.Sleep(6 * pause)
 						firstCalls = append(firstCalls, m.echo(round%m.count))
-						time.Sleep(4 * pause)
+						time.Sleep(6 * pause)
 						begun := time.Now()
 						host := must(hostsdk.Open(b.Context(), alone))
 						must(host.Invoke(b.Context(), hostsdk.Request{Op: "echo"}))
@@ -155,6 +156,7 @@ func BenchmarkAppsFirstCall(b *testing.B) {
 					b.ReportMetric(m.pacedBeside(0), "paced-ms")
 					b.ReportMetric(m.pacedBeside(flooders), "paced-beside-a-flood-ms")
 				}
+				b.ReportMetric(0, "ns/op")
 			})
 		})
 	}

@@ -16,6 +16,8 @@ const (
 	placeRetry   = 10 * time.Millisecond
 	// failureMemory is how long the calls of an app that could not be opened get that error without another try.
 	failureMemory = time.Second
+	// afterClosingDelay keeps an app's inspection from slowing the start of the one that took its place.
+	afterClosingDelay = 300 * time.Millisecond
 	// closeTimeout bounds the closing of an idle app, which has at most a live op to finish.
 	closeTimeout = 10 * time.Second
 )
@@ -170,7 +172,7 @@ func (g *Group[A]) beginClosing(e *entry[A], reason string, passOnPlace func()) 
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		e.phase = closed
-		e.setTimer(0)
+		e.setTimer(afterClosingDelay)
 		g.changed.Notify()
 	})
 }

@@ -72,5 +72,8 @@ func readJSON(path string, into any) error {
 		return err
 	}
 	defer file.Close()
-	return json.NewDecoder(io.LimitReader(usertext.NewReader(file), maxLockfileBytes)).Decode(into)
+	if err := json.NewDecoder(io.LimitReader(usertext.NewReader(file), maxLockfileBytes)).Decode(into); err != nil {
+		return fmt.Errorf("it is not valid JSON (%w); correct it, or have npm write it again", err)
+	}
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 const pythonDir = "site-packages"
 
 var (
+	joinLines  = strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\\\r", " ", "\r", "\n")
 	pipComment = regexp.MustCompile(`(^|\s)#.*`)
 	// pinned matches NAME[EXTRAS]==VERSION, then any marker, then any hashes.
 	pinned = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*(\[[\w., -]*\])? ?== ?[\w.+!]+` +
@@ -73,7 +74,7 @@ func readRequirements(path string) (string, error) {
 		return "", err
 	}
 	var requirements strings.Builder
-	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(string(text))) {
+	for line := range strings.Lines(joinLines.Replace(string(text))) {
 		line = strings.Join(strings.Fields(pipComment.ReplaceAllString(line, "")), " ")
 		if line == "" {
 			continue

@@ -14,7 +14,8 @@ func TestOnlyPinnedRequirementsReachPip(t *testing.T) {
 		"\ufeffa==1\r\n\r\n# note\r\nb_c[x, y] == 2.0.post1+cpu  # via a":                    "a==1\nb_c[x, y] == 2.0.post1+cpu\n",
 		"\xff\xfea\x00=\x00=\x001\x00\r\x00\n\x00":                                           "a==1\n", // As PowerShell saves `pip freeze`.
 		"a==1 ; sys_platform == 'win32' \\\n    --hash=sha256:0a \\\n    --hash=sha256:1b\n": "a==1 ; sys_platform == 'win32' --hash=sha256:0a --hash=sha256:1b\n",
-		"a": refused, "a>=1": refused, "-e .": refused, ".": refused, "-r other.txt": refused, "--no-binary :all:": refused,
+		"# note\ra==1\r": "a==1\n",
+		"a":              refused, "a>=1": refused, "-e .": refused, ".": refused, "-r other.txt": refused, "--no-binary :all:": refused,
 		"--index-url https://example.invalid": refused, "a @ https://example.invalid/a.tar.gz": refused,
 		"a==1 --global-option=x": refused, "a==1 ; os_name == 'x' --no-binary a": refused, "a==1.tar.gz": refused,
 		"a==${HOME}": refused, "a==1\r--no-binary=:all:": refused, "a==1 \\\n--no-binary a": refused,
