@@ -301,7 +301,10 @@ func (f *fixture) send(method, url, body string, headers ...string) answer {
 			request.Host = value
 		}
 	}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if len(body) > 64<<10 { // A host that refuses it unread would reset the connection while it is being sent.
+		request.Header.Set("Expect", "100-continue")
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}).RoundTrip(request)
 	f.check(err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
