@@ -94,7 +94,7 @@ func (s storage) target(what CopyOptions) (target storage, err error) {
 	if dir, isSQLite := strings.CutPrefix(what.To, "sqlite:"); isSQLite && dir != "" {
 		target.url = ""
 		target.dataRoot, err = filepath.Abs(strings.TrimPrefix(dir, "//"))
-		target.dataDir = Options{DataDir: target.dataRoot, Env: s.env}.EnvDataDir()
+		target.dataDir = datadir.OfEnv(target.dataRoot, s.env)
 		return target, err
 	}
 	if !database.IsPostgres(what.To) {

@@ -37,7 +37,6 @@ type groupApp struct {
 
 // A failedError says that an app cannot be opened.
 type failedError struct {
-	name     string
 	cause    error
 	released bool
 }
@@ -45,15 +44,13 @@ type failedError struct {
 func (e failedError) Error() string { return e.cause.Error() }
 
 // Unwrap gives it the code server_unavailable, whatever its cause has.
-func (e failedError) Unwrap() error {
-	return plugin.Errorf(plugin.CodeUnavailable, "the app %s has failed: %v", e.name, e.cause)
-}
+func (failedError) Unwrap() error { return plugin.Errorf(plugin.CodeUnavailable, "") }
 
 func (a *groupApp) failed(cause error) error {
 	if cause == nil {
 		return nil
 	}
-	return failedError{a.options.inGroup.label, errcode.Add(cause), a.options.Release != ""}
+	return failedError{errcode.Add(cause), a.options.Release != ""}
 }
 
 // read returns a host that is not open yet, and where its data is.

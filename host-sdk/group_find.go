@@ -123,7 +123,7 @@ func (f *finder) inFolders(ctx context.Context) (names []string, _ error) {
 	look := func(parent, inside string) {
 		entries, _ := os.ReadDir(parent) // There may be no app yet.
 		for _, entry := range entries {
-			dir := Options{DataDir: filepath.Join(parent, entry.Name(), inside), Env: shared.Env}.EnvDataDir()
+			dir := datadir.OfEnv(filepath.Join(parent, entry.Name(), inside), shared.Env)
 			if !f.apps.Has(entry.Name()) && database.HasSQLite(dir) {
 				names = append(names, f.releasedName(ctx, dir, entry.Name()))
 			}

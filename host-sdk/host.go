@@ -17,8 +17,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tierhost/tierhost/host-sdk/internal/release/packages"
-
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/check"
@@ -117,7 +115,6 @@ func (h *Host) open(ctx context.Context, storage storage) (err error) {
 	if h.tiers, err = options.registry(h.workspace); err != nil {
 		return err
 	}
-	h.tiers.Packages = packages.NewCache(h.server.DB(storage.databaseKey()), storage.dataDir)
 	h.workspace.Announce()
 	if h.app, err = h.server.OpenApp(ctx, h.appConfig(storage)); err != nil {
 		return err
@@ -127,7 +124,7 @@ func (h *Host) open(ctx context.Context, storage storage) (err error) {
 	}
 	if !options.Guest && storage.url != "" && storage.key != "" {
 		// Another host may have stored them under another key.
-		if err := storage.secrets(h.server.DB(storage.databaseKey())).CheckKey(); err != nil {
+		if err := h.app.Engine.Secrets.CheckKey(); err != nil {
 			options.Logger.Error("calls that need a secret will fail on this host: " + err.Error())
 		}
 	}

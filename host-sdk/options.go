@@ -188,12 +188,7 @@ func isApp(dir string) bool {
 
 // EnvDataDir returns the folder with the data of the options' environment: DataDir itself, or one in it.
 // The options must already have been located.
-func (o Options) EnvDataDir() string {
-	if o.Env == "" {
-		return o.DataDir
-	}
-	return filepath.Join(o.DataDir, datadir.EnvsDir, o.Env)
-}
+func (o Options) EnvDataDir() string { return datadir.OfEnv(o.DataDir, o.Env) }
 
 // location is for options that have been located, as are the methods below.
 func (o Options) location() app.Location {

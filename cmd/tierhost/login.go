@@ -38,7 +38,7 @@ func (c *cli) loginCommand() *cobra.Command {
 		Example: "  tierhost login --url https://admin.example.com --profile staging < token.txt",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			address, err := parseAdminURL(cmp.Or(c.remote.url, os.Getenv("TIERHOST_URL")))
+			address, err := parseAdminURL(c.remote.givenURL())
 			if err != nil {
 				return usageError("give the host's admin address with --url: %v", err)
 			}
@@ -79,7 +79,7 @@ func (c *cli) logoutCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			isMeant := func(kept login) bool { return kept.Profile == c.remote.profile }
 			if c.remote.profile == "" {
-				address, err := parseAdminURL(cmp.Or(c.remote.url, os.Getenv("TIERHOST_URL")))
+				address, err := parseAdminURL(c.remote.givenURL())
 				if err != nil {
 					return usageError("name the host with --url or --profile")
 				}

@@ -29,7 +29,9 @@ func (f *remoteFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.allowHTTP, "allow-http", false, "send the token over plain http, even to another machine")
 }
 
-func (f *remoteFlags) isSet() bool { return cmp.Or(f.url, f.profile, os.Getenv("TIERHOST_URL")) != "" }
+func (f *remoteFlags) givenURL() string { return cmp.Or(f.url, os.Getenv("TIERHOST_URL")) }
+
+func (f *remoteFlags) isSet() bool { return f.givenURL()+f.profile != "" }
 
 // check refuses flags that a command would otherwise ignore.
 func (f *remoteFlags) check(command *cobra.Command) error {
@@ -78,7 +80,7 @@ func (f *remoteFlags) resolve() (*runningHost, error) {
 		}
 		kept, text, token = logins{[]login{named}}, cmp.Or(text, named.URL), ""
 	}
-	address, err := parseAdminURL(cmp.Or(text, os.Getenv("TIERHOST_URL")))
+	address, err := parseAdminURL(cmp.Or(text, f.givenURL()))
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/plugin"
 	"github.com/tierhost/tierhost/records/blobs"
@@ -72,14 +73,11 @@ func (l *Library) Receive(ctx context.Context, upload Upload, body io.Reader, le
 		return api.Blob{}, plugin.Errorf(plugin.CodeRateLimited,
 			"%d uploads are under way (limits.concurrent_uploads); retry", limit)
 	}
-	spool, err := os.CreateTemp(l.SpoolDir, "upload-")
+	spool, err := datadir.Spool(l.SpoolDir, "upload-")
 	if err != nil {
 		return api.Blob{}, spoolError(err)
 	}
 	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil { // Without a name, it cannot outlive the host.
-		return api.Blob{}, spoolError(err)
-	}
 	found, err := upload.copy(spool, body)
 	if err != nil {
 		return api.Blob{}, err

@@ -14,6 +14,7 @@ import (
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/filetree"
 	"github.com/tierhost/tierhost/host-sdk/internal/release/packages"
@@ -43,14 +44,11 @@ func (s *Site) Missing(query api.PackageQuery) (missing api.MissingPackages, err
 // Receive reads what [Draft.Send] wrote, and makes it the active release if it runs on this host. It stores nothing
 // until the whole upload has arrived and been checked.
 func (s *Site) Receive(ctx context.Context, archive io.Reader) (d api.Deployment, err error) {
-	spool, err := os.CreateTemp(s.Workspace.DataDir, "upload-")
+	spool, err := datadir.Spool(s.Workspace.DataDir, "upload-")
 	if err != nil {
 		return d, err
 	}
 	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return d, err
-	}
 	draft, err := readUpload(archive, spool, &s.Workspace.Last().Settings.Limits)
 	if err != nil {
 		return d, err

@@ -27,10 +27,13 @@ type Site struct {
 	Packages  *packages.Cache
 }
 
+// AppName returns the name of the app that is served here.
+func (s *Site) AppName() string { return cmp.Or(s.Name, s.Workspace.Last().Manifest.Name) }
+
 // Admit returns the reasons for which a draft cannot be this app's next release.
 func (s *Site) Admit(d *Draft) (problems, unsetSecrets []plugin.Problem, err error) {
 	manifest := d.version.Manifest
-	if name := cmp.Or(s.Name, s.Workspace.Last().Manifest.Name); manifest.Name != name || !app.IsName(name) {
+	if name := s.AppName(); manifest.Name != name || !app.IsName(name) {
 		return []plugin.Problem{{
 			File: app.ManifestName, Line: 1,
 			Text: fmt.Sprintf("this is the app %q, and the host serves %q here", manifest.Name, name),

@@ -160,14 +160,17 @@ func (e *Engine) Drain(ctx context.Context) {
 func (e *Engine) IsBusy() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.workers > 0 || !e.gate.isEmpty()
+	return e.isBusy()
 }
+
+// isBusy is called with the mutex held.
+func (e *Engine) isBusy() bool { return e.workers > 0 || !e.gate.isEmpty() }
 
 // StopIfIdle starts no more background runs, unless an op is executing. So [Engine.Drain] then interrupts none.
 func (e *Engine) StopIfIdle() (stopped bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.workers == 0 && e.gate.isEmpty() {
+	if !e.isBusy() {
 		e.draining.Store(true)
 	}
 	return e.draining.Load()

@@ -150,6 +150,7 @@ func (a *App) assemble() {
 		Log:      c.Log, Now: now, OnResult: a.observe, Guest: a.server.config.Guest, RecordedJob: c.RecordedJob,
 	})
 	a.site = c.site(a.db, secretStore)
+	c.Tiers.Packages = a.site.Packages
 	a.git = &gitsync.Syncer{Site: a.site, Log: c.Log, Build: c.Build}
 	signer := signing.New(a.db)
 	a.Blobs = &blob.Library{DB: a.db, Signer: signer, Now: now, SpoolDir: c.Workspace.DataDir}

@@ -29,7 +29,7 @@ func (s *Service) App() (api.App, error) {
 	state := s.State()
 	manifest := state.Manifest
 	return api.App{
-		Name:        s.name(),
+		Name:        s.config.Releases.AppName(),
 		Env:         s.config.Workspace.Env,
 		Language:    manifest.Language,
 		Blobs:       manifest.Blobs != nil,
@@ -45,12 +45,15 @@ func (s *Service) App() (api.App, error) {
 	}, nil
 }
 
-func (s *Service) name() string { return cmp.Or(s.config.Releases.Name, s.State().Manifest.Name) }
+// Label returns the app's name as it appears in addresses.
+func (s *Service) Label() string {
+	at := s.config.Workspace.Location
+	return cmp.Or(at.Label, app.LabelIn(s.config.Releases.AppName(), at.Dir))
+}
 
 // Summary describes the app as one of a host's.
 func (s *Service) Summary() api.AppSummary {
-	at := s.config.Workspace.Location
-	summary := api.AppSummary{Name: cmp.Or(at.Label, app.LabelIn(s.name(), at.Dir)), State: api.AppOpen, Env: at.Env}
+	summary := api.AppSummary{Name: s.Label(), State: api.AppOpen, Env: s.config.Workspace.Env}
 	if release := s.State().Release; release.Number == 0 {
 		summary.Problem = release.Behind
 	}

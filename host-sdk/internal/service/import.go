@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/tierhost/tierhost/host-sdk/api"
 	"github.com/tierhost/tierhost/host-sdk/internal/app"
 	"github.com/tierhost/tierhost/host-sdk/internal/app/config"
+	"github.com/tierhost/tierhost/host-sdk/internal/app/datadir"
 	"github.com/tierhost/tierhost/host-sdk/internal/base/errcode"
 	recordcalls "github.com/tierhost/tierhost/host-sdk/internal/capability/records"
 	"github.com/tierhost/tierhost/host-sdk/internal/service/recordline"
@@ -31,14 +31,11 @@ const (
 // ImportRecords stores every line of an export, or none of them. It copies source to a temporary file first, so
 // that a slow sender does not block other writers.
 func (s *Service) ImportRecords(ctx context.Context, source io.Reader) (api.Imported, error) {
-	spool, err := os.CreateTemp(s.config.Workspace.DataDir, "import-")
+	spool, err := datadir.Spool(s.config.Workspace.DataDir, "import-")
 	if err != nil {
 		return api.Imported{}, err
 	}
 	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return api.Imported{}, err
-	}
 	size, err := io.Copy(spool, io.LimitReader(usertext.NewReader(source), maxImportBytes+1))
 	if size > maxImportBytes {
 		err = errors.New("request body too large")

@@ -19,11 +19,8 @@ import (
 // Name is the default data directory, within the app's folder.
 const Name = ".tierhost"
 
-// The folders, within a data directory, of the apps that share it and of an app's environments.
-const (
-	AppsDir = "apps"
-	EnvsDir = "envs"
-)
+// AppsDir is the folder, within a data directory, of the apps that share it.
+const AppsDir = "apps"
 
 const lockFile = "host.lock"
 
@@ -75,4 +72,24 @@ func IsClaimed(dir string) (bool, error) {
 	lock := flock.New(filepath.Join(dir, lockFile))
 	isFree, err := lock.TryRLock()
 	return !isFree, errors.Join(err, lock.Close())
+}
+
+// OfEnv returns the folder with an environment's data: dir itself for the default one, and otherwise one in it.
+func OfEnv(dir, env string) string {
+	if env == "" {
+		return dir
+	}
+	return filepath.Join(dir, "envs", env)
+}
+
+// Spool returns a file in dir for receiving a body whole. It has no name, so it cannot outlive the host.
+func Spool(dir, prefix string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, prefix)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }

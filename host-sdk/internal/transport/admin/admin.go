@@ -69,7 +69,7 @@ func (a *admin) serve(w http.ResponseWriter, r *http.Request) error {
 	if err := a.admit(w, r); err != nil {
 		return err
 	}
-	if name, inner := splitAppPath(r); inner != nil && app.Label(name) == a.service.Summary().Name {
+	if name, inner := splitAppPath(r); inner != nil && app.Label(name) == a.service.Label() {
 		r = inner
 	}
 	switch {
